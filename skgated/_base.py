@@ -1,0 +1,67 @@
+"""What every skgated estimator shares: a stored format, and all-or-nothing fits."""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, TypeVar, cast
+
+from sklearn.base import BaseEstimator
+
+FORMAT_VERSION = 1
+
+_Class = TypeVar("_Class", bound=type)
+_Method = TypeVar("_Method", bound=Callable[..., Any])
+
+
+def public(module: str) -> Callable[[_Class], _Class]:
+    """Make a class pickle under its public path, so that its file is free to move."""
+
+    def rename(cls: _Class) -> _Class:
+        cls.__module__ = module
+        return cls
+
+    return rename
+
+
+def fit_method(method: _Method) -> _Method:
+    """Validate the parameters first, and undo a fit that raises an error.
+
+    scikit-learn's `validate_data` changes attributes before it raises, so checking
+    early is not enough. The copy is shallow: a fit must replace fitted attributes,
+    never write into them. Only `FitInterrupted` keeps what the fit has stored.
+    """
+
+    @wraps(method)
+    def guarded(self: BaseEstimator, *args: Any, **kwargs: Any) -> Any:
+        self._validate_params()
+        before = vars(self).copy()
+        try:
+            return method(self, *args, **kwargs)
+        except BaseException as error:
+            if not isinstance(error, FitInterrupted):
+                vars(self).clear()
+                vars(self).update(before)
+            raise
+
+    return cast(_Method, guarded)
+
+
+class FitInterrupted(KeyboardInterrupt):
+    """Ctrl-C, raised again after the fit has stored a usable model."""
+
+
+class StoredEstimator(BaseEstimator):
+    """An estimator whose pickles carry the version of their format."""
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**super().__getstate__(), "_format_version": FORMAT_VERSION}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        state = dict(state)
+        version = state.pop("_format_version")
+        if version > FORMAT_VERSION:
+            raise ValueError(
+                f"This {type(self).__name__} was stored in format {version}, but the "
+                f"installed skgated reads formats up to {FORMAT_VERSION}. Upgrade "
+                "skgated to load it."
+            )
+        super().__setstate__(state)
