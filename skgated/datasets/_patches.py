@@ -1,0 +1,208 @@
+"""Pairs of image patches, the second a transformed view of the first."""
+
+import math
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+from scipy.ndimage import map_coordinates
+from sklearn.utils import assert_all_finite, check_random_state, gen_batches
+
+from skgated._memory import check_memory
+from skgated._sklearn import Interval, StrOptions, validate_params
+from skgated.datasets._warps import Affine, Discontinuity, Family, Rotation, Translation
+
+# Pixels cut from the images at a time, which bounds the temporary memory.
+_BLOCK_SIZE = 2**17
+
+
+@validate_params(
+    {
+        "images": ["array-like"],
+        "n_samples": [Interval(Integral, 1, None, closed="left")],
+        "transformation": [
+            StrOptions({"translation", "rotation", "affine", "discontinuity"})
+        ],
+        "patch_size": [Interval(Integral, 2, None, closed="left")],
+        "max_shift": [Interval(Integral, 0, None, closed="left")],
+        "max_angle": [Interval(Real, 0, 180, closed="both")],
+        "return_transformation": ["boolean"],
+        "random_state": ["random_state"],
+    },
+    prefer_skip_nested_validation=True,
+)
+def make_transformed_patches(
+    images: Any,
+    n_samples: int,
+    *,
+    transformation: str = "translation",
+    patch_size: int = 13,
+    max_shift: int = 2,
+    max_angle: float = 45.0,
+    return_transformation: bool = False,
+    random_state: Any = None,
+) -> np.ndarray | tuple[np.ndarray, np.ndarray]:
+    """Cut random patches from images, and pair each with a transformed view of it.
+
+    What moves into view comes from the surrounding image, so no pixel is padding.
+
+    Parameters
+    ----------
+    images : array-like of shape (n_images, height, width[, n_channels]), or list
+        Grey or colour images of any numeric type. In a list their sizes may differ.
+        Each pair comes from a uniformly drawn image and position.
+
+    n_samples : int
+        Number of pairs.
+
+    transformation : {"translation", "rotation", "affine", "discontinuity"}, \
+            default="translation"
+        How y differs from x. Values between pixels are interpolated bilinearly.
+
+        - "translation": a shift by whole pixels.
+        - "rotation": a rotation about the centre of the patch.
+        - "affine": a stretch by factors between 1/1.15 and 1.15 along two random
+          perpendicular axes, then a rotation, then a shift by any real amount.
+        - "discontinuity": a random line divides y, and each side has its own shift by
+          whole pixels, which hides or repeats the pixels along the line.
+
+    patch_size : int, default=13
+        Height and width of the patches.
+
+    max_shift : int, default=2
+        Shifts are uniform up to this many pixels either way along each axis. Not used
+        by "rotation".
+
+    max_angle : float, default=45.0
+        Angles are uniform up to this many degrees either way, 180 at most. Only used
+        by "rotation" and "affine".
+
+    return_transformation : bool, default=False
+        Whether to return the transformations too.
+
+    random_state : int, RandomState instance or None, default=None
+        Pass an int for reproducible output.
+
+    Returns
+    -------
+    pairs : ndarray of shape (n_samples, 2 * patch_size * patch_size * n_channels)
+        Rows ``[x | y]``, channels last, in the units of `images`. The type is float32,
+        unless an image is float64.
+
+    transformations : ndarray
+        Only returned if `return_transformation` is True. Shifts and points are (rows
+        down, columns right), and points are measured from the centre of the patch.
+
+        - "translation": integer shifts, of shape (n_samples, 2).
+        - "rotation": degrees anticlockwise, of shape (n_samples,).
+        - "affine": matrices ``[A | b]``, of shape (n_samples, 2, 3). The point ``p``
+          of x moves to ``A @ p + b`` in y.
+        - "discontinuity": rows ``[first | second | normal | offset]``, of shape
+          (n_samples, 7). The points ``p`` of y with ``normal @ p < offset`` got there
+          by the shift ``first``, and the others by the shift ``second``.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from skgated.datasets import make_transformed_patches
+    >>> images = np.random.default_rng(0).random((5, 32, 32))
+    >>> pairs, angles = make_transformed_patches(
+    ...     images, 100, transformation="rotation", return_transformation=True
+    ... )
+    >>> pairs.shape, angles.shape
+    ((100, 338), (100,))
+    """
+    radius = (patch_size - 1) / 2
+    families: dict[str, Family] = {
+        "translation": Translation(radius, max_shift),
+        "rotation": Rotation(radius, max_angle),
+        "affine": Affine(radius, max_shift, max_angle),
+        "discontinuity": Discontinuity(radius, max_shift),
+    }
+    family = families[transformation]
+
+    # A window is a patch with the margin that y may draw on.
+    margin = math.ceil(family.reach - radius)
+    side = patch_size + 2 * margin
+    images = _check_images(images, side)
+    n_channels = images[0].shape[2]
+    is_double = any(image.dtype == np.float64 for image in images)
+    dtype = np.dtype(np.float64 if is_double else np.float32)
+    shape = (n_samples, 2, patch_size, patch_size, n_channels)
+    n_bytes = math.prod(shape, start=float(dtype.itemsize))
+    check_memory(n_bytes, what="The pairs", remedy="Lower n_samples or patch_size.")
+
+    rng = check_random_state(random_state)
+    chosen = rng.randint(len(images), size=n_samples)
+    sizes = np.array([image.shape[:2] for image in images])
+    places = np.column_stack([chosen, rng.randint(sizes[chosen] - side + 1)])
+    drawn = family.draw(n_samples, rng)
+
+    pairs = np.empty(shape, dtype)
+    points = np.indices((patch_size, patch_size)).reshape(2, -1) - radius
+    patch = slice(margin, margin + patch_size)
+    for block in gen_batches(n_samples, max(1, _BLOCK_SIZE // side**2)):
+        windows = _cut_windows(images, places[block], side, dtype)
+        sources = family.sources(drawn[block], points) + radius + margin
+        pairs[block, 0] = windows[:, patch, patch]
+        pairs[block, 1] = _interpolate(windows, sources).reshape(-1, *shape[2:])
+
+    X = pairs.reshape(n_samples, -1)
+    return (X, drawn) if return_transformation else X
+
+
+def _check_images(images: Any, side: int) -> list[np.ndarray]:
+    """Return views (height, width, n_channels) of images that hold a window each."""
+    images = [np.asarray(image) for image in images]
+    if not images:
+        raise ValueError("images is empty. Give at least one image.")
+    for index, image in enumerate(images):
+        if image.ndim not in (2, 3) or image.size == 0:
+            raise ValueError(
+                f"Image {index} has shape {image.shape}, not (height, width) or "
+                "(height, width, n_channels). Reshape flat rows into images, and put "
+                "a single image in a list."
+            )
+        if image.dtype.kind not in "biuf":
+            raise ValueError(
+                f"Image {index} has type {image.dtype}. Convert it to real numbers."
+            )
+        if min(image.shape[:2]) < side:
+            raise ValueError(
+                f"Image {index} is {image.shape[0]} × {image.shape[1]} pixels, but a "
+                f"patch and the margin that moves into it need {side} × {side}. Use "
+                "larger images, or lower patch_size, max_shift or max_angle. Channels "
+                "go last, and a single image goes in a list."
+            )
+    images = [np.atleast_3d(image) for image in images]
+    if len(counts := {image.shape[2] for image in images}) > 1:
+        raise ValueError(
+            f"The images have different numbers of channels: {sorted(counts)}. "
+            "Convert them all to grey or all to colour."
+        )
+    return images
+
+
+def _cut_windows(
+    images: list[np.ndarray], places: np.ndarray, side: int, dtype: np.dtype
+) -> np.ndarray:
+    """Stack the squares whose places are rows (image, top, left)."""
+    windows = np.array(
+        [images[i][r : r + side, c : c + side] for i, r, c in places.tolist()], dtype
+    )
+    assert_all_finite(windows, input_name="images")
+    return windows
+
+
+def _interpolate(windows: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """Read each window at its own points (n, 2, n_points), channels last."""
+    n_windows, side, _, n_channels = windows.shape
+    # One above the other, the windows are a single image to interpolate.
+    planes = windows.reshape(-1, side, n_channels).transpose(2, 0, 1)
+    where = np.stack(
+        [points[:, 0] + side * np.arange(n_windows)[:, None], points[:, 1]]
+    )
+    return np.stack(
+        [map_coordinates(plane, where, order=1, mode="nearest") for plane in planes],
+        axis=-1,
+    )
