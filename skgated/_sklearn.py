@@ -1,5 +1,6 @@
 """All that skgated takes from scikit-learn's private modules."""
 
+from sklearn.utils._dataframe import is_pandas_df, is_polars_df
 from sklearn.utils._param_validation import (
     HasMethods,
     Interval,
@@ -15,5 +16,7 @@ __all__ = [
     "StrOptions",
     "check_feature_names_in",
     "check_sample_weight",
+    "is_pandas_df",
+    "is_polars_df",
     "validate_params",
 ]

@@ -1,0 +1,395 @@
+"""Preparation of pairs and patches for the autoencoders."""
+
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from numbers import Real
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import OneToOneFeatureMixin, TransformerMixin, clone
+from sklearn.utils import Tags, check_array, gen_batches, get_tags
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from skgated._base import StoredEstimator, fit_method
+from skgated._sklearn import (
+    HasMethods,
+    Interval,
+    check_feature_names_in,
+    is_pandas_df,
+    is_polars_df,
+)
+
+__all__ = ["ContrastNormalizer", "PairTransformer", "make_pairs"]
+
+# For code that only moves values about, and leaves judging them to others.
+_ANY_VALUES = {"accept_sparse": "csr", "dtype": None, "ensure_all_finite": False}
+
+# Rows are centred in blocks of this many values, which stay in the processor's cache.
+_BLOCK_SIZE = 2**16
+
+
+def make_pairs(x: Any, y: Any) -> Any:
+    """Flatten two stacks of samples and join them into rows ``[x | y]``.
+
+    With one row a pair, splitters, pipelines and searches keep each pair together.
+
+    Parameters
+    ----------
+    x : {array-like, sparse matrix, dataframe} of shape (n_samples, ...)
+        The first member of each pair.
+
+    y : {array-like, sparse matrix, dataframe} of shape (n_samples, ...)
+        The second member of each pair, whose size may differ from the first's. Rows
+        are matched by position. If `x` and `y` are both pandas or both polars data
+        frames, they must have the same column names, in any order.
+
+    Returns
+    -------
+    pairs : {ndarray, sparse matrix, dataframe} of shape (n_samples, n_features)
+        The pairs, in the inputs' common data type, and sparse if either input is. Two
+        data frames give a data frame with the index and column order of `x`, and
+        columns named ``x_<name>`` and ``y_<name>``.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from skgated.preprocessing import make_pairs
+    >>> video = np.zeros((10, 4, 4))
+    >>> make_pairs(video[:-1], video[1:]).shape
+    (9, 32)
+    """
+    if all(is_pandas_df(part) or is_polars_df(part) for part in (x, y)):
+        _check_same_length(x, y)
+        return _join_frames(x, y)
+    x, y = (
+        check_array(part, ensure_2d=False, allow_nd=True, **_ANY_VALUES)
+        for part in (x, y)
+    )
+    _check_same_length(x, y)
+    return _join([part.reshape(part.shape[0], -1) for part in (x, y)])
+
+
+def _check_same_length(x: Any, y: Any) -> None:
+    if x.shape[0] != y.shape[0]:
+        raise ValueError(
+            f"x has {x.shape[0]} samples and y has {y.shape[0]}. Give one y for each "
+            "x, stacked along the first axis."
+        )
+
+
+def _join_frames(x: Any, y: Any) -> Any:
+    """Join two data frames, with the columns of `y` in the order of those of `x`."""
+    if is_pandas_df(x) != is_pandas_df(y):
+        raise TypeError(
+            "One of x and y is a pandas data frame and the other a polars one. "
+            "Convert one to the other's type."
+        )
+    if any(len(set(frame.columns)) < frame.shape[1] for frame in (x, y)):
+        raise ValueError(
+            "x or y repeats a column name, so their columns cannot be matched by "
+            "name. Make the names unique, or pass arrays to join them as they are."
+        )
+    only_x = [name for name in x.columns if name not in y.columns]
+    only_y = [name for name in y.columns if name not in x.columns]
+    if only_x or only_y:
+        raise ValueError(
+            f"Data frames are matched by column name, but only x has {only_x} and "
+            f"only y has {only_y}. Give both the same names, or pass arrays "
+            "(x.to_numpy(), y.to_numpy()) to join the columns as they are."
+        )
+    if is_pandas_df(x):
+        y = y.set_axis(x.index)  # or pandas would match the rows by label
+    return type(x)(
+        {f"x_{name}": x[name] for name in x.columns}
+        | {f"y_{name}": y[name] for name in x.columns}
+    )
+
+
+def _join(parts: Sequence[Any]) -> Any:
+    """Put matrices side by side; the result is sparse if any of them is."""
+    if any(sparse.issparse(part) for part in parts):
+        return sparse.hstack(parts, format="csr")
+    return np.hstack(parts)
+
+
+def _split(X: Any) -> list[Any]:
+    """Return the two halves of the last axis, then the odd column if there is one."""
+    half, odd = divmod(X.shape[-1], 2)
+    parts = [X[..., :half], X[..., half : 2 * half]]
+    return [*parts, X[..., -1:]] if odd else parts
+
+
+def _transformer_has(method: str) -> Callable[[Any], bool]:
+    return lambda self: hasattr(getattr(self, "transformer_", self.transformer), method)
+
+
+class PairTransformer(TransformerMixin, StoredEstimator):
+    """Fit one transformer on both halves of pairs ``[x | y]``, and apply it to each.
+
+    Whitening whole rows would mix x with y. This keeps them apart, and in one space.
+
+    Parameters
+    ----------
+    transformer : transformer
+        Cloned, and fitted without targets on the x and y halves stacked as rows. It
+        receives arrays or sparse matrices, never data frames. A
+        :class:`~sklearn.frozen.FrozenEstimator` is used as it is.
+
+    Attributes
+    ----------
+    transformer_ : transformer
+        The fitted transformer, which takes one half at a time.
+
+    n_features_in_ : int
+        Number of features seen during :term:`fit`, both halves counted.
+
+    feature_names_in_ : ndarray of shape (`n_features_in_`,)
+        Names of features seen during :term:`fit`, if they are all strings.
+
+    Notes
+    -----
+    To share a transformer, x and y must have the same width. With an odd number of
+    columns `fit` warns, and the last column is passed through unchanged. For x and y
+    of different widths, use a :class:`~sklearn.compose.ColumnTransformer`.
+
+    Examples
+    --------
+    >>> from sklearn.decomposition import PCA
+    >>> from skgated.datasets import make_shifted_dots
+    >>> from skgated.preprocessing import PairTransformer
+    >>> pairs = make_shifted_dots(100, size=5, random_state=0)
+    >>> whitener = PairTransformer(PCA(10, whiten=True))
+    >>> white = whitener.fit_transform(pairs)
+    >>> white.shape, whitener.inverse_transform(white).shape
+    ((100, 20), (100, 50))
+    """
+
+    _parameter_constraints = {"transformer": [HasMethods(["fit", "transform"])]}
+
+    def __init__(self, transformer: Any) -> None:
+        self.transformer = transformer
+
+    @fit_method
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Fit the transformer on both halves.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            Pairs ``[x | y]``.
+
+        y : None
+            Ignored.
+
+        Returns
+        -------
+        self : object
+            The fitted transformer.
+        """
+        X = validate_data(self, X, ensure_min_features=2, **_ANY_VALUES)
+        if X.shape[1] % 2:
+            warnings.warn(
+                f"X has an odd number of columns ({X.shape[1]}), so PairTransformer "
+                "leaves the last one out of both halves and passes it through. Drop "
+                "that column or, if x and y differ in width, give each its own "
+                "transformer with a ColumnTransformer.",
+                stacklevel=3,
+            )
+        stack = sparse.vstack if sparse.issparse(X) else np.vstack
+        self.transformer_ = clone(self.transformer)
+        self.transformer_.fit(stack(_split(X)[:2]))
+        return self
+
+    def transform(self, X: Any) -> Any:
+        """Transform each half.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            Pairs ``[x | y]``.
+
+        Returns
+        -------
+        X_new : {ndarray, sparse matrix} of shape (n_samples, n_features_new)
+            Pairs of transformed halves.
+        """
+        check_is_fitted(self)
+        x, y, *odd = _split(validate_data(self, X, reset=False, **_ANY_VALUES))
+        transform = self.transformer_.transform
+        return _join([transform(x), transform(y), *odd])
+
+    @available_if(_transformer_has("inverse_transform"))
+    def inverse_transform(self, X: Any) -> Any:
+        """Take each half back to the original space.
+
+        For single halves, such as analogies, use ``transformer_.inverse_transform``.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features_new)
+            Pairs of transformed halves.
+
+        Returns
+        -------
+        X_original : {ndarray, sparse matrix} of shape (n_samples, n_features)
+            Pairs ``[x | y]``.
+        """
+        check_is_fitted(self)
+        X = check_array(X, **_ANY_VALUES)
+        if X.shape[1] % 2 != self.n_features_in_ % 2:
+            raise ValueError(
+                f"X has {X.shape[1]} columns, which transform cannot have returned. "
+                "Pass whole pairs, or use transformer_.inverse_transform for one half."
+            )
+        x, y, *odd = _split(X)
+        invert = self.transformer_.inverse_transform
+        return _join([invert(x), invert(y), *odd])
+
+    @available_if(_transformer_has("get_feature_names_out"))
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """Get the names of the output features.
+
+        Parameters
+        ----------
+        input_features : array-like of str, default=None
+            Names of the input features; by default, those seen during `fit`.
+
+        Returns
+        -------
+        feature_names_out : ndarray of str objects
+            The transformer's names for each half, prefixed with ``x_`` and ``y_`` if
+            they would otherwise clash.
+        """
+        check_is_fitted(self)
+        x, y, *odd = _split(check_feature_names_in(self, input_features))
+        # A frozen transformer may have names of its own, and then accepts no others.
+        if hasattr(self.transformer_, "feature_names_in_"):
+            x = y = None
+        x, y = (self.transformer_.get_feature_names_out(half) for half in (x, y))
+        if not set(x).isdisjoint(y):
+            x, y = [f"x_{name}" for name in x], [f"y_{name}" for name in y]
+        return np.concatenate([x, y, *odd], dtype=object)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        inner = get_tags(self.transformer)
+        tags.input_tags.sparse = inner.input_tags.sparse
+        tags.input_tags.allow_nan = inner.input_tags.allow_nan
+        tags.input_tags.positive_only = inner.input_tags.positive_only
+        if inner.transformer_tags is not None:
+            tags.transformer_tags = inner.transformer_tags
+        return tags
+
+
+class ContrastNormalizer(OneToOneFeatureMixin, TransformerMixin, StoredEstimator):
+    """Remove the brightness and contrast of each row.
+
+    A row ``x`` becomes ``(x - mean(x)) / sqrt(var(x) + variance_offset_)``. The offset
+    keeps the noise in nearly flat patches from being amplified. It is learned relative
+    to the data, so pixels in 0..255 and in 0..1 give the same result.
+
+    Parameters
+    ----------
+    regularization : float, default=0.005
+        The offset, as a fraction of the mean variance of the training rows. With 0,
+        every row that is not flat gets unit variance. The default corresponds to the
+        usual offset of 10 for CIFAR-10 patches in 0..255.
+
+    Attributes
+    ----------
+    variance_offset_ : float
+        What is added to each row's variance, in the squared units of the data.
+
+    n_features_in_ : int
+        Number of features seen during :term:`fit`.
+
+    feature_names_in_ : ndarray of shape (`n_features_in_`,)
+        Names of features seen during :term:`fit`, if they are all strings.
+
+    Notes
+    -----
+    Centring the rows removes one dimension. Whitening afterwards must drop it, as
+    ``PCA(0.999, whiten=True)`` does, or it will amplify rounding errors.
+
+    Examples
+    --------
+    >>> from skgated.preprocessing import ContrastNormalizer
+    >>> ContrastNormalizer().fit_transform([[0, 100], [150, 170], [80, 80]]).round(2)
+    array([[-1.  ,  1.  ],
+           [-0.98,  0.98],
+           [ 0.  ,  0.  ]])
+    """
+
+    _parameter_constraints = {
+        "regularization": [Interval(Real, 0, None, closed="left")]
+    }
+
+    def __init__(self, regularization: float = 0.005) -> None:
+        self.regularization = regularization
+
+    @fit_method
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Learn the offset from the variances of the rows.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            Flattened patches.
+
+        y : None
+            Ignored.
+
+        Returns
+        -------
+        self : object
+            The fitted transformer.
+        """
+        X = validate_data(self, X)
+        total = sum(variance.sum(dtype=float) for *_, variance in _centred_blocks(X))
+        self.variance_offset_ = float(self.regularization * total / len(X))
+        return self
+
+    def transform(self, X: Any) -> np.ndarray:
+        """Centre and scale each row.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            Flattened patches.
+
+        Returns
+        -------
+        X_new : ndarray of shape (n_samples, n_features)
+            The normalised rows; flat ones are zero. The type is float32 if that holds
+            the type of `X` exactly (float32 and uint8, for example), else float64.
+        """
+        check_is_fitted(self)
+        X = validate_data(self, X, reset=False)
+        X_new = np.empty(X.shape, _float_type(X))
+        for rows, centred, variance in _centred_blocks(X):
+            scale = np.sqrt(variance + self.variance_offset_)
+            scale[scale == 0] = 1
+            np.divide(centred, scale[:, None], out=X_new[rows])
+        return X_new
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+
+def _float_type(X: np.ndarray) -> np.dtype:
+    return np.promote_types(X.dtype, np.float32)
+
+
+def _centred_blocks(X: np.ndarray) -> Iterator[tuple[slice, np.ndarray, np.ndarray]]:
+    """Yield slices of the rows, with those rows less their means and the variances."""
+    n_samples, n_features = X.shape
+    for rows in gen_batches(n_samples, max(1, _BLOCK_SIZE // n_features)):
+        # Subtracting one of its own values first makes a flat row exactly zero, which
+        # subtracting its rounded mean would not.
+        centred = np.subtract(X[rows], X[rows, :1], dtype=_float_type(X), order="C")
+        centred -= np.einsum("ij->i", centred)[:, None] / n_features
+        yield rows, centred, np.vecdot(centred, centred) / n_features
