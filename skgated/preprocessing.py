@@ -199,7 +199,7 @@ class PairTransformer(TransformerMixin, StoredEstimator):
             )
         stack = sparse.vstack if sparse.issparse(X) else np.vstack
         self.transformer_ = clone(self.transformer)
-        self.transformer_.fit(stack(_split(X)[:2]))
+        self.transformer_.fit(stack(_split(X)[:2]), None)  # FrozenEstimator needs a y
         return self
 
     def transform(self, X: Any) -> Any:
