@@ -1,0 +1,246 @@
+"""Features of the motion in whole videos, from an encoder of pairs of patches."""
+
+import warnings
+from collections.abc import Callable, Iterator
+from math import prod
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.frozen import FrozenEstimator
+from sklearn.utils import Tags, check_random_state
+from sklearn.utils.validation import check_is_fitted
+
+from skgated._base import StoredEstimator, fit_method, public
+from skgated._sklearn import HasMethods, Interval, StrOptions
+from skgated.feature_extraction._encoder import (
+    MAX_SEED,
+    chunk_rows,
+    encode,
+    fit_encoder,
+    map_in_threads,
+)
+from skgated.feature_extraction._grid import check_sizes
+from skgated.feature_extraction._keypoints import DETECTORS, find_corners
+from skgated.feature_extraction._reservoir import Reservoir
+from skgated.feature_extraction._video import Video, check_videos
+
+_REMEDY = 'Check for still or blank videos, or use keypoints="dense".'
+
+
+@public("skgated.feature_extraction")
+class BagOfWarps(ClassNamePrefixFeaturesOutMixin, TransformerMixin, StoredEstimator):
+    """Describe a video by how patches change from each frame to the next.
+
+    At each keypoint, the same window is cut from two adjacent frames. The encoder sees
+    the two as one float32 row, ``[patch of frame t | patch of frame t + 1]``, and its
+    codes are pooled over all keypoints of all frames, as in section 4.2 of [1]_.
+
+    A video is an array, or the path of a local file, which is streamed and needs the
+    "video" extra. Colour is turned to grey. Values are not rescaled, and a file gives 0
+    to 255 (65535 for 16-bit grey), so let the encoder normalise contrast if videos
+    differ in scale.
+
+    Parameters
+    ----------
+    encoder : transformer
+        Turns pairs of patches into features. It is cloned, unless it is a
+        :class:`~sklearn.frozen.FrozenEstimator`, which is used as it is.
+    patch_size : int or (int, int), default=16
+        The height and width of a patch.
+    keypoints : {"motion", "dense", "sift"} or callable, default="motion"
+        Where patches are centred. One that would cross the border is moved inside.
+
+        - "dense": on a grid with a step of half a patch.
+        - "motion": where a patch of that grid changes by more than a tenth of the
+          frame's standard deviation, in root mean square.
+        - "sift": on the SIFT keypoints of the first of the two frames, as in [1]_. This
+          needs the "sift" extra, and is much slower.
+        - ``keypoints(frame, next_frame)`` takes two grey float32 frames and returns the
+          (row, column) of each point, with shape (n_points, 2).
+    pooling : {"mean", "sum"}, default="mean"
+        How the codes of a video are combined. The sum, as in [1]_, grows with its
+        length and size.
+    max_patches : int or None, default=100_000
+        Fit the encoder on at most this many pairs. Each pair of each video is equally
+        likely to be among them. None takes them all.
+    n_jobs : int, default=None
+        The number of videos that are worked on at once, in threads, of which at most 8
+        are used to bound memory. None means one.
+    random_state : int, RandomState instance or None, default=None
+        Seeds the choice of pairs, and each `random_state` left at None in `encoder`.
+
+    Attributes
+    ----------
+    encoder_ : transformer
+        The fitted encoder.
+    n_encoder_features_ : int
+        The number of features that it gives for a pair, and so for a video.
+    patch_shape_ : (int, int)
+        The height and width of a patch. Reshape a filter to it to draw it.
+
+    See Also
+    --------
+    PatchEncoder : Features of images and signals.
+
+    References
+    ----------
+    .. [1] R. Memisevic, "Gradient-based learning of higher-order image features",
+       ICCV 2011.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from sklearn.decomposition import PCA
+    >>> from skgated.feature_extraction import BagOfWarps
+    >>> rng = np.random.default_rng(0)
+    >>> videos = [rng.random((5, 24, 32)), rng.random((9, 20, 20, 3))]
+    >>> BagOfWarps(PCA(6), patch_size=8).fit_transform(videos).shape
+    (2, 6)
+    """
+
+    _parameter_constraints = {
+        "encoder": [HasMethods(["fit", "transform"])],
+        "patch_size": [Interval(Integral, 1, None, closed="left"), "array-like"],
+        "keypoints": [StrOptions(set(DETECTORS)), callable],
+        "pooling": [StrOptions({"mean", "sum"})],
+        "max_patches": [Interval(Integral, 1, None, closed="left"), None],
+        "n_jobs": [Integral, None],
+        "random_state": ["random_state"],
+    }
+
+    def __init__(
+        self,
+        encoder: Any,
+        *,
+        patch_size: int | tuple[int, int] = 16,
+        keypoints: str | Callable[[np.ndarray, np.ndarray], Any] = "motion",
+        pooling: str = "mean",
+        max_patches: int | None = 100_000,
+        n_jobs: int | None = None,
+        random_state: int | np.random.RandomState | None = None,
+    ) -> None:
+        self.encoder = encoder
+        self.patch_size = patch_size
+        self.keypoints = keypoints
+        self.pooling = pooling
+        self.max_patches = max_patches
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    @fit_method
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Fit the encoder on a random sample of the pairs of patches.
+
+        Parameters
+        ----------
+        X : list of ndarray, str or path-like
+            Videos of any lengths and sizes: paths, or numeric arrays of shape
+            (n_frames, height, width), with a further axis for RGB or RGBA.
+        y : None
+            Ignored.
+
+        Returns
+        -------
+        self : BagOfWarps
+            The fitted transformer.
+        """
+        videos = check_videos(X)
+        self.patch_shape_ = check_sizes(self.patch_size, 2, name="patch_size")
+        random_state = check_random_state(self.random_state)
+        self.encoder_, self.n_encoder_features_ = fit_encoder(
+            self.encoder, self._sample_pairs(videos, random_state), random_state
+        )
+        self._n_features_out = self.n_encoder_features_
+        return self
+
+    def transform(self, X: Any) -> np.ndarray:
+        """Encode all pairs of patches, and pool their codes video by video.
+
+        Parameters
+        ----------
+        X : list of ndarray, str or path-like
+            Videos, as in `fit`.
+
+        Returns
+        -------
+        features : ndarray of shape (n_videos, n_encoder_features_)
+            One float32 row a video. A video without keypoints gets zeros, and a
+            warning that names it.
+        """
+        check_is_fitted(self)
+        videos = check_videos(X)
+        totals = map_in_threads(self._sum_codes, videos, self.n_jobs)
+        features = np.empty((len(videos), self.n_encoder_features_), np.float32)
+        for row, video, (total, n_pairs) in zip(features, videos, totals, strict=True):
+            if n_pairs == 0:
+                warnings.warn(
+                    f"{video.name} has no keypoints, so its features are all zero. "
+                    + _REMEDY,
+                    stacklevel=3,  # set_output wraps this method
+                )
+            row[:] = total / max(n_pairs, 1) if self.pooling == "mean" else total
+        return features
+
+    def _sum_codes(self, video: Video) -> tuple[np.ndarray, int]:
+        """Return the sum of a video's codes, and how many there are."""
+        total, n_pairs = np.zeros(self.n_encoder_features_), 0
+        for pairs in self._pair_chunks(video, self.n_encoder_features_):
+            total += encode(self.encoder_, pairs).sum(axis=0, dtype=np.float64)
+            n_pairs += len(pairs)
+        return total, n_pairs
+
+    def _sample_pairs(
+        self, videos: list[Video], random_state: np.random.RandomState
+    ) -> np.ndarray:
+        """Return pairs as rows, in random order, after one pass over the videos."""
+        reservoir = Reservoir(self.max_patches)
+        seed = random_state.randint(MAX_SEED)
+
+        def sample_from(index: int) -> None:
+            rng = np.random.default_rng([seed, index])
+            for pairs in self._pair_chunks(videos[index]):
+                reservoir.add(pairs, keys=rng.random(len(pairs)))
+
+        if isinstance(self.encoder, FrozenEstimator):
+            # Any pairs will do to learn its width.
+            for video in videos:
+                for pairs in self._pair_chunks(video):
+                    return pairs
+        else:
+            map_in_threads(sample_from, range(len(videos)), self.n_jobs)
+        if reservoir.n_rows == 0:
+            raise ValueError(
+                f"There are no keypoints in any of the {len(videos)} video(s), so "
+                f"there is nothing to fit the encoder on. {_REMEDY}"
+            )
+        return reservoir.sample()
+
+    def _pair_chunks(self, video: Video, n_outputs: int = 0) -> Iterator[np.ndarray]:
+        """Yield a video's pairs as rows, in chunks that suit an encoder this wide."""
+        size = self.patch_shape_
+        n_rows = chunk_rows(2 * prod(size), n_outputs)
+        pieces: list[np.ndarray] = []
+        n_free = n_rows
+        for frames in video.frame_pairs(size):
+            corners = find_corners(self.keypoints, *frames, size, name=video.name)
+            views = [sliding_window_view(frame, size) for frame in frames]
+            while len(corners):
+                (rows, columns), corners = corners[:n_free].T, corners[n_free:]
+                pairs = np.stack([view[rows, columns] for view in views], axis=1)
+                pieces.append(pairs.reshape(len(pairs), -1))
+                n_free -= len(pairs)
+                if n_free == 0:
+                    yield np.concatenate(pieces)
+                    pieces, n_free = [], n_rows
+        if pieces:
+            yield np.concatenate(pieces)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.two_d_array = False
+        tags.input_tags.string = True
+        tags.transformer_tags.preserves_dtype = []
+        return tags

@@ -1,0 +1,153 @@
+"""Videos, whether arrays or files, as checked streams of grey frames."""
+
+import os
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from skgated._extras import import_extra
+
+
+class Video:
+    """One of the user's videos, with a name by which errors point to it."""
+
+    def __init__(self, source: Any, index: int) -> None:
+        if isinstance(source, str | bytes | os.PathLike):
+            self.source: Any = os.fsdecode(source)
+            self.name = f"Video {index} ({self.source})"
+            if not os.path.isfile(self.source):
+                raise FileNotFoundError(
+                    f"{self.name} is not an existing file. Give the path of a local "
+                    "video file: folders and URLs are not read."
+                )
+        else:
+            self.name = f"Video {index}"
+            self.source = self._check_array(source)
+
+    def frame_pairs(self, patch_size: tuple[int, ...]) -> Iterator[tuple[Any, Any]]:
+        """Yield each grey frame with the next, if they can hold such a patch."""
+        is_file = isinstance(self.source, str)
+        frames = _read_frames(self.source, self.name) if is_file else self.source
+        previous, n_frames = None, 0
+        for frame in map(_to_grey, frames):
+            if not np.isfinite(frame).all():
+                raise ValueError(
+                    f"{self.name} contains NaN or infinity in frame {n_frames}. Fill "
+                    "in those values, or drop the frame."
+                )
+            if any(np.less(frame.shape, patch_size)):
+                raise ValueError(
+                    f"{self.name} has frames of shape {frame.shape}, smaller than a "
+                    f"patch of {patch_size}. Lower patch_size, or enlarge the video."
+                )
+            if previous is not None:
+                if frame.shape != previous.shape:
+                    raise ValueError(
+                        f"{self.name} changes size from {previous.shape} to "
+                        f"{frame.shape} at frame {n_frames}. Resize or split it."
+                    )
+                yield previous, frame
+            previous, n_frames = frame, n_frames + 1
+        if n_frames < 2:
+            raise ValueError(
+                f"{self.name} has {'only one frame' if n_frames else 'no frames'}, but "
+                "motion takes at least two. Leave it out."
+            )
+
+    def _check_array(self, source: Any) -> np.ndarray:
+        try:
+            frames = np.asarray(source)
+        except ValueError as error:
+            raise ValueError(
+                f"{self.name} has frames of different shapes. Resize them to one."
+            ) from error
+        if frames.dtype.kind not in "biuf":
+            raise ValueError(
+                f"{self.name} must be a path or an array of real numbers, got "
+                f"{type(source).__name__} of type {frames.dtype}."
+            )
+        if frames.ndim < 3 or frames.shape[3:] not in [(), (1,), (3,), (4,)]:
+            raise ValueError(
+                f"{self.name} has shape {frames.shape}, expected (n_frames, height, "
+                "width) or (n_frames, height, width, channels) with 1, 3 or 4 "
+                "channels. X is a list of videos: pass a single one as [video]."
+            )
+        return frames
+
+
+def check_videos(X: Any) -> list[Video]:
+    """Return the videos in X, refusing at once what shows without reading them."""
+    if hasattr(X, "columns") and X.shape[1] == 1:
+        X = np.asarray(X)[:, 0]
+    is_sequence = hasattr(X, "__len__") and hasattr(X, "__getitem__")
+    if not is_sequence or isinstance(X, str | bytes | dict) or hasattr(X, "columns"):
+        raise TypeError(
+            "X must be a list or a single column of videos, each an array or a path, "
+            f"got {type(X).__name__}. Pass a single video as [video]."
+        )
+    if len(X) == 0:
+        raise ValueError("X holds no videos, but at least one is required.")
+    return [Video(source, index) for index, source in enumerate(X)]
+
+
+def _to_grey(frame: np.ndarray) -> np.ndarray:
+    """Return the luma of ITU-R BT.601 in float32, on the scale of the input."""
+    frame = frame.astype(np.float32)
+    if frame.ndim == 2:
+        return frame
+    if frame.shape[2] == 1:
+        return frame[..., 0]
+    red, green, blue = frame[..., 0], frame[..., 1], frame[..., 2]
+    # In this form, grey that is stored as colour comes back without rounding.
+    return green + 0.299 * (red - green) + 0.114 * (blue - green)
+
+
+def _read_frames(path: str, name: str) -> Iterator[np.ndarray]:
+    """Yield the frames of a file one by one, upright as a player would show them."""
+    av = import_extra("av", extra="video", purpose="Reading video files")
+    try:
+        # FFmpeg would take some file names, and the entries of a playlist, for URLs.
+        with av.open(
+            f"file:{os.path.abspath(path)}",
+            container_options={"protocol_whitelist": "file"},
+            metadata_errors="ignore",
+        ) as container:
+            for frame in _decode(container):
+                is_deep_grey = frame.format.name.startswith("gray16")
+                pixels = frame.to_ndarray(
+                    format="gray16le" if is_deep_grey else "rgb24"
+                )
+                yield np.rot90(pixels, round(getattr(frame, "rotation", 0) / 90))
+    except (av.FFmpegError, _BrokenFile) as error:
+        reason = getattr(error, "strerror", error)
+        raise ValueError(
+            f"{name} could not be read as a video: {reason}. Replace the file, or "
+            "leave it out."
+        ) from error
+
+
+class _BrokenFile(Exception):
+    """A fault that FFmpeg passes over in silence."""
+
+
+def _decode(container: Any) -> Iterator[Any]:
+    """Yield the frames of the first video stream, and check that they are all there."""
+    # The "tty" format draws the characters of a text file as a video.
+    if not container.streams.video or container.format.name == "tty":
+        raise _BrokenFile("it has no video stream")
+    stream = container.streams.video[0]
+    seconds = 0.0
+    for packet in container.demux():  # all streams, since sound may outlast the picture
+        if packet.pts is not None:
+            end = (packet.pts + (packet.duration or 0)) * packet.time_base
+            seconds = max(seconds, float(end))
+        if packet.stream is stream:
+            if packet.is_corrupt:
+                raise _BrokenFile("it is truncated or damaged")
+            yield from packet.decode()
+    # Matroska and MP4 state their duration, where other formats may only estimate it.
+    if container.format.name.startswith(("matroska", "mov")) and container.duration:
+        stated = container.duration / 1e6
+        if seconds < 0.9 * stated - 1 / (stream.guessed_rate or 1):
+            raise _BrokenFile(f"it is truncated, at {seconds:.2f} of {stated:.2f} s")
