@@ -1,0 +1,557 @@
+"""The gated softmax classifier."""
+
+import math
+from numbers import Integral, Real
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import ClassifierMixin
+from sklearn.utils.class_weight import compute_class_weight
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.multiclass import check_classification_targets, unique_labels
+from sklearn.utils.validation import check_is_fitted
+
+from ._arrays import Array, Weights
+from ._base import fit_method, public
+from ._estimator import AUTO, GatedEstimator, has_minibatch_solver
+from ._memory import check_memory
+from ._models.gated_softmax import Factored, GatedSoftmax, Pretraining, Unfactored
+from ._models.inputs import Inputs
+from ._sklearn import Interval, StrOptions
+from ._training.monitor import Monitor
+from ._training.optimizers import Adam, State
+from ._training.rows import Rows
+from ._training.scaling import Columns
+from ._training.solvers import SCIPY_METHODS, MinibatchSolver
+
+# Minibatch gradients leave out a row's class if its probability is this near its target.
+_SKIP_BELOW = 1e-4
+_ADAM_RATE = 0.006
+
+
+@public("skgated")
+class GatedSoftmaxClassifier(ClassifierMixin, GatedEstimator):
+    """Gated softmax classifier: a mixture of 2^K logistic regressors, summed exactly.
+
+    Binary hidden units choose a blend of linear classifiers for each row, and are
+    marginalised in closed form. Inputs are rescaled inside, so no scaler is needed.
+
+    Parameters
+    ----------
+    n_hidden : int, default=200
+        K, the number of binary hidden units.
+    n_factors : int, "auto" or None, default="auto"
+        F, the number of filters that the classes share. "auto" is `n_hidden`. None
+        gives the unfactored model, with K filters for every class.
+    alpha : float, default=1e-4
+        The objective is the weighted mean log loss plus `alpha` times the sum of
+        squares of the weights, biases excluded.
+    pretrain_steps : int or "auto", default="auto"
+        Updates of class-conditional contrastive divergence before the first `fit`.
+        "auto" is a quarter of the updates that ``max_iter="auto"`` makes.
+    generative_weight : float, default=0.0
+        Starting weight of the generative term in the hybrid objective. It falls to
+        zero half-way through `fit`. Minibatch solvers only.
+    visible : {"auto", "bernoulli", "gaussian"}, default="auto"
+        How inputs are scaled, and modelled by contrastive divergence: on a unit range,
+        or standardised. "auto" is Bernoulli if the columns share a range and their
+        values gather at its ends.
+    corruption : {"mask", "gaussian", "flip"} or None, default="mask"
+        Noise on the training rows, as a regulariser: set entries to their mean, add
+        Gaussian noise, or mirror entries within their range.
+    corruption_level : float or "auto", default="auto"
+        The share of entries masked or flipped, or the noise's standard deviation in
+        internal units. "auto" is ``n_features / 200``, up to 0.4 for Bernoulli inputs
+        and 0.15 for Gaussian ones.
+    class_weight : dict, "balanced" or None, default=None
+        Weights by label, which multiply `sample_weight`. "balanced" gives every class
+        the same total weight.
+    solver : {"adam", "sgd", "lbfgs", "cg"}, default="adam"
+        Adam and momentum SGD take minibatches, at a rate that rises briefly and then
+        falls to zero along a cosine. L-BFGS and conjugate gradients use the exact full
+        gradient, with one fixed draw of the corruption.
+    learning_rate_init : float or "auto", default="auto"
+        The peak learning rate. "auto" is 0.006 for Adam and 0.02 for SGD.
+    momentum : float, default=0.9
+        SGD's momentum, and the decay of Adam's first moment.
+    batch_size : int or "auto", default="auto"
+        The most rows in a minibatch. "auto" is a sixteenth of the rows, from 32 to 128.
+    max_iter : int or "auto", default="auto"
+        Epochs, or iterations of a full-batch solver. "auto" is enough epochs for
+        ``max(600, 25 * sqrt(n_samples))`` updates, or 500 iterations.
+    max_time : float or None, default=None
+        Seconds for `fit`. The schedule shortens to end within them.
+    tol : float, "auto" or None, default="auto"
+        Stop when the loss has not improved by `tol` for `n_iter_no_change` epochs. None
+        runs all epochs. "auto" is 1e-4 under `early_stopping` or a full-batch solver,
+        and otherwise None.
+    early_stopping : bool, default=False
+        Apply `tol` to the validation loss, and keep the weights of the best epoch.
+    validation_fraction : float, default=0.1
+        The share of each class that `early_stopping` holds out, unless `X_val` is given.
+    n_iter_no_change : int, default=10
+        Epochs without improvement before `tol` stops the fit.
+    warm_start : bool, default=False
+        Make `fit` continue from the fitted weights, with a new schedule or solver.
+    random_state : int, RandomState instance or None, default=None
+        Seeds the weights, the shuffling and all noise.
+    verbose : int, default=0
+        If positive, print a line for each epoch.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The labels.
+    filters_ : ndarray of shape (n_factors, n_features)
+        The shared filters of a factored model.
+    class_factors_ : ndarray of shape (n_classes, n_factors)
+        How each class weighs the filters of a factored model.
+    hidden_factors_ : ndarray of shape (n_hidden, n_factors)
+        How each hidden unit weighs the filters of a factored model.
+    tensor_ : ndarray of shape (n_classes, n_hidden, n_features)
+        The weights of an unfactored model. `weight_tensor` serves both forms.
+    hidden_bias_ : ndarray of shape (n_classes, n_hidden)
+        The hidden units' biases, by class.
+    class_bias_ : ndarray of shape (n_classes,)
+        The classes' biases.
+    visible_bias_ : ndarray of shape (n_features,)
+        The inputs' biases in the generative model. They do not affect predictions.
+    visible_ : {"bernoulli", "gaussian"}
+        What `visible` came to.
+    input_offset_, input_scale_ : ndarray of shape (n_features,)
+        The weights act on ``(X - input_offset_) * input_scale_``.
+    n_iter_ : int
+        Epochs that the model has been trained for, pre-training aside.
+    loss_curve_ : list of float
+        The objective in each epoch, on corrupted rows.
+    validation_scores_ : list of float or None
+        The negative log loss of the validation rows after each epoch, if there are any.
+    n_features_in_ : int
+        The number of columns seen in `fit`.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Their names, if `X` had string column names.
+
+    References
+    ----------
+    Memisevic, Zach, Hinton and Pollefeys, "Gated Softmax Classification".
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_digits
+    >>> from skgated import GatedSoftmaxClassifier
+    >>> X, y = load_digits(return_X_y=True)
+    >>> model = GatedSoftmaxClassifier(50, random_state=0).fit(X[::2], y[::2])
+    >>> model.score(X[1::2], y[1::2]) > 0.96
+    True
+    """
+
+    _parameter_constraints: dict[str, Any] = {
+        **GatedEstimator._parameter_constraints,
+        "pretrain_steps": [Interval(Integral, 0, None, closed="left"), AUTO],
+        "generative_weight": [Interval(Real, 0, None, closed="left")],
+        "visible": [StrOptions({"auto", "bernoulli", "gaussian"})],
+        "class_weight": [dict, StrOptions({"balanced"}), None],
+    }
+
+    def __init__(
+        self,
+        n_hidden: int = 200,
+        *,
+        n_factors: int | str | None = "auto",
+        alpha: float = 1e-4,
+        pretrain_steps: int | str = "auto",
+        generative_weight: float = 0.0,
+        visible: str = "auto",
+        corruption: str | None = "mask",
+        corruption_level: float | str = "auto",
+        class_weight: dict[Any, float] | str | None = None,
+        solver: str = "adam",
+        learning_rate_init: float | str = "auto",
+        momentum: float = 0.9,
+        batch_size: int | str = "auto",
+        max_iter: int | str = "auto",
+        max_time: float | None = None,
+        tol: float | str | None = "auto",
+        early_stopping: bool = False,
+        validation_fraction: float = 0.1,
+        n_iter_no_change: int = 10,
+        warm_start: bool = False,
+        random_state: int | np.random.RandomState | None = None,
+        verbose: int = 0,
+    ) -> None:
+        self.n_hidden = n_hidden
+        self.n_factors = n_factors
+        self.alpha = alpha
+        self.pretrain_steps = pretrain_steps
+        self.generative_weight = generative_weight
+        self.visible = visible
+        self.corruption = corruption
+        self.corruption_level = corruption_level
+        self.class_weight = class_weight
+        self.solver = solver
+        self.learning_rate_init = learning_rate_init
+        self.momentum = momentum
+        self.batch_size = batch_size
+        self.max_iter = max_iter
+        self.max_time = max_time
+        self.tol = tol
+        self.early_stopping = early_stopping
+        self.validation_fraction = validation_fraction
+        self.n_iter_no_change = n_iter_no_change
+        self.warm_start = warm_start
+        self.random_state = random_state
+        self.verbose = verbose
+
+    @fit_method
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        X_val: Any = None,
+        y_val: Any = None,
+        sample_weight_val: Any = None,
+    ) -> Self:
+        """Pre-train the model, then train it to classify.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            Training rows, in any units.
+        y : array-like of shape (n_samples,)
+            Their labels.
+        sample_weight : array-like of shape (n_samples,), default=None
+            Their weights.
+        X_val : {array-like, sparse matrix} of shape (n_val, n_features), default=None
+            Validation rows. They fill `validation_scores_`, and `early_stopping` uses
+            them instead of holding out a part of `X`.
+        y_val : array-like of shape (n_val,), default=None
+            Their labels.
+        sample_weight_val : array-like of shape (n_val,), default=None
+            Their weights.
+
+        Returns
+        -------
+        self : object
+            The fitted classifier.
+        """
+        resume = self.warm_start and self._is_fitted()
+        X, y = self._validate(X, y, reset=not resume)
+        check_classification_targets(y)
+        if not resume:
+            self._set_classes(y)
+        y, weight = self._encode(y, "y"), self._check_weights(sample_weight, X)
+        by_class = self._class_weights(y, weight)
+
+        validation = None
+        if (X_val is None) != (y_val is None):
+            raise ValueError("X_val and y_val go together: pass both, or neither.")
+        if X_val is not None:
+            X_val, y_val = self._validate(X_val, y_val, reset=False)
+            y_val = self._encode(y_val, "y_val")
+            weight_val = self._check_weights(sample_weight_val, X_val)
+            validation = X_val, y_val, _weigh(weight_val, by_class[y_val])
+        elif sample_weight_val is not None:
+            raise ValueError("sample_weight_val needs X_val and y_val: pass them too.")
+        self._train((X, y, _weigh(weight, by_class[y])), validation, resume=resume)
+        return self
+
+    @available_if(has_minibatch_solver)
+    @fit_method
+    def partial_fit(
+        self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None
+    ) -> Self:
+        """Make one pass over the rows, in minibatches, at a constant learning rate.
+
+        The first call fixes the internal units. There is no pre-training or early
+        stopping, and `generative_weight` is not annealed.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            Training rows.
+        y : array-like of shape (n_samples,)
+            Their labels, which need not cover every class.
+        classes : array-like of shape (n_classes,), default=None
+            All labels that will ever be seen. Required in the first call.
+        sample_weight : array-like of shape (n_samples,), default=None
+            The rows' weights.
+
+        Returns
+        -------
+        self : object
+            The updated classifier.
+        """
+        resume = self._is_fitted()
+        if self.class_weight == "balanced":
+            raise ValueError(
+                "class_weight='balanced' needs all labels at once, so partial_fit "
+                "cannot use it. Pass a dict, made with "
+                "sklearn.utils.class_weight.compute_class_weight."
+            )
+        X, y = self._validate(X, y, reset=not resume)
+        check_classification_targets(y)
+        if not resume:
+            if classes is None:
+                raise ValueError(
+                    "classes must be passed on the first call to partial_fit."
+                )
+            self._set_classes(classes)
+        elif classes is not None and not np.array_equal(
+            unique_labels(classes), self.classes_
+        ):
+            raise ValueError(
+                f"classes={classes!r} is not the same as on the first call, "
+                f"{self.classes_!r}. Leave it out, or call fit to start again."
+            )
+        y, weight = self._encode(y, "y"), self._check_weights(sample_weight, X)
+        weight = _weigh(weight, self._class_weights(y, weight)[y])
+        self._train((X, y, weight), resume=resume, one_pass=True)
+        return self
+
+    def predict_log_proba(self, X: Any) -> Array:
+        """Return the log probability of each class.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            Rows to classify.
+
+        Returns
+        -------
+        log_proba : ndarray of shape (n_samples, n_classes)
+            Columns are in the order of `classes_`.
+        """
+        X = self._check_input(X)
+        return self._map_rows(self._model().log_proba, X)
+
+    def predict_proba(self, X: Any) -> Array:
+        """Return the probability of each class, summed exactly over hidden states.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            Rows to classify.
+
+        Returns
+        -------
+        proba : ndarray of shape (n_samples, n_classes)
+            Columns are in the order of `classes_`.
+        """
+        log_proba = self.predict_log_proba(X)
+        return np.exp(log_proba, out=log_proba)
+
+    def decision_function(self, X: Any) -> Array:
+        """Return class scores: log probabilities, or for two classes the log odds.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            Rows to classify.
+
+        Returns
+        -------
+        scores : ndarray of shape (n_samples, n_classes) or (n_samples,)
+            With two classes, a positive score favours ``classes_[1]``.
+        """
+        scores = self.predict_log_proba(X)
+        return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
+
+    def predict(self, X: Any) -> Array:
+        """Return the most probable class of each row.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            Rows to classify.
+
+        Returns
+        -------
+        y : ndarray of shape (n_samples,)
+            Labels from `classes_`.
+        """
+        best = self.predict_log_proba(X).argmax(axis=1)
+        return self.classes_[best]
+
+    def hidden_proba(self, X: Any, target: Any = None) -> Array:
+        """Return the probability that each hidden unit is on, given a row and a class.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            The rows.
+        target : label or array-like of shape (n_samples,), default=None
+            The class: one for all rows, one a row, or by default the predicted one.
+
+        Returns
+        -------
+        proba : ndarray of shape (n_samples, n_hidden)
+            p(h_k = 1 | x, target).
+        """
+        X = self._check_input(X)
+        return self._map_rows(self._model().hidden_proba, X, self._targets(X, target))
+
+    def input_gradient(self, X: Any, target: Any = None) -> Array:
+        """Return the exact gradient of a class's log probability at each row.
+
+        It is the blend of logistic regressors that the model applies to that row.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            The rows.
+        target : label or array-like of shape (n_samples,), default=None
+            The class: one for all rows, one a row, or by default the predicted one.
+
+        Returns
+        -------
+        gradient : ndarray of shape (n_samples, n_features)
+            d log p(target | x) / dx, in the units of `X`.
+        """
+        X = self._check_input(X)
+        targets = self._targets(X, target)
+        gradient = self._map_rows(self._model().input_gradient, X, targets)
+        gradient *= self.input_scale_
+        return gradient
+
+    def weight_tensor(self) -> Array:
+        """Return the three-way weights, multiplied out if the model is factored.
+
+        Returns
+        -------
+        tensor : ndarray of shape (n_classes, n_hidden, n_features)
+            It acts on internal units, ``(X - input_offset_) * input_scale_``.
+        """
+        check_is_fitted(self)
+        shape = (*self.hidden_bias_.shape, self.n_features_in_)
+        check_memory(
+            math.prod(shape) * self.hidden_bias_.itemsize,
+            what=f"A weight tensor of shape {shape}",
+            remedy="Work with filters_, class_factors_ and hidden_factors_ instead.",
+        )
+        return self._model().tensor(self._weights(self._dtype))
+
+    def _set_classes(self, labels: Any) -> None:
+        self.classes_ = unique_labels(labels)
+        if len(self.classes_) < 2:
+            raise ValueError(
+                f"{type(self).__name__} needs at least two classes, but got only one "
+                f"class, {self.classes_.tolist()}. Add rows of another class."
+            )
+
+    def _encode(self, labels: Array, name: str) -> Array:
+        """Turn labels into positions in `classes_`."""
+        known = {label: i for i, label in enumerate(self.classes_.tolist())}
+        distinct, inverse = np.unique(labels, return_inverse=True)
+        if unknown := [label for label in distinct.tolist() if label not in known]:
+            raise ValueError(
+                f"{name} has the labels {unknown[:10]}, which are not among the "
+                f"model's classes, {self.classes_}. Only a new fit can add a class."
+            )
+        return np.array([known[label] for label in distinct.tolist()])[inverse]
+
+    def _targets(self, X: Array, target: Any) -> Array:
+        if target is None:
+            return self._map_rows(self._model().log_proba, X).argmax(axis=1)
+        target = np.asarray(target)
+        if target.shape not in ((), X.shape[:1]):
+            raise ValueError(
+                f"target must be one label, or one for each of the {X.shape[0]} rows, "
+                f"but it has the shape {target.shape}."
+            )
+        return np.broadcast_to(self._encode(target.ravel(), "target"), X.shape[:1])
+
+    def _class_weights(self, y: Array, weight: Array) -> Array:
+        if self.class_weight == "balanced":
+            totals = np.bincount(y, weight, minlength=len(self.classes_))
+            return totals.mean() / np.where(totals > 0, totals, np.inf)
+        by_class = compute_class_weight(
+            self.class_weight, classes=self.classes_, y=self.classes_
+        )
+        if not np.all((by_class >= 0) & np.isfinite(by_class)):
+            raise ValueError(
+                f"class_weight must be finite and not negative: {self.class_weight}."
+            )
+        return by_class
+
+    def _choose_units(self, X: Array, weight: Array) -> None:
+        columns = Columns.measure(X, weight)
+        self.visible_ = self.visible
+        if self.visible == "auto":
+            self.visible_ = "bernoulli" if columns.looks_binary() else "gaussian"
+        self._set_units(**columns.units(self.visible_))
+
+    def _requested_structure(self) -> dict[str, Any]:
+        n_factors = self.n_hidden if self.n_factors == "auto" else self.n_factors
+        visible = self.visible_ if self.visible == "auto" else self.visible
+        return {"n_hidden": self.n_hidden, "n_factors": n_factors, "visible": visible}
+
+    def _check_trainable(self) -> None:
+        super()._check_trainable()
+        if self.generative_weight > 0 and self.solver in SCIPY_METHODS:
+            raise ValueError(
+                "generative_weight > 0 adds a sampled gradient, which the line search "
+                f"of solver={self.solver!r} cannot use. Set generative_weight=0, or "
+                "use solver='adam' or 'sgd'."
+            )
+
+    def _model(self) -> GatedSoftmax:
+        settings: dict[str, Any] = {
+            "inputs": Inputs(**self._inputs),
+            "n_classes": len(self.classes_),
+            "n_hidden": self._structure["n_hidden"],
+            "bernoulli": self.visible_ == "bernoulli",
+            "corruption": self._corruption(),
+            "generative_weight": self.generative_weight,
+            "skip_below": 0.0 if self.solver in SCIPY_METHODS else _SKIP_BELOW,
+        }
+        if (n_factors := self._structure["n_factors"]) is None:
+            return Unfactored(**settings)
+        return Factored(**settings, n_factors=n_factors)
+
+    def _initial_weights(self, rows: Rows, rng: np.random.Generator) -> Weights:
+        return self._model().initialize(rng)
+
+    def _auto(self, name: str, n_rows: int) -> float:
+        n_updates = max(600, round(25 * n_rows**0.5))
+        most_corruption = 0.4 if self.visible_ == "bernoulli" else 0.15
+        return {
+            "max_iter": n_updates,
+            "pretrain_steps": n_updates // 4,
+            "learning_rate_init": 0.02 if self.solver == "sgd" else _ADAM_RATE,
+            # A row of few columns has none to spare.
+            "corruption_level": min(most_corruption, self.n_features_in_ / 200),
+        }[name]
+
+    def _pretrain(self, state: State, rows: Rows, monitor: Monitor) -> None:
+        n_steps = self._resolved("pretrain_steps", len(rows))
+        if n_steps == 0:
+            return
+        solver = MinibatchSolver(
+            Adam(momentum=0.9),
+            rate=_ADAM_RATE,
+            alpha=self.alpha,
+            batch_size=self._batch_size(rows),
+            n_steps=n_steps,
+            scheduled=True,
+        )
+        own_monitor = Monitor(
+            f"{monitor.name} pre-training",
+            max_time=self.max_time and self.max_time / 4,
+            verbose=monitor.verbose,
+        )
+        model = self._model()
+        solver.solve(Pretraining(model), state, rows, own_monitor)
+        state.moments = {}
+        sample = np.random.default_rng(state.seed).permutation(len(rows))[:2000]
+        model.align_classes(state.weights, rows.subset(sample).chunks(model.row_size))
+
+
+def _weigh(sample_weight: Array, class_weight: Array) -> Array:
+    if not (weight := sample_weight * class_weight).any():
+        raise ValueError(
+            "Every row has zero weight once class_weight is applied. Give a positive "
+            "weight to a class that has rows."
+        )
+    return weight

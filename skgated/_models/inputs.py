@@ -1,0 +1,36 @@
+"""What a model knows of its inputs before it has seen a batch."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .._arrays import Array
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """Each column's range and standard deviation, in internal units.
+
+    Columns are centred. A Bernoulli column spans a unit interval, so ``x - low`` is
+    its value in [0, 1] and ``-low`` the mean of that.
+    """
+
+    low: Array
+    high: Array
+    std: Array
+
+    def __len__(self) -> int:
+        return len(self.low)
+
+    def __getitem__(self, columns: slice) -> "Inputs":
+        return Inputs(self.low[columns], self.high[columns], self.std[columns])
+
+    @property
+    def spread(self) -> float:
+        """The typical length of a row, which sets the size of filters and their steps."""
+        return max(float(np.linalg.norm(self.std)), 1.0)
+
+    def log_odds(self) -> Array:
+        """Return the biases that give Bernoulli columns their means."""
+        mean = np.clip(-self.low, 1e-3, 1 - 1e-3)
+        return np.log(mean / (1 - mean))

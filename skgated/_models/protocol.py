@@ -1,0 +1,50 @@
+"""What the training loop hands to a model, and what it asks of one."""
+
+from abc import ABC, abstractmethod
+from typing import NamedTuple
+
+from .._arrays import Array, Weights
+from .noise import Noise
+
+
+class Batch(NamedTuple):
+    """Rows in internal units. A loss is the sum of `weight` times the rows' losses."""
+
+    x: Array
+    y: Array
+    weight: Array
+
+
+class Objective(ABC):
+    """A loss to be minimised. It holds settings, and never weights."""
+
+    @property
+    @abstractmethod
+    def row_size(self) -> int:
+        """About how many numbers of working memory one row takes."""
+
+    @abstractmethod
+    def loss_and_gradient(
+        self, weights: Weights, batch: Batch, noise: Noise, progress: float
+    ) -> tuple[float, Weights]:
+        """Return the training loss, unpenalised, and its gradient.
+
+        `progress` runs from 0 to 1 during a fit. Weights that are missing from the
+        gradient stay as they are.
+        """
+
+    def validation_loss(self, weights: Weights, batch: Batch, noise: Noise) -> float:
+        """Return the loss by which held-out rows judge the weights."""
+        return self.loss_and_gradient(weights, batch, noise, 1.0)[0]
+
+    def step_size(self, name: str) -> float:
+        """Return the multiple of the learning rate that suits the weight `name`."""
+        return 1.0
+
+    def constrain(self, weights: Weights) -> None:  # noqa: B027
+        """Put the weights back on their constraints, in place, after a step."""
+
+
+def is_penalized(name: str) -> bool:
+    """Tell whether alpha applies to the weight `name`: it does to all but biases."""
+    return not name.endswith("bias")

@@ -1,0 +1,45 @@
+"""The few fused operations that sit between matrix products.
+
+`plain` states each operation for any array namespace. `compiled` repeats it for
+NumPy arrays in one pass over memory, and is tested against `plain`. The names
+exported here choose between the two.
+"""
+
+from collections.abc import Callable
+from functools import cache, wraps
+from importlib import import_module
+from types import ModuleType
+from typing import Any, TypeVar, cast
+
+import numpy as np
+
+from . import plain
+
+_Operation = TypeVar("_Operation", bound=Callable[..., Any])
+
+
+@cache
+def _numpy_backend() -> ModuleType:
+    """Import Numba on first use, so that importing skgated stays quick."""
+    try:
+        return import_module(".compiled", __name__)
+    except ImportError:
+        return plain
+
+
+def _fused(operation: _Operation) -> _Operation:
+    @wraps(operation)
+    def dispatch(array: Any, *args: Any) -> Any:
+        backend = _numpy_backend() if isinstance(array, np.ndarray) else plain
+        return getattr(backend, operation.__name__)(array, *args)
+
+    return cast(_Operation, dispatch)
+
+
+adam_step = _fused(plain.adam_step)
+mask = _fused(plain.mask)
+momentum_step = _fused(plain.momentum_step)
+rescale = _fused(plain.rescale)
+softplus_sum = _fused(plain.softplus_sum)
+sigmoid = _fused(plain.sigmoid)
+split_product_gradient = _fused(plain.split_product_gradient)

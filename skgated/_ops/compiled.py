@@ -1,0 +1,171 @@
+"""The fused operations for NumPy arrays. `plain` documents what each one does."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from .._arrays import Array
+from ._jit import exp_tail, kernel
+
+# float32 constants keep float32 loops in float32, and are exact in float64 ones.
+_ZERO, _ONE = np.float32(0), np.float32(1)
+# Moments of an idle weight decay towards denormals, which are slow: stop them here.
+_TINY = np.float32(1e-30)
+# Factors in (1, 2] that one float64 product holds.
+_BLOCK = 1000
+
+
+def rescale(x: Array, offset: Array, scale: Array, dtype: Any) -> Array:
+    """Shift and scale columns."""
+    if x.dtype not in (np.uint8, np.float32):  # One compilation serves the rest.
+        x = x.astype(np.float64, copy=False)
+    out = np.empty(x.shape, dtype)
+    _rescale(np.ascontiguousarray(x), offset, scale, out)
+    return out
+
+
+@kernel
+def _rescale(x: Array, offset: Array, scale: Array, out: Array) -> None:
+    for n in range(x.shape[0]):
+        for i in range(x.shape[1]):
+            out[n, i] = (x[n, i] - offset[i]) * scale[i]
+
+
+def mask(x: Array, draws: Array, threshold: int, gain: float) -> Array:
+    """Blank randomly drawn entries."""
+    out = np.empty(x.size, x.dtype)
+    _mask(x.ravel(), draws.ravel(), np.int32(threshold), x.dtype.type(gain), out)
+    return out.reshape(x.shape)
+
+
+@kernel
+def _mask(x: Array, draws: Array, threshold: Any, gain: float, out: Array) -> None:
+    for i in range(x.size):
+        kept = gain * x[i]
+        out[i] = _ZERO if np.int32(draws[i]) < threshold else kept
+
+
+@kernel
+def sigmoid(z: Array) -> Array:
+    """Apply the logistic function in place."""
+    for n in range(z.shape[0]):
+        for k in range(z.shape[1]):
+            tail = exp_tail(z[n, k])
+            z[n, k] = (tail if z[n, k] < 0 else _ONE) / (_ONE + tail)
+    return z
+
+
+def softplus_sum(z: Array, bias: Array) -> tuple[Array, Array]:
+    """Sum softplus terms, and leave their sigmoids in `z`."""
+    sums = np.zeros(z.shape[:2])
+    _softplus_sum(z, bias, sums, np.empty_like(bias), np.empty_like(bias))
+    return sums, z
+
+
+@kernel
+def _softplus_sum(
+    z: Array, bias: Array, sums: Array, ramps: Array, tails: Array
+) -> None:
+    # sum softplus(z) = sum max(z, 0) + log prod (1 + exp(-|z|)): one exp a unit, which
+    # gives the sigmoid too, and one log a block. The first loop runs over all groups
+    # at once, so that it vectorises well even when units are few.
+    n_rows, n_groups, n_units = z.shape
+    flat_z, flat_bias = z.reshape(n_rows, bias.size), bias.reshape(bias.size)
+    flat_ramps, flat_tails = ramps.reshape(bias.size), tails.reshape(bias.size)
+    for n in range(n_rows):
+        for j in range(bias.size):
+            value = flat_z[n, j] + flat_bias[j]
+            tail = exp_tail(value)
+            flat_ramps[j] = _ZERO if value < 0 else value
+            flat_tails[j] = tail
+            flat_z[n, j] = (tail if value < 0 else _ONE) / (_ONE + tail)
+        for c in range(n_groups):
+            for start in range(0, n_units, _BLOCK):
+                total, product = 0.0, 1.0
+                # Unsigned indices spare the wrap-around test, which stops vectorising.
+                for k in range(np.uintp(start), np.uintp(min(start + _BLOCK, n_units))):
+                    total += ramps[c, k]
+                    product *= 1.0 + tails[c, k]
+                sums[n, c] += total + math.log(product)
+
+
+def split_product_gradient(
+    gradient: Array, left: Array, right: Array, rows: Array, classes: Array
+) -> tuple[Array, Array]:
+    """Scatter a product's gradient to its two factors."""
+    to_left, to_right = np.zeros_like(left), np.zeros_like(right)
+    _scatter_product(gradient, right, classes, to_left, rows)
+    _scatter_product(gradient, left, rows, to_right, classes)
+    return to_left, to_right
+
+
+@kernel
+def _scatter_product(
+    gradient: Array, other: Array, sources: Array, out: Array, targets: Array
+) -> None:
+    for p in range(gradient.shape[0]):
+        source, target = other[sources[p]], out[targets[p]]
+        for f in range(gradient.shape[1]):
+            target[f] += gradient[p, f] * source[f]
+
+
+def adam_step(
+    weight: Array, gradient: Array, mean: Array, square: Array, *settings: float
+) -> None:
+    """Take one Adam step in place."""
+    _adam_step(*_flat(weight, mean, square), gradient.ravel(), *_like(weight, settings))
+
+
+@kernel
+def _adam_step(
+    weight: Array,
+    mean: Array,
+    square: Array,
+    gradient: Array,
+    decay: float,
+    rate: float,
+    beta_1: float,
+    beta_2: float,
+    epsilon: float,
+) -> None:
+    for i in range(weight.size):
+        g = _flush(gradient[i] + decay * weight[i])
+        m = _flush(mean[i] + (_ONE - beta_1) * (g - mean[i]))
+        v = _flush(square[i] + (_ONE - beta_2) * (g * g - square[i]))
+        mean[i], square[i] = m, v
+        weight[i] = _flush(weight[i] - rate * m / (np.sqrt(v) + epsilon))
+
+
+def momentum_step(
+    weight: Array, gradient: Array, velocity: Array, *settings: float
+) -> None:
+    """Take one heavy-ball step in place."""
+    _momentum_step(*_flat(weight, velocity), gradient.ravel(), *_like(weight, settings))
+
+
+@kernel
+def _momentum_step(
+    weight: Array,
+    velocity: Array,
+    gradient: Array,
+    decay: float,
+    rate: float,
+    momentum: float,
+) -> None:
+    for i in range(weight.size):
+        velocity[i] = _flush(momentum * velocity[i] + gradient[i] + decay * weight[i])
+        weight[i] -= rate * velocity[i]
+
+
+@kernel
+def _flush(value: Any) -> Any:
+    return _ZERO if abs(value) < _TINY else value
+
+
+def _flat(*arrays: Array) -> list[Array]:
+    return [array.reshape(-1, copy=False) for array in arrays]
+
+
+def _like(array: Array, numbers: tuple[float, ...]) -> list[Any]:
+    return [array.dtype.type(number) for number in numbers]
