@@ -48,7 +48,8 @@ class GatedSoftmaxClassifier(ClassifierMixin, GatedEstimator):
         squares of the weights, biases excluded.
     pretrain_steps : int or "auto", default="auto"
         Updates of class-conditional contrastive divergence before the first `fit`.
-        "auto" is a quarter of the updates that ``max_iter="auto"`` makes.
+        "auto" is a quarter of the updates that ``max_iter="auto"`` makes, or none for
+        fewer than ten features.
     generative_weight : float, default=0.0
         Starting weight of the generative term in the hybrid objective. It falls to
         zero half-way through `fit`. Minibatch solvers only.
@@ -62,7 +63,7 @@ class GatedSoftmaxClassifier(ClassifierMixin, GatedEstimator):
     corruption_level : float or "auto", default="auto"
         The share of entries masked or flipped, or the noise's standard deviation in
         internal units. "auto" is ``n_features / 200``, up to 0.4 for Bernoulli inputs
-        and 0.15 for Gaussian ones.
+        and 0.15 for Gaussian ones, and 0 under a full-batch solver.
     class_weight : dict, "balanced" or None, default=None
         Weights by label, which multiply `sample_weight`. "balanced" gives every class
         the same total weight.
@@ -71,7 +72,7 @@ class GatedSoftmaxClassifier(ClassifierMixin, GatedEstimator):
         falls to zero along a cosine. L-BFGS and conjugate gradients use the exact full
         gradient, with one fixed draw of the corruption.
     learning_rate_init : float or "auto", default="auto"
-        The peak learning rate. "auto" is 0.006 for Adam and 0.02 for SGD.
+        The peak learning rate. "auto" is 0.006 for Adam and 0.05 for SGD.
     momentum : float, default=0.9
         SGD's momentum, and the decay of Adam's first moment.
     batch_size : int or "auto", default="auto"
@@ -516,11 +517,13 @@ class GatedSoftmaxClassifier(ClassifierMixin, GatedEstimator):
     def _auto(self, name: str, n_rows: int) -> float:
         n_updates = max(600, round(25 * n_rows**0.5))
         most_corruption = 0.4 if self.visible_ == "bernoulli" else 0.15
+        if self.solver in SCIPY_METHODS:  # One fixed draw would only lose information.
+            most_corruption = 0
+        # A row of few columns has none to spare, and too little structure to pre-train on.
         return {
             "max_iter": n_updates,
-            "pretrain_steps": n_updates // 4,
-            "learning_rate_init": 0.02 if self.solver == "sgd" else _ADAM_RATE,
-            # A row of few columns has none to spare.
+            "pretrain_steps": n_updates // 4 if self.n_features_in_ >= 10 else 0,
+            "learning_rate_init": 0.05 if self.solver == "sgd" else _ADAM_RATE,
             "corruption_level": min(most_corruption, self.n_features_in_ / 200),
         }[name]
 
@@ -544,8 +547,8 @@ class GatedSoftmaxClassifier(ClassifierMixin, GatedEstimator):
         model = self._model()
         solver.solve(Pretraining(model), state, rows, own_monitor)
         state.moments = {}
-        sample = np.random.default_rng(state.seed).permutation(len(rows))[:2000]
-        model.align_classes(state.weights, rows.subset(sample).chunks(model.row_size))
+        sample = rows.sample(2000, state.seed)
+        model.align_classes(state.weights, sample.chunks(model.row_size))
 
 
 def _weigh(sample_weight: Array, class_weight: Array) -> Array:

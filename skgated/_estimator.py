@@ -120,7 +120,11 @@ class GatedEstimator(StoredEstimator, metaclass=ABCMeta):
         self.input_offset_, self.input_scale_, self._inputs = offset, scale, inputs
 
     def _corruption(self) -> Corruption:
-        return Corruption(self.corruption, float(self._resolved("corruption_level", 0)))
+        level = self._resolved("corruption_level", 0)
+        return Corruption(self._corruption_kind(), float(level))
+
+    def _corruption_kind(self) -> str | None:
+        return self.corruption
 
     def _rows(self, X: Array, y: Array, weight: Array) -> Rows:
         # A minibatch's gradient is far noisier than float32 rounds, so minibatch
@@ -332,12 +336,19 @@ class GatedEstimator(StoredEstimator, metaclass=ABCMeta):
     def _map_rows(
         self, function: Callable[..., Array], X: Array, *others: Array
     ) -> Array:
-        """Apply ``function(weights, x, *others)`` to chunks of X, in internal units."""
+        """Apply ``function(weights, x, *others)`` to chunks of X, in internal units.
+
+        X may hold just the first of the fitted columns, as the x half of pairs does.
+        """
         dtype = result_dtype(X)
         weights, out = self._weights(dtype), np.empty(0)
+        offset, scale = (
+            self.input_offset_[: X.shape[1]],
+            self.input_scale_[: X.shape[1]],
+        )
         for chunk in chunks(X.shape[0], self._model().row_size):
             x = read_rows(X, chunk)
-            x = _ops.rescale(x, self.input_offset_, self.input_scale_, dtype)
+            x = _ops.rescale(x, offset, scale, dtype)
             part = function(weights, x, *(other[chunk] for other in others))
             if chunk.start == 0:
                 shape = (X.shape[0], *part.shape[1:])

@@ -41,6 +41,14 @@ class Rows:
         """Keep some of the rows."""
         return replace(self, index=self.index[positions])
 
+    def sample(self, n_rows: int, seed: int) -> Self:
+        """Keep at most `n_rows` rows, chosen at random."""
+        return self.subset(np.random.default_rng(seed).permutation(len(self))[:n_rows])
+
+    def whole(self) -> Batch:
+        """Return all rows as one batch, whose weights sum to one."""
+        return self._batch(self.index, len(self))
+
     def n_batches(self, batch_size: int) -> int:
         """Count the minibatches of an epoch."""
         return -(-len(self) // batch_size)

@@ -51,6 +51,9 @@ class Columns:
         activity = np.maximum(1 - sums[2:].max(axis=0), 0)
         return cls(low, high, low + span * sums[0], span * std, activity)
 
+    def __getitem__(self, columns: slice) -> Self:
+        return type(self)(**{name: a[columns] for name, a in vars(self).items()})
+
     @property
     def varies(self) -> Array:
         """Which columns are not constant, beyond the rounding of a float64."""

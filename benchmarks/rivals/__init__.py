@@ -1,0 +1,1 @@
+"""What skgated is compared with, one rival a file."""
