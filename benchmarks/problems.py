@@ -9,6 +9,8 @@ from scipy import ndimage
 from sklearn.datasets import load_digits
 from sklearn.model_selection import PredefinedSplit, train_test_split
 
+from skgated.datasets import make_shifted_dots
+
 
 class Problem(NamedTuple):
     """Rows to learn from, whose last `n_val` validate, and rows that only report."""
@@ -49,6 +51,15 @@ def digits() -> Problem:
         X, y, test_size=0.5, random_state=0, stratify=y
     )
     return Problem(X, y, X_test, y_test, 300)
+
+
+def dots(n_pairs: int, max_shift: int) -> Problem:
+    """Make pairs of 13 × 13 dots, labelled by their shift."""
+    pairs, shifts = make_shifted_dots(
+        n_pairs + 5000, max_shift=max_shift, return_transformation=True, random_state=0
+    )
+    y = (shifts + max_shift) @ [2 * max_shift + 1, 1]
+    return Problem(pairs[5000:], y[5000:], pairs[:5000], y[:5000], 1000)
 
 
 def cifar10(folder: Path) -> Problem:

@@ -1,0 +1,95 @@
+"""GatedSoftmaxClassifier on mnist-basic: accuracy, steadiness over K and F, and speed."""
+
+from pathlib import Path
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import log_loss
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import Pipeline
+
+from skgated import GatedSoftmaxClassifier
+
+from . import problems
+from .report import header, row, run_parts, timed
+
+
+def accuracy(folder: Path) -> None:
+    """Search K, F and alpha on the validation rows, refit, and report the test rows."""
+    X, y, X_test, y_test, _ = problem = problems.mnist_basic(folder)
+    pipeline = Pipeline([("model", GatedSoftmaxClassifier(random_state=0))])
+    grid = {
+        "model__n_hidden": [50, 200, 500],
+        "model__n_factors": [50, 200, 500],
+        "model__alpha": [2e-5, 1e-4],
+    }
+    search = GridSearchCV(pipeline, grid, cv=problem.cv, n_jobs=2).fit(X, y)
+
+    errors = 100 * (1 - search.cv_results_["mean_test_score"].reshape(2, 3, 3))
+    header("validation error %, by alpha and F", "K = 50", "K = 200", "K = 500")
+    for alpha, table in zip(grid["model__alpha"], errors, strict=True):
+        for n_factors, line in zip(grid["model__n_factors"], table, strict=True):
+            row(f"{alpha:g}, {n_factors}", *(f"{error:.2f}" for error in line))
+
+    fits = {
+        f"searched: {search.best_params_}": (search, search.refit_time_),
+        "defaults": timed(pipeline.fit, X, y),
+        "logistic regression": timed(_logistic_regression, problem),
+        "untrained": timed(
+            GatedSoftmaxClassifier(max_iter=0, pretrain_steps=0, random_state=0).fit,
+            X,
+            y,
+        ),
+    }
+    header("model", "test error %", "log loss", "seconds to fit")
+    for name, (model, seconds) in fits.items():
+        proba = model.predict_proba(X_test)
+        error = 100 * np.mean(proba.argmax(axis=1) != y_test)
+        row(name, f"{error:.2f}", f"{log_loss(y_test, proba):.3f}", round(seconds))
+
+
+def _logistic_regression(problem: problems.Problem) -> GridSearchCV:
+    grid = {"C": np.array([0.03, 0.1, 0.3]) / 255**2}
+    search = GridSearchCV(
+        LogisticRegression(max_iter=5000, tol=1e-2), grid, cv=problem.cv
+    )
+    return search.fit(problem.X, problem.y)
+
+
+def speed(folder: Path) -> None:
+    """Time whole fits at K = 100, F = 200 against eager PyTorch, in turns."""
+    from .rivals.torch_softmax import TorchGatedSoftmax
+
+    X, y, X_test, y_test, _ = problems.mnist_basic(folder)
+    header(
+        "masking",
+        "skgated s",
+        "PyTorch s",
+        "ratio",
+        "skgated error %",
+        "PyTorch error %",
+    )
+    for level in 0.4, 0.0:
+        ours = GatedSoftmaxClassifier(
+            100,
+            n_factors=200,
+            pretrain_steps=0,
+            corruption_level=level,
+            learning_rate_init=0.006,
+            batch_size=128,
+            max_iter=20,
+            random_state=0,
+        )
+        start = clone(ours).set_params(max_iter=0).fit(X, y)
+        models = ours, TorchGatedSoftmax(start, n_epochs=20)
+        for model in models:  # Compile and warm up.
+            model.fit(X[:256], y[:256])
+        rounds = [[timed(model.fit, X, y)[1] for model in models] for _ in range(3)]
+        seconds = np.median(rounds, axis=0)
+        errors = [100 * (1 - model.score(X_test, y_test)) for model in models]
+        row(level, *(f"{v:.2f}" for v in (*seconds, seconds[1] / seconds[0], *errors)))
+
+
+if __name__ == "__main__":
+    run_parts(__doc__, accuracy, speed)

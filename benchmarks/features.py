@@ -1,0 +1,95 @@
+"""The autoencoders before logistic regression: against rivals, and chosen unlabelled."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.decomposition import PCA
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GridSearchCV
+from sklearn.neural_network import BernoulliRBM
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
+
+from skgated import MeanCovarianceAutoencoder, RelationalAutoencoder
+
+from . import problems
+from .readout import Readout, read_out
+from .report import header, row, run_parts
+
+
+def rivals(folder: Path) -> None:
+    """Compare 225 features of digits. Each rival's settings are chosen on validation."""
+    header("data", "features", "test error %")
+    for data, problem in (
+        ("digits", problems.digits()),
+        ("mnist-basic", problems.mnist_basic(folder)),
+    ):
+        n_pixels, brightest = problem.X.shape[1], problem.X.max()
+        problem = problem._replace(
+            X=problem.X / brightest, X_test=problem.X_test / brightest
+        )
+        epochs = 300_000 // len(problem.X)
+        candidates = {
+            "MeanCovarianceAutoencoder()": [MeanCovarianceAutoencoder(random_state=0)],
+            "the same, untrained": [
+                MeanCovarianceAutoencoder(max_iter=0, random_state=0)
+            ],
+            "raw pixels": [FunctionTransformer(np.copy)],
+            "PCA": [PCA(min(n, n_pixels), random_state=0) for n in (20, 40, 100, 225)],
+            "BernoulliRBM": [
+                BernoulliRBM(
+                    225, learning_rate=rate, batch_size=20, n_iter=n, random_state=0
+                )
+                for rate in (0.01, 0.03, 0.1)
+                for n in (epochs // 3, epochs)
+            ],
+        }
+        for name, encoders in candidates.items():
+            results = [_judge(encoder, problem) for encoder in encoders]
+            best = max(results, key=lambda result: result.validation)
+            row(data, name, f"{100 - best.test:.2f}")
+
+
+def _judge(encoder: Any, problem: problems.Problem) -> Readout:
+    X, y, X_test, y_test, n_val = problem
+    return read_out(
+        encoder.fit_transform(X), y, encoder.transform(X_test), y_test, n_val
+    )
+
+
+def selection(folder: Path) -> None:
+    """Search K, F and alpha by accuracy and by `score`, and test both choices."""
+    header("data", "chosen by", "K", "F", "alpha", "test accuracy %")
+    searches = {
+        "dots, ±3": (RelationalAutoencoder(), problems.dots(10_000, 3)),
+        "digits": (MeanCovarianceAutoencoder(n_mean=10), problems.digits()),
+    }
+    grid = {
+        "model__n_hidden": [10, 50],
+        "model__n_factors": [20, 150],
+        "model__alpha": [1e-4, 1e-2],
+    }
+    scoring = {
+        "labels": "accuracy",
+        "score": lambda pipeline, X, y: pipeline[0].score(X),
+    }
+    for data, (model, problem) in searches.items():
+        readout = make_pipeline(StandardScaler(), LogisticRegression(max_iter=1000))
+        pipeline = Pipeline(
+            [("model", model.set_params(random_state=0)), ("readout", readout)]
+        )
+        search = GridSearchCV(
+            pipeline, grid, scoring=scoring, cv=problem.cv, refit=False
+        )
+        results = search.fit(problem.X, problem.y).cv_results_
+        for criterion in scoring:
+            params = results["params"][results[f"rank_test_{criterion}"].argmin()]
+            chosen = clone(pipeline).set_params(**params).fit(problem.X, problem.y)
+            accuracy = 100 * chosen.score(problem.X_test, problem.y_test)
+            row(data, criterion, *map(params.get, grid), f"{accuracy:.1f}")
+
+
+if __name__ == "__main__":
+    run_parts(__doc__, rivals, selection)
