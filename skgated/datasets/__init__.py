@@ -1,7 +1,18 @@
 """Generators and loaders of data sets for gated models."""
 
 from skgated.datasets._cifar10 import fetch_cifar10
+from skgated.datasets._convex import make_convex
 from skgated.datasets._dots import make_shifted_dots
 from skgated.datasets._patches import make_transformed_patches
+from skgated.datasets._rectangles import make_rectangles, make_rectangles_images
+from skgated.datasets._variations import make_digit_variations
 
-__all__ = ["fetch_cifar10", "make_shifted_dots", "make_transformed_patches"]
+__all__ = [
+    "fetch_cifar10",
+    "make_convex",
+    "make_digit_variations",
+    "make_rectangles",
+    "make_rectangles_images",
+    "make_shifted_dots",
+    "make_transformed_patches",
+]
