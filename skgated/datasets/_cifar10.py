@@ -89,7 +89,8 @@ def fetch_cifar10(
         If True, return ``(data, target)`` instead of a Bunch.
 
     n_retries : int, default=3
-        Number of further attempts after a network error.
+        Number of further attempts after a network error, or after 30 seconds in which
+        the server sent nothing.
 
     delay : float, default=1.0
         Seconds between attempts.

@@ -1,14 +1,21 @@
 """Archives that are downloaded once, verified, and kept in scikit-learn's data home."""
 
 import hashlib
+import shutil
+import time
 import warnings
 from dataclasses import dataclass
 from http.client import HTTPException
 from os import PathLike
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from urllib.error import HTTPError
+from urllib.request import urlopen
 
-from sklearn.datasets import fetch_file, get_data_home
+from sklearn.datasets import get_data_home
+
+# Seconds for which a server may stay silent. A slow download may take any time.
+TIMEOUT = 30.0
 
 
 @dataclass(frozen=True)
@@ -50,22 +57,45 @@ def fetch_archive(
     if path.exists():
         warnings.warn(f"{path} is corrupt, and will be downloaded again.", stacklevel=4)
 
-    # fetch_file verifies SHA-256 alone, so it works in a scratch folder, from which
-    # only a verified file moves into place.
+    # Only a verified file moves from the scratch folder into place.
     path.parent.mkdir(exist_ok=True)
     remedy = f"Try again later, or get the file elsewhere and save it as {path}."
     with TemporaryDirectory(dir=path.parent) as scratch:
-        try:
-            download = fetch_file(
-                archive.url, scratch, n_retries=n_retries, delay=delay
-            )
-        except (OSError, HTTPException) as error:
-            raise OSError(
-                f"Could not download {archive.url}: {error}. {remedy}"
-            ) from error
+        download = Path(scratch, archive.filename)
+        for n_left in range(n_retries, -1, -1):
+            try:
+                _download(archive.url, download)
+                break
+            except (OSError, HTTPException) as error:
+                failure = f"Could not download {archive.url}: {_explain(error)}."
+                if not n_left:
+                    raise OSError(f"{failure} {remedy}") from error
+            warnings.warn(f"{failure} Retrying in {delay:g} s.", stacklevel=4)
+            time.sleep(delay)
         if not archive.matches(download):
             raise OSError(
                 f"The file from {archive.url} is damaged or has changed: its "
                 f"{archive.algorithm} checksum is not {archive.checksum}. {remedy}"
             )
         return download.replace(path)
+
+
+def _download(url: str, path: Path) -> None:
+    """Save a whole reply. scikit-learn's fetch_file would wait for it for ever."""
+    try:
+        reply = urlopen(url, timeout=TIMEOUT)
+    except HTTPError as error:
+        error.close()
+        raise
+    with reply, path.open("wb") as file:
+        shutil.copyfileobj(reply, file)
+        # Reading in pieces does not raise if the connection closes early.
+        if reply.length:
+            raise OSError(f"the reply is incomplete, {reply.length:,} bytes short")
+
+
+def _explain(error: Exception) -> str:
+    """Return the cause of a failed download, in words."""
+    if isinstance(getattr(error, "reason", error), TimeoutError):
+        return f"timed out, as the server sent nothing for {TIMEOUT:g} s"
+    return str(error)

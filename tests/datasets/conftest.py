@@ -1,17 +1,23 @@
-from http.server import BaseHTTPRequestHandler, HTTPServer
-from threading import Thread
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from threading import Event, Thread
 
 import pytest
 
 
 class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
+        self.server.paths.append(self.path)
         reply = self.server.replies.pop(0)
+        if reply.get("stall") == "before":
+            self.server.finished.wait(10)
+            return
         body = reply.get("body", b"")
         self.send_response(reply.get("status", 200))
         self.send_header("Content-Length", reply.get("length", len(body)))
         self.end_headers()
         self.wfile.write(body)
+        if reply.get("stall") == "after":
+            self.server.finished.wait(10)
 
     def log_message(self, *args):
         pass
@@ -21,11 +27,12 @@ class Handler(BaseHTTPRequestHandler):
 def server(monkeypatch):
     """A loopback server at `url`, which uses up one of its `replies` a request."""
     monkeypatch.setenv("no_proxy", "127.0.0.1")
-    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         server.url = f"http://127.0.0.1:{server.server_port}"
-        server.replies = []
+        server.replies, server.paths, server.finished = [], [], Event()
         thread = Thread(target=server.serve_forever, kwargs={"poll_interval": 0.005})
         thread.start()
         yield server
+        server.finished.set()
         server.shutdown()
         thread.join()

@@ -1,5 +1,4 @@
 import hashlib
-from pathlib import Path
 from urllib.error import URLError
 
 import pytest
@@ -62,6 +61,25 @@ def test_retries(fetch, server):
         assert fetch(n_retries=1).read_bytes() == CONTENT
 
 
+def test_retries_run_out(fetch, server):
+    server.replies = [{"status": 503}] * 3 + [GOOD]
+    with (
+        pytest.warns(UserWarning, match="503.*Retry") as warned,
+        pytest.raises(OSError, match="503"),
+    ):
+        fetch(n_retries=2)
+    assert (len(warned), server.replies) == (2, [GOOD])
+
+
+@pytest.mark.parametrize("stall", ["before", "after"])
+def test_silent_server(fetch, server, tmp_path, monkeypatch, stall):
+    monkeypatch.setattr("skgated.datasets._download.TIMEOUT", 0.1)
+    server.replies = [{**TRUNCATED, "stall": stall}]
+    with pytest.raises(OSError, match=r"timed out.* nothing for 0\.1 s.*save it as"):
+        fetch()
+    assert stored(tmp_path) == []
+
+
 @pytest.mark.parametrize(
     ("error", "raised"),
     [(URLError("Network is unreachable"), OSError), (KeyboardInterrupt,) * 2],
@@ -70,11 +88,11 @@ def test_retries(fetch, server):
 def test_broken_off_download_leaves_nothing(
     fetch, tmp_path, monkeypatch, error, raised
 ):
-    def break_off(url, folder, **kwargs):
-        Path(folder, "data.zip").write_bytes(CONTENT[:100])
+    def break_off(url, path):
+        path.write_bytes(CONTENT[:100])
         raise error
 
-    monkeypatch.setattr("skgated.datasets._download.fetch_file", break_off)
+    monkeypatch.setattr("skgated.datasets._download._download", break_off)
     with pytest.raises(raised):
         fetch()
     assert stored(tmp_path) == []
