@@ -118,7 +118,7 @@ def _draw_non_convex(n: int, rng: RandomState) -> np.ndarray:
         is_used = np.arange(4) < rng.randint(2, 5, (n_missing * 9 // 8 + 8, 1))
         parts = np.zeros((*is_used.shape, _SIZE, _SIZE), bool)
         parts[is_used] = _draw_convex(is_used.sum(), 0.07, 11, rng)
-        unions = parts.any(axis=1)
+        unions = np.logical_or.reduce(parts, axis=1)
         masks = np.concatenate([masks, unions[_has_gap(unions)][:n_missing]])
     return masks
 
