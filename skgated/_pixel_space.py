@@ -1,8 +1,10 @@
 """A gated model seen from the pixels, through the steps that stand in front of it."""
 
+import warnings
 from typing import Any
 
 import numpy as np
+from sklearn.base import OneToOneFeatureMixin
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
@@ -11,38 +13,25 @@ from ._arrays import Array
 from ._classifier import GatedSoftmaxClassifier
 from ._estimator import GatedEstimator
 from ._relational import RelationalAutoencoder
-from .preprocessing import ContrastNormalizer, PairTransformer
-
-
-def find_model(estimator: Any) -> tuple[Any, list[Any], tuple[int, ...] | None]:
-    """Return the first gated model inside, the steps before it, and the patch shape."""
-    steps = _flatten(estimator)
-    for position, step in enumerate(steps):
-        if isinstance(step, GatedEstimator):
-            return step, steps[:position], None
-        if hasattr(step, "encoder_") and hasattr(step, "patch_shape_"):
-            return *find_model(step.encoder_)[:2], step.patch_shape_
-    raise ValueError(
-        f"Found no gated model in {type(estimator).__name__}. Pass a fitted skgated "
-        "estimator, or a fitted pipeline, search or patch encoder that holds one."
-    )
-
-
-def _flatten(estimator: Any) -> list[Any]:
-    if isinstance(estimator, FrozenEstimator):
-        return _flatten(estimator.estimator)
-    if isinstance(estimator, Pipeline):
-        return [part for _, step in estimator.steps for part in _flatten(step)]
-    if hasattr(estimator, "best_estimator_"):
-        return _flatten(estimator.best_estimator_)
-    return [] if estimator in (None, "passthrough") else [estimator]
+from .feature_extraction import BagOfWarps, PatchEncoder
+from .preprocessing import PairTransformer
 
 
 class PixelSpace:
-    """Carries a fitted model's filters and outputs back to the input's pixels."""
+    """Carries a fitted model's filters and outputs back to the input's pixels.
+
+    `model` is the first gated model inside the estimator. `steps` stand between it and
+    the pixels, which are those of a patch of `patch_shape` if it is a patch encoder's.
+    """
 
     def __init__(self, estimator: Any) -> None:
-        self.model, self.steps, self.patch_shape = find_model(estimator)
+        if (found := _find_model(estimator)) is None:
+            raise ValueError(
+                f"Found no gated model in {type(estimator).__name__}. Pass a fitted "
+                "skgated estimator, or a fitted pipeline, patch encoder or refitted "
+                "search that holds one."
+            )
+        self.model, self.steps, self.patch_shape = found
         check_is_fitted(self.model)
 
     def require_pairs(self, caller: str) -> None:
@@ -58,44 +47,64 @@ class PixelSpace:
                 "plot_filters and kind='x' or 'y'."
             )
 
-    def filters(self, kind: Any, max_filters: int) -> Array:
-        """Return filters as the patterns of pixels that they stand for.
+    @property
+    def n_inputs(self) -> int:
+        """The width of a row of pixels."""
+        return _undo(self.steps, np.zeros((1, self.model.n_features_in_))).shape[1]
+
+    def filters(self, kind: Any) -> Array:
+        """Return the weights of one kind of filter, in the model's internal units."""
+        kinds = self._filters_by_kind()
+        if kind is None:
+            return next(iter(kinds.values()))
+        if kind not in list(kinds):
+            listed = [key for key in kinds if key is not None]
+            choices = f"None or one of {listed}" if listed else "None"
+            raise ValueError(f"For this model kind must be {choices}, not {kind!r}.")
+        return kinds[kind]
+
+    def patterns(self, filters: Array, kind: Any) -> Array:
+        """Return filters of a kind as the patterns of pixels that they stand for.
 
         A filter is a direction in the model's input, and goes back through the inverse
         of each step. After whitening, that shows its shape without the high-frequency
         emphasis that whitening adds.
         """
-        kinds = self._filters_by_kind(max_filters)
-        kind = next(iter(kinds)) if kind is None else kind
-        if kind not in kinds:
-            listed = [key for key in kinds if key is not None]
-            raise ValueError(f"kind must be None or one of {listed}, not {kind!r}.")
-        filters = kinds[kind][:max_filters]
-        if not isinstance(self.model, RelationalAutoencoder):
-            return self._patterns(filters)
-        width, side = self.model.n_features_x_, "xy".index(kind)
-        rows = np.zeros((len(filters), self.model.n_features_in_))
-        np.split(rows, [width], axis=1)[side][:] = filters
-        patterns = self._patterns(rows)
-        if patterns.shape != rows.shape:
-            width = patterns.shape[1] // 2
-        return np.split(patterns, [width], axis=1)[side]
+        rows = np.zeros((1 + len(filters), self.model.n_features_in_))
+        rows[1:, self._side(kind, rows.shape[1])] = filters
+        pixels = _undo(self.steps, rows / self.model.input_scale_)
+        return (pixels[1:] - pixels[0])[:, self._side(kind, pixels.shape[1])]
+
+    def feature_names(self, kind: Any) -> Array | None:
+        """Return the names of the columns that `patterns` returns, if they have any."""
+        names = getattr([*self.steps, self.model][0], "feature_names_in_", None)
+        return None if names is None else names[self._side(kind, len(names))]
 
     def analogy(self, pairs: Array, x: Array) -> Array:
         """Return what the model makes of x, given example pairs."""
         queries = np.hstack([x, x])
-        for step in self.steps:
-            pairs, queries = (np.asarray(step.transform(a)) for a in (pairs, queries))
-        queries = queries[:, : self.model.n_features_x_]
-        answers = np.hstack([queries, self.model.analogy(pairs, queries)])
+        with warnings.catch_warnings():  # Columns are taken in the fitted order.
+            warnings.filterwarnings("ignore", "X does not have valid feature names")
+            for step in self.steps:
+                pairs, queries = (
+                    np.asarray(step.transform(rows.copy())) for rows in (pairs, queries)
+                )
+            queries = queries[:, : self.model.n_features_x_]
+            answers = np.hstack([queries, self.model.analogy(pairs, queries)])
         return _undo(self.steps, answers)[:, x.shape[1] :]
 
-    def _filters_by_kind(self, max_filters: int) -> dict[Any, Array]:
+    def _side(self, kind: Any, width: int) -> slice:
+        """Return the columns that a kind of filter reads, in rows of that width."""
+        if not isinstance(self.model, RelationalAutoencoder):
+            return slice(None)
+        unchanged = width == self.model.n_features_in_
+        split = self.model.n_features_x_ if unchanged else width // 2
+        return slice(split, None) if kind == "y" else slice(split)
+
+    def _filters_by_kind(self) -> dict[Any, Array]:
         model = self.model
         if hasattr(model, "tensor_"):
-            share = max(1, max_filters // len(model.classes_))
-            by_class = zip(model.classes_.tolist(), model.tensor_, strict=True)
-            return {None: np.vstack(model.tensor_[:, :share]), **dict(by_class)}
+            return dict(zip(model.classes_.tolist(), model.tensor_, strict=True))
         if isinstance(model, GatedSoftmaxClassifier):
             return {None: model.filters_}
         names = {"x": "x_filters_", "y": "y_filters_", "mean": "mean_filters_"}
@@ -109,20 +118,43 @@ class PixelSpace:
             )
         return kinds
 
-    def _patterns(self, directions: Array) -> Array:
-        directions = directions / self.model.input_scale_
-        origin = _undo(self.steps, np.zeros_like(directions[:1]))
-        return _undo(self.steps, directions) - origin
+
+def _find_model(estimator: Any) -> tuple[Any, list[Any], Any] | None:
+    """Return the first gated model inside, the steps before it, and the patch shape."""
+    steps = _flatten(estimator)
+    for position, step in enumerate(steps):
+        if isinstance(step, GatedEstimator):
+            return step, steps[:position], None
+        if isinstance(step, PatchEncoder | BagOfWarps):
+            check_is_fitted(step)
+            if found := _find_model(step.encoder_):
+                return *found[:2], found[2] or step.patch_shape_
+        elif isinstance(step, PairTransformer):
+            check_is_fitted(step)
+            if found := _find_model(step.transformer_):
+                return found
+    return None
+
+
+def _flatten(estimator: Any) -> list[Any]:
+    if isinstance(estimator, FrozenEstimator):
+        return _flatten(estimator.estimator)
+    if isinstance(estimator, Pipeline):
+        return [part for _, step in estimator.steps for part in _flatten(step)]
+    if hasattr(estimator, "best_estimator_"):
+        return _flatten(estimator.best_estimator_)
+    return [] if estimator is None or isinstance(estimator, str) else [estimator]
 
 
 def _undo(steps: list[Any], rows: Array) -> Array:
     for step in reversed(steps):
         if isinstance(step, PairTransformer):
-            inner = _flatten(step.transformer_)
-            rows = np.hstack([_undo(inner, half) for half in np.hsplit(rows, 2)])
+            half, inner = rows.shape[1] // 2, _flatten(step.transformer_)
+            x, y, odd = np.hsplit(rows, [half, 2 * half])
+            rows = np.hstack([_undo(inner, x), _undo(inner, y), odd])
         elif hasattr(step, "inverse_transform"):
             rows = np.asarray(step.inverse_transform(rows))
-        elif not isinstance(step, ContrastNormalizer):  # It leaves pixels in place.
+        elif not isinstance(step, OneToOneFeatureMixin):  # It leaves pixels in place.
             raise ValueError(
                 f"Cannot draw in pixel space, because {type(step).__name__} has no "
                 "inverse_transform. Pass only the steps after it."

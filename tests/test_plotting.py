@@ -1,0 +1,398 @@
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+from sklearn.base import BaseEstimator, clone
+from sklearn.cluster import KMeans
+from sklearn.decomposition import PCA
+from sklearn.exceptions import NotFittedError
+from sklearn.experimental import enable_halving_search_cv  # noqa: F401
+from sklearn.frozen import FrozenEstimator
+from sklearn.model_selection import (
+    GridSearchCV,
+    HalvingGridSearchCV,
+    RandomizedSearchCV,
+)
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from skgated import (
+    GatedSoftmaxClassifier,
+    MeanCovarianceAutoencoder,
+    RelationalAutoencoder,
+)
+from skgated.feature_extraction import BagOfWarps, PatchEncoder
+from skgated.plotting import (
+    plot_analogies,
+    plot_filter_pairs,
+    plot_filters,
+    plot_search,
+    plot_training_curve,
+)
+from skgated.preprocessing import ContrastNormalizer, PairTransformer, make_pairs
+
+matplotlib = pytest.importorskip("matplotlib")
+matplotlib.use("Agg")
+plt = pytest.importorskip("matplotlib.pyplot")
+
+AWKWARD = ["$5 to $10", "$\\frac{$", "_hidden"]
+
+
+@pytest.fixture(autouse=True)
+def draw_and_close():
+    yield
+    try:
+        for number in plt.get_fignums():
+            plt.figure(number).canvas.draw()
+    finally:
+        plt.close("all")
+
+
+def classifier(**params):
+    params = {"max_iter": 1, "pretrain_steps": 0, "random_state": 0, **params}
+    return GatedSoftmaxClassifier(4, **params)
+
+
+def relational(**params):
+    return RelationalAutoencoder(2, max_iter=0, random_state=0, **params)
+
+
+def mean_covariance(n_hidden=2, **params):
+    params = {"n_mean": 3, "max_iter": 0, "random_state": 0, **params}
+    return MeanCovarianceAutoencoder(n_hidden, **params)
+
+
+def whitening():
+    return make_pipeline(ContrastNormalizer(), PCA(0.999, whiten=True))
+
+
+def noise(*shape):
+    """Make correlated values around 100, so that whitening has something to undo."""
+    return 100 + np.random.default_rng(0).normal(size=shape).cumsum(axis=-1)
+
+
+def labels(n_classes=3):
+    return np.arange(60) % n_classes
+
+
+def drawn(ax, shape):
+    """Return the images on the axes in reading order, as flat rows."""
+    sheet = np.asarray(ax.images[0].get_array())[..., :3]
+    inside = ~np.isclose(sheet, (0.72, 0.82, 0.92)).all(axis=2)
+    sheet, inside = (a[inside.any(1)][:, inside.any(0)] for a in (sheet, inside))
+    height, width = shape[:2]
+    tiles = [
+        sheet[top : top + height, left : left + width, : 3 if shape[2:] else 1].ravel()
+        for top in range(0, sheet.shape[0], height)
+        for left in range(0, sheet.shape[1], width)
+        if inside[top, left]
+    ]
+    return np.array(tiles)
+
+
+def signed(rows):
+    return 0.5 + 0.5 * rows / abs(rows).max(axis=1, keepdims=True)
+
+
+def stretched(rows):
+    return (rows - rows.min(axis=1, keepdims=True)) / np.ptp(rows, 1, keepdims=True)
+
+
+def unwhitened(pca, directions):
+    return directions * np.sqrt(pca.explained_variance_) @ pca.components_
+
+
+def texts(artists):
+    return [artist.get_text() for artist in artists]
+
+
+@pytest.mark.parametrize(
+    ("shape", "given"),
+    [((4, 4), None), ((2, 2, 3), None), ((2, 5), (2, 5)), ((3, 2, 3), [3, 2, 3])],
+)
+def test_filters_of_a_classifier(shape, given):
+    model = classifier(n_factors=7).fit(noise(60, np.prod(shape)), labels())
+    ax = plt.subplots()[1]
+    assert plot_filters(model, image_shape=given, max_filters=5, ax=ax) is ax
+    assert len(plt.get_fignums()) == 1
+    assert_allclose(drawn(ax, shape), signed(model.filters_ / model.input_scale_)[:5])
+
+
+@pytest.mark.parametrize(("max_filters", "share"), [(100, 4), (7, 2), (2, 1)])
+def test_unfactored_classifier_shows_each_class(max_filters, share):
+    model = classifier(n_factors=None).fit(noise(60, 9), np.take(AWKWARD, labels()))
+    tensor = model.tensor_ / model.input_scale_
+    ax = plot_filters(model, max_filters=max_filters)
+    assert_allclose(drawn(ax, (3, 3)), signed(np.vstack(tensor[:max_filters, :share])))
+    assert texts(ax.get_yticklabels()) == AWKWARD[:max_filters]
+    assert_array_equal(ax.get_yticks(), [1, 5, 9][:max_filters])
+    assert not any(label.get_parse_math() for label in ax.get_yticklabels())
+    one = plot_filters(model, kind="_hidden")
+    assert_allclose(drawn(one, (3, 3)), signed(tensor[2]))
+
+
+@pytest.mark.parametrize("scaler", ["passthrough", StandardScaler()])
+def test_a_table_is_drawn_in_standard_units_with_plain_names(scaler):
+    X = pd.DataFrame(noise(60, 4) * [1, 1e3, 1e-3, 5], columns=[*AWKWARD, "age"])
+    model = make_pipeline(scaler, classifier()).fit(X, labels())
+    ax = plot_filters(model)
+    assert_allclose(ax.images[0].get_array(), signed(model[-1].filters_), atol=1e-9)
+    assert texts(ax.get_xticklabels()) == list(X.columns)
+    assert not any(label.get_parse_math() for label in ax.get_xticklabels())
+
+
+def test_many_named_columns_are_an_image():
+    X = pd.DataFrame(noise(60, 64)).add_prefix("pixel")
+    assert len(drawn(plot_filters(classifier().fit(X, labels())), (8, 8))) == 4
+
+
+def test_a_whitened_image_as_a_filter_is_drawn_as_that_image():
+    model = make_pipeline(StandardScaler(), PCA(whiten=True), mean_covariance())
+    model.fit(noise(60, 9))
+    images = np.random.default_rng(1).normal(size=(8, 9))
+    white = model[:-1].transform(images) - model[:-1].transform(np.zeros((1, 9)))
+    model[-1].filters_ = white * model[-1].input_scale_
+    assert_allclose(drawn(plot_filters(model), (3, 3)), signed(images), atol=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("params", "kind", "name"),
+    [
+        ({}, None, "filters_"),
+        ({}, "mean", "mean_filters_"),
+        ({"n_hidden": 0}, None, "mean_filters_"),
+        ({"n_factors": None}, None, "mean_filters_"),
+    ],
+)
+def test_filters_in_a_patch_encoder(params, kind, name):
+    encoder = make_pipeline(whitening(), mean_covariance(**params))
+    patches = PatchEncoder(encoder, patch_size=(2, 4), random_state=0)
+    patches.fit(noise(5, 8, 8, 3))
+    (_, pca), model = patches.encoder_
+    expected = unwhitened(pca, getattr(model, name) / model.input_scale_)
+    ax = plot_filters(make_pipeline(FrozenEstimator(patches), KMeans()), kind=kind)
+    assert_allclose(drawn(ax, (2, 4, 3)), signed(expected), atol=1e-9)
+
+
+def test_filters_of_a_signal_are_lines():
+    patches = PatchEncoder(mean_covariance(), patch_size=9, random_state=0)
+    ax = plot_filters(patches.fit(noise(5, 40)))
+    assert_allclose(ax.images[0].get_array(), signed(patches.encoder_.filters_))
+
+
+def test_filter_pairs_in_a_bag_of_warps():
+    encoder = make_pipeline(PairTransformer(whitening()), relational())
+    warps = BagOfWarps(encoder, patch_size=(3, 4), random_state=0)
+    pair, model = warps.fit(list(noise(2, 4, 12, 12))).encoder_
+    both = np.hstack([model.x_filters_, model.y_filters_]) / model.input_scale_
+    expected = unwhitened(pair.transformer_[-1], both[:5].reshape(10, -1))
+    ax = plot_filter_pairs(warps, max_filters=5)
+    assert_allclose(drawn(ax, (3, 4)), signed(expected), atol=1e-5)
+
+
+def test_x_and_y_of_different_widths():
+    model = relational(n_features_x=9).fit(noise(60, 13))
+    x, y = plot_filters(model), plot_filters(model, kind="y")
+    assert_allclose(drawn(x, (3, 3)), signed(model.x_filters_ / model.input_scale_[:9]))
+    assert_allclose(drawn(y, (2, 2)), signed(model.y_filters_ / model.input_scale_[9:]))
+    with pytest.raises(ValueError, match=r"one width.*kind='x' or 'y'"):
+        plot_filter_pairs(model)
+
+
+def test_a_search_is_drawn_by_its_best_model():
+    search = GridSearchCV(classifier(), {"n_hidden": [2, 3]}, cv=2)
+    best = search.fit(noise(60, 9), labels()).best_estimator_
+    assert_array_equal(*(drawn(plot_filters(m), (3, 3)) for m in (search, best)))
+    assert texts(plot_search(search).get_xticklabels()) == ["auto"]
+
+
+@pytest.mark.parametrize("n_factors", ["auto", None])
+@pytest.mark.parametrize("n_pairs", [1, 3])
+def test_analogies(n_factors, n_pairs):
+    X = noise(60, 12)
+    model = relational(n_factors=n_factors).fit(X)
+    pairs, x = X[:n_pairs], X[3:6, :6]
+    ax = plot_analogies(model, sparse.csr_array(pairs), x.reshape(3, 2, 3))
+    rows = np.hstack([np.broadcast_to(pairs, (3, 12)), x, model.analogy(pairs, x)])
+    assert_allclose(drawn(ax, (2, 3)), stretched(rows.reshape(12, 6)), atol=1e-9)
+    assert texts(ax.get_xticklabels()) == ["x", "y", "new x", "new y"]
+
+
+def test_analogies_after_whitening_of_data_frames():
+    x, y = (pd.DataFrame(half).add_prefix("p") for half in noise(2, 60, 9))
+    pairs = make_pairs(x, y)
+    model = make_pipeline(PairTransformer(whitening()), relational()).fit(pairs)
+    whiten = model[0].transformer_
+    white = model[1].analogy(
+        model[0].transform(pairs[:2]), whiten.transform(x.values[2:4])
+    )
+    ax = plot_analogies(model, pairs[:2], x[2:4])
+    expected = stretched(whiten[-1].inverse_transform(white))
+    assert_allclose(drawn(ax, (3, 3))[3::4], expected, atol=1e-9)
+
+
+def test_colour_analogies_keep_their_colours():
+    X = noise(60, 24)
+    model = make_pipeline(PairTransformer(whitening()), relational()).fit(X)
+    tiles = drawn(plot_analogies(model, X[:1], X[1:2, :12]), (2, 2, 3))
+    given = X[:2].reshape(4, 12)[:3]
+    assert_allclose(tiles[:3], given / given.max())
+    assert tiles[3].mean() == pytest.approx(tiles[2].mean(), abs=0.01)
+
+
+def test_training_curve_with_validation_that_began_later():
+    X, y = noise(60, 9), labels()
+    model = classifier(max_iter=2, warm_start=True).fit(X, y)
+    model.fit(X, y, X_val=X, y_val=y)
+    training, validation = plot_training_curve(model).lines
+    assert_array_equal(training.get_data(), [[1, 2, 3, 4], model.loss_curve_])
+    assert_array_equal(
+        validation.get_data(), [[3, 4], np.negative(model.validation_scores_)]
+    )
+
+
+def test_training_curve_behind_an_encoder_that_is_not_gated():
+    patches = PatchEncoder(PCA(2), patch_size=4, random_state=0)
+    model = make_pipeline(patches, classifier()).fit(noise(60, 6, 6), labels())
+    (line,) = plot_training_curve(model).lines
+    assert_array_equal(line.get_ydata(), model[-1].loss_curve_)
+    with pytest.raises(ValueError, match="PatchEncoder has no inverse_transform"):
+        plot_filters(model)
+
+
+def test_bad_input():
+    X = noise(60, 10)
+    model, pairs = classifier().fit(X, labels()), relational().fit(X)
+    for error, message, call in [
+        (NotFittedError, "not fitted", lambda: plot_filters(classifier())),
+        (NotFittedError, "not fitted", lambda: plot_filters(PatchEncoder(model))),
+        (ValueError, "no gated model", lambda: plot_training_curve(PCA().fit(X))),
+        (ValueError, "no gated model", lambda: plot_filters(model.filters_)),
+        (ValueError, "no square image", lambda: plot_filters(model)),
+        (ValueError, "product 10", lambda: plot_filters(model, image_shape=(3, 3))),
+        (ValueError, "product 10", lambda: plot_filters(model, image_shape=(-2, -5))),
+        (ValueError, "'image_shape'", lambda: plot_filters(model, image_shape=10)),
+        (ValueError, "'max_filters'", lambda: plot_filters(model, max_filters=0)),
+        (ValueError, r"\['x', 'y'\], not 'z'", lambda: plot_filters(pairs, kind="z")),
+        (TypeError, "Use plot_filters", lambda: plot_filter_pairs(model)),
+        (ValueError, "x halves alone", lambda: plot_analogies(pairs, X, X)),
+        (ValueError, "one for all", lambda: plot_analogies(pairs, X[:2], X[:, :5])),
+    ]:
+        with pytest.raises(error, match=message):
+            call()
+    with pytest.raises(ValueError, match="unfactored autoencoder has no filters"):
+        plot_filter_pairs(relational(n_factors=None).fit(X))
+    assert not plt.get_fignums()
+
+
+def test_missing_matplotlib_names_the_extra(monkeypatch):
+    model = classifier().fit(noise(60, 9), labels())
+    monkeypatch.setitem(sys.modules, "matplotlib.pyplot", None)
+    with pytest.raises(ImportError, match="'plot' extra"):
+        plot_filters(model)
+
+
+class Known(BaseEstimator):
+    """Scores by its parameters, and worse the more rows it had. No units: it fails."""
+
+    def __init__(self, n_hidden=1, n_factors="auto", alpha=0, note=None):
+        self.n_hidden = n_hidden
+        self.n_factors = n_factors
+        self.alpha = alpha
+        self.note = note
+
+    def fit(self, X, y=None):
+        self.cost_ = 0 / self.n_hidden + (len(X) > 25) * 50
+        return self
+
+    def transform(self, X):
+        return X
+
+    def score(self, X, y=None):
+        factors = {None: 0.5, "auto": 0.25}.get(self.n_factors, self.n_factors)
+        return 100 * self.n_hidden + factors - self.alpha - self.cost_
+
+
+def searched(grid, estimator=None, **params):
+    return GridSearchCV(estimator or Known(), grid, cv=2, **params).fit(noise(4, 1))
+
+
+def table(ax):
+    return ax.images[0].get_array().filled(np.nan)
+
+
+def framed(ax):
+    return tuple(ax.patches[0].get_xy()[:4].mean(axis=0))
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.FitFailedWarning")
+@pytest.mark.filterwarnings("ignore:One or more of the test scores are non-finite")
+def test_search_heat_map():
+    full = {
+        "model__n_hidden": [2, 0, 1],
+        "model__n_factors": [None, 10, "auto", 9],
+        "model__alpha": [3, 0, 5],
+    }
+    search = searched([full, {"model__n_hidden": [3]}], Pipeline([("model", Known())]))
+    ax = plot_search(search)
+    assert texts(ax.get_xticklabels()) == ["9", "10", "auto", "None"]
+    assert texts(ax.get_yticklabels()) == ["0", "1", "2", "3"]
+    nan = np.nan
+    expected = [
+        [nan, nan, nan, nan],
+        [109, 110, 100.25, 100.5],
+        [209, 210, 200.25, 200.5],
+        [nan, nan, 300.25, nan],
+    ]
+    assert_array_equal(table(ax), expected)
+    cells = {text.get_position(): text.get_text() for text in ax.texts}
+    assert (len(cells), cells[3, 0], cells[0, 1]) == (13, "failed", "109")
+    assert framed(ax) == (2, 3)
+
+
+def test_search_with_several_metrics_and_plain_names():
+    scoring = {AWKWARD[1]: lambda m, X: m.score(X), "minus": lambda m, X: -m.score(X)}
+    grid = {"n_hidden": [1, 2], "note": AWKWARD}
+    search = searched(grid, scoring=scoring, refit="minus")
+    assert_array_equal(table(plot_search(search)), [[-100.25], [-200.25]])
+    ax = plot_search(search, x="note", metric=AWKWARD[1])
+    assert_array_equal(table(ax)[:, 0], [100.25, 200.25])
+    assert texts(ax.get_xticklabels()) == AWKWARD
+    with pytest.raises(ValueError, match=r"'minus'.*Set metric"):
+        plot_search(searched(grid, scoring=scoring, refit=False))
+
+
+def test_halving_search_shows_the_last_round_of_each_cell():
+    search = HalvingGridSearchCV(Known(), {"n_factors": [1, 2, 3]}, cv=2)
+    ax = plot_search(search.set_params(random_state=0).fit(noise(120, 1)))
+    assert_array_equal(table(ax), [[101, 102, 53]])
+    assert framed(ax) == (2, 0)
+
+
+def test_a_large_search_is_not_crowded():
+    grid = {"n_hidden": range(1, 99), "n_factors": range(1, 99)}
+    search = RandomizedSearchCV(Known(), grid, n_iter=20, cv=2, random_state=0)
+    ax = plot_search(search.fit(noise(4, 1)))
+    assert np.isfinite(table(ax)).sum() == 20
+    assert len(ax.get_xticks()) <= 12
+    assert not ax.texts
+
+
+def test_search_over_two_models():
+    model = Pipeline([("a", Known()), ("b", Known())])
+    search = searched({"a__n_hidden": [1], "b__n_hidden": [1, 2]}, model)
+    ax = plot_search(search, x="a__n_hidden", y="b__n_hidden")
+    assert_array_equal(table(ax), [[100.25], [200.25]])
+    for message, names in [
+        ("could be any of", {}),
+        ("no parameter 'K'", {"x": "K"}),
+        ("at least one was searched", {"x": "a__alpha", "y": "b__alpha"}),
+        ("two parameters", {"x": "a__n_hidden", "y": "a__n_hidden"}),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            plot_search(search, **names)
+    with pytest.raises(ValueError, match="after calling its fit"):
+        plot_search(clone(search))
