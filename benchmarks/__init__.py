@@ -1,1 +1,1 @@
-"""Benchmarks. Each runs as `python -m benchmarks.NAME`; docs/results.md has them all."""
+"""Benchmarks: run one as ``python -m benchmarks.NAME DATA``. See docs/results.md."""

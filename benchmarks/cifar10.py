@@ -1,4 +1,4 @@
-"""CIFAR-10 from patch features: the paper's table 1, and with stride and pooling free."""
+"""CIFAR-10 from patch features: the paper's table 1, and a wider pooled model."""
 
 import tracemalloc
 from pathlib import Path

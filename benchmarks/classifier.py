@@ -1,4 +1,4 @@
-"""GatedSoftmaxClassifier on mnist-basic: accuracy, steadiness over K and F, and speed."""
+"""GatedSoftmaxClassifier on mnist-basic: accuracy over K and F, and speed."""
 
 from pathlib import Path
 

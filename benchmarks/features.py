@@ -1,4 +1,4 @@
-"""The autoencoders before logistic regression: against rivals, and chosen unlabelled."""
+"""The autoencoders before logistic regression: against rivals, and in searches."""
 
 from pathlib import Path
 from typing import Any
@@ -20,7 +20,7 @@ from .report import header, row, run_parts
 
 
 def rivals(folder: Path) -> None:
-    """Compare 225 features of digits. Each rival's settings are chosen on validation."""
+    """Compare 225 features of digits. Rivals are tuned on the validation rows."""
     header("data", "features", "test error %")
     for data, problem in (
         ("digits", problems.digits()),

@@ -9,7 +9,11 @@ from scipy import ndimage
 from sklearn.datasets import load_digits
 from sklearn.model_selection import PredefinedSplit, train_test_split
 
-from skgated.datasets import make_shifted_dots
+from skgated.datasets import (
+    make_digit_variations,
+    make_rectangles_images,
+    make_shifted_dots,
+)
 
 
 class Problem(NamedTuple):
@@ -42,6 +46,41 @@ def mnist_basic(folder: Path) -> Problem:
     X = np.concatenate([data["X_train"], data["X_test"]]).reshape(70_000, -1)
     X, y = X.astype(np.float32), np.concatenate([data["y_train"], data["y_test"]])
     return Problem(X[:12_000], y[:12_000], X[12_000:62_000], y[12_000:62_000], 2000)
+
+
+_VARIATIONS = {  # Whether the digits are rotated, and what lies behind them.
+    "mnist-rot": (True, None),
+    "back-rand": (False, "random"),
+    "back-image": (False, "photographs"),
+    "rot-back-image": (True, "photographs"),
+}
+LAROCHELLE = ("rectangles", "convex", "mnist-basic", *_VARIATIONS, "rectangles-images")
+
+
+def larochelle(folder: Path, name: str) -> Problem:
+    """Load or rebuild a problem of the 2007 benchmark, as pixels of 0 to 1."""
+    if name in ("rectangles", "convex"):
+        data = load(folder, name)
+        X, X_test = (data[k].reshape(-1, 784) for k in ("X_train", "X_test"))
+        X, X_test = (np.divide(a, X.max(), dtype=np.float32) for a in (X, X_test))
+        n_val = 200 if name == "rectangles" else 2000
+        return Problem(X, data["y_train"], X_test, data["y_test"], n_val)
+
+    photos = [photo for _, photo in sorted(load(folder, "photos").items())]
+    if name == "rectangles-images":
+        X, y = make_rectangles_images(photos, 62_000, random_state=0)
+    else:
+        X, y, X_test, y_test, _ = mnist_basic(folder)
+        X, y = np.vstack([X, X_test]) / np.float32(255), np.concatenate([y, y_test])
+    if name in _VARIATIONS:
+        rotate, behind = _VARIATIONS[name]
+        X = make_digit_variations(
+            X.reshape(-1, 28, 28),
+            rotate=rotate,
+            background=photos if behind == "photographs" else behind,
+            random_state=0,
+        )
+    return Problem(X[:12_000], y[:12_000], X[12_000:], y[12_000:], 2000)
 
 
 def digits() -> Problem:
@@ -126,7 +165,7 @@ def kth(folder: Path) -> Problem:
     train, val, test = ([(p, a) for p, s, a in named if s in part] for part in subjects)
     if not (train and val and test):
         raise SystemExit(
-            f"{folder} must hold KTH videos of all three parts of the split, with names "
+            f"{folder} must hold KTH videos of all three parts of the split, named "
             "like person01_boxing_d1_uncomp.avi."
         )
     (X, y), (X_test, y_test) = zip(*train, *val, strict=True), zip(*test, strict=True)

@@ -21,20 +21,22 @@ from .report import header, row, run_parts
 
 
 def dots(folder: Path) -> None:
-    """Read the shift of new pairs of dots from 25 mapping units over 100 factors."""
+    """Read the shift of new pairs of dots from the mapping units."""
     header(
         "shifts, pairs", "model", "accuracy %", "cross-entropy", "analogy error ratio"
     )
+    small = {"n_hidden": 25, "n_factors": 100}
     variants = {
-        "defaults": {},
-        "random start": {"pretrain_steps": 0},
-        "untrained": {"pretrain_steps": 0, "max_iter": 0},
+        "K = 25, F = 100": small,
+        "random start": {**small, "pretrain_steps": 0},
+        "untrained": {**small, "pretrain_steps": 0, "max_iter": 0},
+        "default size": {},
     }
     for max_shift, n_pairs in (1, 5000), (3, 50_000), (3, 5000):
         X, y, X_test, y_test, n_val = problem = problems.dots(n_pairs, max_shift)
         task = f"±{max_shift}, {n_pairs:,}"
         for name, settings in variants.items():
-            model = RelationalAutoencoder(25, n_factors=100, random_state=0, **settings)
+            model = RelationalAutoencoder(random_state=0, **settings)
             H = model.fit_transform(X)
             result = read_out(
                 H, y, model.transform(X_test), y_test, n_val, (0.01, 0.1, 1), 100

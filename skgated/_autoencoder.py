@@ -1,7 +1,6 @@
 """The scikit-learn side that the two gated autoencoders share."""
 
 import math
-import warnings
 from abc import abstractmethod
 from typing import Any, Self
 
@@ -90,7 +89,6 @@ class GatedAutoencoder(
         elif sample_weight_val is not None:
             raise ValueError("sample_weight_val needs X_val: pass it too.")
         self._train(data, validation, resume=resume)
-        self._warn_if_useless(self._rows(*(validation or data)))
         return self
 
     @available_if(has_minibatch_solver)
@@ -115,7 +113,7 @@ class GatedAutoencoder(
             The updated transformer.
         """
         resume = self._is_fitted()
-        data = self._unlabelled(X, sample_weight, reset=not resume)
+        data = self._unlabelled(X, sample_weight, reset=not resume, may_idle=resume)
         self._train(data, resume=resume, one_pass=True)
         return self
 
@@ -213,25 +211,25 @@ class GatedAutoencoder(
         return gating.tensor(self._weights(self._dtype))
 
     def _unlabelled(
-        self, X: Any, sample_weight: Any, *, reset: bool
+        self, X: Any, sample_weight: Any, *, reset: bool, may_idle: bool = False
     ) -> tuple[Array, Array, Array]:
         X = self._validate(X, reset=reset)
         if self.loss == "multinomial":
             check_non_negative(X, f"{type(self).__name__} (loss='multinomial')")
-        return X, np.zeros(X.shape[0], np.int8), self._check_weights(sample_weight, X)
+        weight = self._check_weights(sample_weight, X, allow_all_zero=may_idle)
+        return X, np.zeros(X.shape[0], np.int8), weight
 
-    def _warn_if_useless(self, rows: Rows) -> None:
-        """Look at what was learned, since the loss can fall while nothing is."""
-        if self.n_iter_ == 0 or len(rows) < 100:  # Fewer rows are no evidence.
-            return
+    def _evidence(self, rows: Rows) -> tuple[Weights, Array]:
+        """Return the fitted weights, and a sample of rows to judge them on."""
         n_rows = max(100, min(500, 8 * CHUNK_SIZE // self._model().row_size))
-        sample = rows.sample(n_rows, seed=0).whole().x
-        if problem := self._diagnose(self._weights(sample.dtype), sample):
-            warnings.warn(f"{type(self).__name__} {problem}", stacklevel=4)
+        return self._weights(rows.dtype), rows.sample(n_rows, seed=0).whole().x
 
-    def _diagnose(self, weights: Weights, rows: Array) -> str | None:
-        """Say what is wrong with the fitted weights, if anything, and the remedy."""
-        hidden = self._model().transform(weights, rows)[:, : len(self.hidden_bias_)]
+    def _diagnose(self, seen: Rows, unseen: Rows) -> str | None:
+        """Look at the gating units, since the loss can fall while they are useless."""
+        if len(seen) < 100:  # Fewer rows are no evidence.
+            return None
+        units = self._model().transform(*self._evidence(seen))
+        hidden = units[:, : len(self.hidden_bias_)]
         if hidden.size == 0:
             return None
         if np.mean(abs(hidden - 0.5) > 0.499) > 0.95:

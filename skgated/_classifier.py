@@ -1,20 +1,14 @@
 """The gated softmax classifier."""
 
-import math
 from numbers import Integral, Real
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
-from sklearn.base import ClassifierMixin
-from sklearn.utils.class_weight import compute_class_weight
-from sklearn.utils.metaestimators import available_if
-from sklearn.utils.multiclass import check_classification_targets, unique_labels
-from sklearn.utils.validation import check_is_fitted
 
 from ._arrays import Array, Weights
-from ._base import fit_method, public
-from ._estimator import AUTO, GatedEstimator, has_minibatch_solver
-from ._memory import check_memory
+from ._base import public
+from ._estimator import AUTO
+from ._gated_classifier import GatedClassifier
 from ._models.gated_softmax import Factored, GatedSoftmax, Pretraining, Unfactored
 from ._models.inputs import Inputs
 from ._sklearn import Interval, StrOptions
@@ -24,13 +18,13 @@ from ._training.rows import Rows
 from ._training.scaling import Columns
 from ._training.solvers import SCIPY_METHODS, MinibatchSolver
 
-# Minibatch gradients leave out a row's class if its probability is this near its target.
+# Minibatch gradients leave out a row's class if its residual is smaller than this.
 _SKIP_BELOW = 1e-4
 _ADAM_RATE = 0.006
 
 
 @public("skgated")
-class GatedSoftmaxClassifier(ClassifierMixin, GatedEstimator):
+class GatedSoftmaxClassifier(GatedClassifier):
     """Gated softmax classifier: a mixture of 2^K logistic regressors, summed exactly.
 
     Binary hidden units choose a blend of linear classifiers for each row, and are
@@ -89,7 +83,7 @@ class GatedSoftmaxClassifier(ClassifierMixin, GatedEstimator):
     early_stopping : bool, default=False
         Apply `tol` to the validation loss, and keep the weights of the best epoch.
     validation_fraction : float, default=0.1
-        The share of each class that `early_stopping` holds out, unless `X_val` is given.
+        The share of each class that `early_stopping` holds out, without an `X_val`.
     n_iter_no_change : int, default=10
         Epochs without improvement before `tol` stops the fit.
     warm_start : bool, default=False
@@ -147,11 +141,10 @@ class GatedSoftmaxClassifier(ClassifierMixin, GatedEstimator):
     """
 
     _parameter_constraints: dict[str, Any] = {
-        **GatedEstimator._parameter_constraints,
+        **GatedClassifier._parameter_constraints,
         "pretrain_steps": [Interval(Integral, 0, None, closed="left"), AUTO],
         "generative_weight": [Interval(Real, 0, None, closed="left")],
         "visible": [StrOptions({"auto", "bernoulli", "gaussian"})],
-        "class_weight": [dict, StrOptions({"balanced"}), None],
     }
 
     def __init__(
@@ -203,279 +196,6 @@ class GatedSoftmaxClassifier(ClassifierMixin, GatedEstimator):
         self.random_state = random_state
         self.verbose = verbose
 
-    @fit_method
-    def fit(
-        self,
-        X: Any,
-        y: Any,
-        sample_weight: Any = None,
-        *,
-        X_val: Any = None,
-        y_val: Any = None,
-        sample_weight_val: Any = None,
-    ) -> Self:
-        """Pre-train the model, then train it to classify.
-
-        Parameters
-        ----------
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            Training rows, in any units.
-        y : array-like of shape (n_samples,)
-            Their labels.
-        sample_weight : array-like of shape (n_samples,), default=None
-            Their weights.
-        X_val : {array-like, sparse matrix} of shape (n_val, n_features), default=None
-            Validation rows. They fill `validation_scores_`, and `early_stopping` uses
-            them instead of holding out a part of `X`.
-        y_val : array-like of shape (n_val,), default=None
-            Their labels.
-        sample_weight_val : array-like of shape (n_val,), default=None
-            Their weights.
-
-        Returns
-        -------
-        self : object
-            The fitted classifier.
-        """
-        resume = self.warm_start and self._is_fitted()
-        X, y = self._validate(X, y, reset=not resume)
-        check_classification_targets(y)
-        if not resume:
-            self._set_classes(y)
-        y, weight = self._encode(y, "y"), self._check_weights(sample_weight, X)
-        by_class = self._class_weights(y, weight)
-
-        validation = None
-        if (X_val is None) != (y_val is None):
-            raise ValueError("X_val and y_val go together: pass both, or neither.")
-        if X_val is not None:
-            X_val, y_val = self._validate(X_val, y_val, reset=False)
-            y_val = self._encode(y_val, "y_val")
-            weight_val = self._check_weights(sample_weight_val, X_val)
-            validation = X_val, y_val, _weigh(weight_val, by_class[y_val])
-        elif sample_weight_val is not None:
-            raise ValueError("sample_weight_val needs X_val and y_val: pass them too.")
-        self._train((X, y, _weigh(weight, by_class[y])), validation, resume=resume)
-        return self
-
-    @available_if(has_minibatch_solver)
-    @fit_method
-    def partial_fit(
-        self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None
-    ) -> Self:
-        """Make one pass over the rows, in minibatches, at a constant learning rate.
-
-        The first call fixes the internal units. There is no pre-training or early
-        stopping, and `generative_weight` is not annealed.
-
-        Parameters
-        ----------
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            Training rows.
-        y : array-like of shape (n_samples,)
-            Their labels, which need not cover every class.
-        classes : array-like of shape (n_classes,), default=None
-            All labels that will ever be seen. Required in the first call.
-        sample_weight : array-like of shape (n_samples,), default=None
-            The rows' weights.
-
-        Returns
-        -------
-        self : object
-            The updated classifier.
-        """
-        resume = self._is_fitted()
-        if self.class_weight == "balanced":
-            raise ValueError(
-                "class_weight='balanced' needs all labels at once, so partial_fit "
-                "cannot use it. Pass a dict, made with "
-                "sklearn.utils.class_weight.compute_class_weight."
-            )
-        X, y = self._validate(X, y, reset=not resume)
-        check_classification_targets(y)
-        if not resume:
-            if classes is None:
-                raise ValueError(
-                    "classes must be passed on the first call to partial_fit."
-                )
-            self._set_classes(classes)
-        elif classes is not None and not np.array_equal(
-            unique_labels(classes), self.classes_
-        ):
-            raise ValueError(
-                f"classes={classes!r} is not the same as on the first call, "
-                f"{self.classes_!r}. Leave it out, or call fit to start again."
-            )
-        y, weight = self._encode(y, "y"), self._check_weights(sample_weight, X)
-        weight = _weigh(weight, self._class_weights(y, weight)[y])
-        self._train((X, y, weight), resume=resume, one_pass=True)
-        return self
-
-    def predict_log_proba(self, X: Any) -> Array:
-        """Return the log probability of each class.
-
-        Parameters
-        ----------
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            Rows to classify.
-
-        Returns
-        -------
-        log_proba : ndarray of shape (n_samples, n_classes)
-            Columns are in the order of `classes_`.
-        """
-        X = self._check_input(X)
-        return self._map_rows(self._model().log_proba, X)
-
-    def predict_proba(self, X: Any) -> Array:
-        """Return the probability of each class, summed exactly over hidden states.
-
-        Parameters
-        ----------
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            Rows to classify.
-
-        Returns
-        -------
-        proba : ndarray of shape (n_samples, n_classes)
-            Columns are in the order of `classes_`.
-        """
-        log_proba = self.predict_log_proba(X)
-        return np.exp(log_proba, out=log_proba)
-
-    def decision_function(self, X: Any) -> Array:
-        """Return class scores: log probabilities, or for two classes the log odds.
-
-        Parameters
-        ----------
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            Rows to classify.
-
-        Returns
-        -------
-        scores : ndarray of shape (n_samples, n_classes) or (n_samples,)
-            With two classes, a positive score favours ``classes_[1]``.
-        """
-        scores = self.predict_log_proba(X)
-        return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
-
-    def predict(self, X: Any) -> Array:
-        """Return the most probable class of each row.
-
-        Parameters
-        ----------
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            Rows to classify.
-
-        Returns
-        -------
-        y : ndarray of shape (n_samples,)
-            Labels from `classes_`.
-        """
-        best = self.predict_log_proba(X).argmax(axis=1)
-        return self.classes_[best]
-
-    def hidden_proba(self, X: Any, target: Any = None) -> Array:
-        """Return the probability that each hidden unit is on, given a row and a class.
-
-        Parameters
-        ----------
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            The rows.
-        target : label or array-like of shape (n_samples,), default=None
-            The class: one for all rows, one a row, or by default the predicted one.
-
-        Returns
-        -------
-        proba : ndarray of shape (n_samples, n_hidden)
-            p(h_k = 1 | x, target).
-        """
-        X = self._check_input(X)
-        return self._map_rows(self._model().hidden_proba, X, self._targets(X, target))
-
-    def input_gradient(self, X: Any, target: Any = None) -> Array:
-        """Return the exact gradient of a class's log probability at each row.
-
-        It is the blend of logistic regressors that the model applies to that row.
-
-        Parameters
-        ----------
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            The rows.
-        target : label or array-like of shape (n_samples,), default=None
-            The class: one for all rows, one a row, or by default the predicted one.
-
-        Returns
-        -------
-        gradient : ndarray of shape (n_samples, n_features)
-            d log p(target | x) / dx, in the units of `X`.
-        """
-        X = self._check_input(X)
-        targets = self._targets(X, target)
-        gradient = self._map_rows(self._model().input_gradient, X, targets)
-        gradient *= self.input_scale_
-        return gradient
-
-    def weight_tensor(self) -> Array:
-        """Return the three-way weights, multiplied out if the model is factored.
-
-        Returns
-        -------
-        tensor : ndarray of shape (n_classes, n_hidden, n_features)
-            It acts on internal units, ``(X - input_offset_) * input_scale_``.
-        """
-        check_is_fitted(self)
-        shape = (*self.hidden_bias_.shape, self.n_features_in_)
-        check_memory(
-            math.prod(shape) * self.hidden_bias_.itemsize,
-            what=f"A weight tensor of shape {shape}",
-            remedy="Work with filters_, class_factors_ and hidden_factors_ instead.",
-        )
-        return self._model().tensor(self._weights(self._dtype))
-
-    def _set_classes(self, labels: Any) -> None:
-        self.classes_ = unique_labels(labels)
-        if len(self.classes_) < 2:
-            raise ValueError(
-                f"{type(self).__name__} needs at least two classes, but got only one "
-                f"class, {self.classes_.tolist()}. Add rows of another class."
-            )
-
-    def _encode(self, labels: Array, name: str) -> Array:
-        """Turn labels into positions in `classes_`."""
-        known = {label: i for i, label in enumerate(self.classes_.tolist())}
-        distinct, inverse = np.unique(labels, return_inverse=True)
-        if unknown := [label for label in distinct.tolist() if label not in known]:
-            raise ValueError(
-                f"{name} has the labels {unknown[:10]}, which are not among the "
-                f"model's classes, {self.classes_}. Only a new fit can add a class."
-            )
-        return np.array([known[label] for label in distinct.tolist()])[inverse]
-
-    def _targets(self, X: Array, target: Any) -> Array:
-        if target is None:
-            return self._map_rows(self._model().log_proba, X).argmax(axis=1)
-        target = np.asarray(target)
-        if target.shape not in ((), X.shape[:1]):
-            raise ValueError(
-                f"target must be one label, or one for each of the {X.shape[0]} rows, "
-                f"but it has the shape {target.shape}."
-            )
-        return np.broadcast_to(self._encode(target.ravel(), "target"), X.shape[:1])
-
-    def _class_weights(self, y: Array, weight: Array) -> Array:
-        if self.class_weight == "balanced":
-            totals = np.bincount(y, weight, minlength=len(self.classes_))
-            return totals.mean() / np.where(totals > 0, totals, np.inf)
-        by_class = compute_class_weight(
-            self.class_weight, classes=self.classes_, y=self.classes_
-        )
-        if not np.all((by_class >= 0) & np.isfinite(by_class)):
-            raise ValueError(
-                f"class_weight must be finite and not negative: {self.class_weight}."
-            )
-        return by_class
-
     def _choose_units(self, X: Array, weight: Array) -> None:
         columns = Columns.measure(X, weight)
         self.visible_ = self.visible
@@ -519,7 +239,7 @@ class GatedSoftmaxClassifier(ClassifierMixin, GatedEstimator):
         most_corruption = 0.4 if self.visible_ == "bernoulli" else 0.15
         if self.solver in SCIPY_METHODS:  # One fixed draw would only lose information.
             most_corruption = 0
-        # A row of few columns has none to spare, and too little structure to pre-train on.
+        # A row of few columns has none to spare, and little structure to pre-train on.
         return {
             "max_iter": n_updates,
             "pretrain_steps": n_updates // 4 if self.n_features_in_ >= 10 else 0,
@@ -549,12 +269,3 @@ class GatedSoftmaxClassifier(ClassifierMixin, GatedEstimator):
         state.moments = {}
         sample = rows.sample(2000, state.seed)
         model.align_classes(state.weights, sample.chunks(model.row_size))
-
-
-def _weigh(sample_weight: Array, class_weight: Array) -> Array:
-    if not (weight := sample_weight * class_weight).any():
-        raise ValueError(
-            "Every row has zero weight once class_weight is applied. Give a positive "
-            "weight to a class that has rows."
-        )
-    return weight

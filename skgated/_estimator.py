@@ -104,6 +104,14 @@ class GatedEstimator(StoredEstimator, metaclass=ABCMeta):
     def _pretrain(self, state: State, rows: Rows, monitor: Monitor) -> None:
         """Improve the starting weights before the first `fit`."""
 
+    def _n_witnesses(self, n_rows: int) -> int:
+        """Return how many rows `_diagnose` needs kept out of a fit with no others."""
+        return 0
+
+    def _diagnose(self, seen: Rows, unseen: Rows) -> str | None:
+        """Say what is wrong with what `fit` learned, if anything, and the remedy."""
+        return None
+
     # Input.
 
     def _validate(self, X: Any, y: Any = "no_validation", *, reset: bool) -> Any:
@@ -111,9 +119,15 @@ class GatedEstimator(StoredEstimator, metaclass=ABCMeta):
             self, X, y, reset=reset, accept_sparse="csr", dtype=INPUT_DTYPES
         )
 
-    def _check_weights(self, sample_weight: Any, X: Array) -> Array:
+    def _check_weights(
+        self, sample_weight: Any, X: Array, *, allow_all_zero: bool = False
+    ) -> Array:
         return check_sample_weight(
-            sample_weight, X, dtype=np.float64, ensure_non_negative=True
+            sample_weight,
+            X,
+            dtype=np.float64,
+            ensure_non_negative=True,
+            allow_all_zero_weights=allow_all_zero,
         )
 
     def _set_units(self, offset: Array, scale: Array, **inputs: Array) -> None:
@@ -161,15 +175,21 @@ class GatedEstimator(StoredEstimator, metaclass=ABCMeta):
             self.loss_curve_: list[float] = []
             self.validation_scores_: list[float] | None = None
         self._check_trainable()
+        if not weight.any():  # In a stream, a batch may have nothing to teach.
+            return
 
         seed = self._state["seed"] if resume else self._draw_seed()
         rng = np.random.default_rng(seed)
         rows, model = self._rows(*data), self._model()
+        held_out = rows
         if validation is not None:
             held_out = replace(self._rows(*validation), dtype=rows.dtype)
-            monitor.validate = partial(held_out_loss, model, rows=held_out)
         elif monitor.early_stopping:
-            rows, held_out = self._split(rows, rng)
+            n_rows = math.ceil(self.validation_fraction * len(rows))
+            rows, held_out = rows.split(n_rows, rng)
+        elif not one_pass and (n_rows := self._n_witnesses(len(rows))):
+            rows, held_out = rows.split(n_rows, rng)
+        if validation is not None or monitor.early_stopping:
             monitor.validate = partial(held_out_loss, model, rows=held_out)
 
         if resume:
@@ -187,6 +207,8 @@ class GatedEstimator(StoredEstimator, metaclass=ABCMeta):
             raise FitInterrupted from interrupt
         self._store(state, monitor, keep_moments=one_pass)
         self._warn_if_unconverged(monitor)
+        if not one_pass and self.n_iter_ and (fault := self._diagnose(rows, held_out)):
+            warnings.warn(f"{monitor.name} {fault}", stacklevel=4)
 
     def _forget(self) -> None:
         """Drop the last fit's weights, which may be of another form."""
@@ -235,23 +257,6 @@ class GatedEstimator(StoredEstimator, metaclass=ABCMeta):
             n_iter_no_change=self.n_iter_no_change,
             max_time=self.max_time,
         )
-
-    def _split(self, rows: Rows, rng: np.random.Generator) -> tuple[Rows, Rows]:
-        """Hold out `validation_fraction` of every class, but never a class's last row."""
-        order = rng.permutation(len(rows))
-        labels = rows.y[rows.index][order]
-        order, labels = order[np.argsort(labels, kind="stable")], np.sort(labels)
-        n_held_out = math.ceil(self.validation_fraction * len(rows))
-        spare = order[1:][labels[1:] == labels[:-1]]
-        if len(spare) == 0:
-            raise ValueError(
-                f"early_stopping cannot spare any of n_samples={len(rows)} rows for "
-                "validation. Give more rows, pass X_val, or set early_stopping=False."
-            )
-        picks = np.linspace(0, len(spare), min(n_held_out, len(spare)), endpoint=False)
-        held_out = np.zeros(len(rows), dtype=bool)
-        held_out[spare[picks.astype(int)]] = True
-        return rows.subset(~held_out), rows.subset(held_out)
 
     def _batch_size(self, rows: Rows) -> int:
         if self.batch_size == "auto":  # Small data still gets several updates an epoch.

@@ -45,7 +45,7 @@ class MeanCovarianceAutoencoder(GatedAutoencoder):
     corruption_level : float or "auto", default="auto"
         The share of entries masked or flipped, or the noise's standard deviation in
         internal units. "auto" is 0.1 for flips, and otherwise grows with the number
-        of features d: ``1 - d ** -0.2`` for masking, ``min(1, sqrt(d) / 10)`` for noise.
+        of features d: ``1 - d ** -0.2`` for masking, else ``min(1, sqrt(d) / 10)``.
     topography : {"1d", "2d"} or None, default="1d"
         Start each unit on neighbouring factors of a ring or a torus, so that neighbours
         learn similar filters. None starts at random. Factored models only.

@@ -21,6 +21,7 @@ from ._training.monitor import Monitor
 from ._training.optimizers import State
 from ._training.rows import Rows
 from ._training.scaling import Columns
+from ._training.solvers import SCIPY_METHODS
 
 _FILTERS = "x_filters", "y_filters"
 _N_REFERENCES = 16
@@ -33,6 +34,10 @@ class RelationalAutoencoder(GatedAutoencoder):
     A row is a pair ``[x | y]``, as :func:`~skgated.preprocessing.make_pairs` builds it.
     Mapping units read products of filter responses to x and y, and are trained to
     carry one image to the other.
+
+    `fit` warns if unseen pairs are explained hardly better than mismatched ones. For
+    that check, a minibatch fit of 150 or more pairs with no validation rows sets aside
+    a tenth of them, 50 at most.
 
     Parameters
     ----------
@@ -238,8 +243,8 @@ class RelationalAutoencoder(GatedAutoencoder):
         shape = x.shape[0], self._n_features_out
         if h.shape[1] != shape[1] or len(h) not in (1, shape[0]):
             raise ValueError(
-                f"The {shape[0]} images need one mapping each, or one for all: of shape "
-                f"{shape} or {(1, shape[1])}. The mappings have the shape {h.shape}."
+                f"The {shape[0]} images need one mapping each, or one for all: the "
+                f"shape {shape} or {(1, shape[1])}, not {h.shape}."
             )
         y = self._map_rows(self._model().apply_mapping, x, np.broadcast_to(h, shape))
         return self._to_user_units(y, slice(self.n_features_x_, None))
@@ -331,14 +336,28 @@ class RelationalAutoencoder(GatedAutoencoder):
         return 0.5 if kind == "gaussian" else 0.3
 
     def _initial_weights(self, rows: Rows, rng: np.random.Generator) -> Weights:
-        sample = rows.sample(_N_REFERENCES, seed=0).whole()
-        self._references = sample.x[:, : self.n_features_x_].copy()
+        # Quantiles along a random direction spread the references over the images,
+        # and do not depend on whether a row is repeated or weighted.
+        pairs, _, weight = rows.sample(1000, seed=0).whole()
+        x = pairs[:, : self.n_features_x_]
+        order = np.argsort(x @ np.random.default_rng(0).normal(size=x.shape[1]))
+        levels = (np.arange(_N_REFERENCES) + 0.5**0.5) / _N_REFERENCES
+        self._references = x[order[np.searchsorted(weight[order].cumsum(), levels)]]
         return super()._initial_weights(rows, rng)
 
-    def _diagnose(self, weights: Weights, rows: Array) -> str | None:
-        if problem := super()._diagnose(weights, rows):
-            return problem
-        if self._model().preference_for_true_pairs(weights, rows) < 0.65:
+    def _n_witnesses(self, n_rows: int) -> int:
+        # A model that has memorised its pairs prefers them too, so only others can
+        # tell. Full-batch solvers promise the exact objective, and keep every row.
+        if n_rows < 150 or self.solver in SCIPY_METHODS:
+            return 0
+        return min(50, n_rows // 10)
+
+    def _diagnose(self, seen: Rows, unseen: Rows) -> str | None:
+        if len(seen) < 100 or len(unseen) < 15:  # Fewer rows are no evidence.
+            return super()._diagnose(seen, unseen)
+        if fault := super()._diagnose(seen, unseen):
+            return fault
+        if self._model().preference_for_true_pairs(*self._evidence(unseen)) < 0.7:
             return (
                 "explains true pairs hardly better than mismatched ones. Check that "
                 "each row is [x | y], with x ending at n_features_x. If so, give more "
@@ -355,12 +374,15 @@ class RelationalAutoencoder(GatedAutoencoder):
             return
         sample = rows.sample(max(8000, 10 * width), state.seed).whole()
         search = search_planes(*self._model().split(sample.x), sample.weight, n_planes)
-        for step, basis in enumerate(search):
-            if step == self.pretrain_steps or monitor.time_used() > 0.25:
+        basis = next(search)
+        for _ in range(self.pretrain_steps):
+            if monitor.time_used() > 0.25:
                 break
+            basis = next(search)
+        # Lengths of 1 / (a column's typical size) give responses of about 1.
+        length = (2 * width) ** 0.5 / Inputs(**self._inputs).spread
         for name, start in zip(_FILTERS, quadrature_filters(basis), strict=True):
-            # Lengths of 1 / (a column's typical size) give responses of about 1.
-            state.weights[name][: len(start)] = start / (sample.x.std() + 1e-6)
+            state.weights[name][: len(start)] = length * start
 
     def _model(self) -> Relational:
         inputs, loss = Inputs(**self._inputs), LOSSES[self.loss_]

@@ -9,7 +9,7 @@ from skgated._training.solvers import schedule
 
 
 class TorchGatedSoftmax:
-    """Trains as `start` would: its weights, units, masking, rates, penalty and schedule.
+    """Trains as `start` would: same weights, masking, rates, penalty and schedule.
 
     `start` is a classifier fitted with ``max_iter=0``, with no "auto" left in its rate,
     batch size or corruption level.

@@ -139,7 +139,7 @@ class GatedSoftmax(Objective):
         gradient = self._pair_gradient(weights, x, projected, rows, classes, d_z)
         gradient["class_bias"] = xp.sum(d_score, axis=0)
 
-        # The generative term is gone by half-way, so the fit ends on the true objective.
+        # The generative term is gone by half-way: the fit ends on the true objective.
         if (share := self.generative_weight * (1 - 2 * progress)) > 0:
             shrunk = batch._replace(weight=share * batch.weight)
             for name, value in self.contrast(weights, shrunk, noise)[1].items():
@@ -149,7 +149,7 @@ class GatedSoftmax(Objective):
     def contrast(
         self, weights: Weights, batch: Batch, noise: Noise
     ) -> tuple[float, Weights]:
-        """Estimate the gradient of -log p(x | y) by one step of contrastive divergence.
+        """Estimate the gradient of -log p(x | y) by one-step contrastive divergence.
 
         Given its class, the model is a restricted Boltzmann machine. Its likelihood is
         intractable, so the loss returned is the squared error of the reconstruction.

@@ -69,7 +69,7 @@ class Gating(ABC):
         d_drives: dict[int, Array],
         through_hidden: Callable[[Array], Array],
     ) -> Weights:
-        """Return the filters' gradients. `through_hidden` maps d_blend to d_products."""
+        """Return the filters' gradients, given a map from d_blend to d_products."""
 
     def shapes(self) -> dict[str, tuple[int, ...]]:
         """Return the shapes of the matrices."""
@@ -142,7 +142,7 @@ class Gating(ABC):
 
     def _responses(self, weights: Weights, x: Array, y: Array) -> tuple[Array, Array]:
         x_responses = self.respond(weights, x, 0)
-        # Only a covariance model, whose sides share filters, pairs an array with itself.
+        # Only a covariance model, with one set of filters, pairs an array with itself.
         return x_responses, x_responses if y is x else self.respond(weights, y, 1)
 
     def _matrix(self, weights: Weights, name: str) -> Array:
@@ -271,7 +271,7 @@ class FactoredGating(Gating):
     ) -> Weights:
         images, responses = (trace.x, trace.y), (trace.x_responses, trace.y_responses)
         gradient: Weights = {}
-        # A side's drive is made from `gated`: the other side's responses times the blend.
+        # A side's drive comes from `gated`: the other's responses times the blend.
         d_gated = {s: self.respond(weights, d, s) for s, d in d_drives.items()}
         d_blend = d_gated[1] * responses[0]
         if 0 in d_gated:

@@ -27,7 +27,7 @@ class Inputs:
 
     @property
     def spread(self) -> float:
-        """The typical length of a row, which sets the size of filters and their steps."""
+        """The typical length of a row, which sizes the filters and their steps."""
         return max(float(np.linalg.norm(self.std)), 1.0)
 
     def log_odds(self) -> Array:

@@ -12,6 +12,7 @@ from .protocol import Batch
 from .reconstruction import Loss, SquaredError
 
 _BIASES = "x_bias", "y_bias"
+_N_MISMATCHES = 5
 
 
 @dataclass(frozen=True)
@@ -57,7 +58,7 @@ class Relational(Autoencoder):
         return self.y_loss.mean(drive + weights["y_bias"])
 
     def relatedness(self, weights: Weights, rows: Array, references: Array) -> Array:
-        """Return the log of y's mean loss given each reference over its loss given x."""
+        """Return the log of y's mean loss given a reference over its loss given x."""
         xp = namespace(rows)
         x, y = self.split(rows)
         references = xp.astype(references, rows.dtype)
@@ -69,12 +70,15 @@ class Relational(Autoencoder):
         return xp.log((others / len(references) + 1e-6) / (own + 1e-6))
 
     def preference_for_true_pairs(self, weights: Weights, rows: Array) -> float:
-        """Return how often a y is better predicted from its own x than another row's."""
+        """Return how often a y is better predicted from its own x than another's."""
         xp = namespace(rows)
         x, y = self.split(rows)
-        mismatched = xp.concat([xp.roll(x, 1, axis=0), y], axis=1)
-        own, other = (self.imputation_loss(weights, r) for r in (rows, mismatched))
-        return float(xp.mean(xp.astype(own < other, rows.dtype)))
+        own, wins = self.imputation_loss(weights, rows), 0.0
+        for lag in range(1, _N_MISMATCHES + 1):
+            mismatched = xp.concat([xp.roll(x, lag, axis=0), y], axis=1)
+            won = own < self.imputation_loss(weights, mismatched)
+            wins += float(xp.mean(xp.astype(won, rows.dtype)))
+        return wins / _N_MISMATCHES
 
     def loss_and_gradient(
         self, weights: Weights, batch: Batch, noise: Noise, progress: float

@@ -11,7 +11,7 @@ from numba.extending import intrinsic, overload
 # Reordering sums lets loops vectorise. The flags that assume away NaN and infinity
 # stay off, so that divergence shows. Kernels are serial: a second pool of threads
 # would fight BLAS's.
-_OPTIONS = {
+_OPTIONS: Any = {
     "fastmath": {"reassoc", "contract", "nsz"},
     "error_model": "numpy",
     "nogil": True,
@@ -32,12 +32,14 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
         return numba.njit(**_OPTIONS)(function)
 
 
-@intrinsic
-def _float_from_bits(typing_context: Any, bits: Any) -> Any:
+def _type_bitcast(typing_context: Any, bits: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return builder.bitcast(args[0], context.get_value_type(numba.float32))
 
     return numba.float32(numba.int32), generate
+
+
+_float_from_bits: Any = intrinsic(_type_bitcast)
 
 
 def exp_tail(z: Any) -> Any:

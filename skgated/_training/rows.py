@@ -45,6 +45,22 @@ class Rows:
         """Keep at most `n_rows` rows, chosen at random."""
         return self.subset(np.random.default_rng(seed).permutation(len(self))[:n_rows])
 
+    def split(self, n_rows: int, rng: np.random.Generator) -> tuple[Self, Self]:
+        """Hold out `n_rows`, from every class in proportion, but never its last row."""
+        order = rng.permutation(len(self))
+        labels = self.y[self.index][order]
+        order, labels = order[np.argsort(labels, kind="stable")], np.sort(labels)
+        spare = order[1:][labels[1:] == labels[:-1]]
+        if len(spare) == 0:
+            raise ValueError(
+                f"early_stopping cannot spare any of n_samples={len(self)} rows for "
+                "validation. Give more rows, pass X_val, or set early_stopping=False."
+            )
+        picks = np.linspace(0, len(spare), min(n_rows, len(spare)), endpoint=False)
+        held_out = np.zeros(len(self), dtype=bool)
+        held_out[spare[picks.astype(int)]] = True
+        return self.subset(~held_out), self.subset(held_out)
+
     def whole(self) -> Batch:
         """Return all rows as one batch, whose weights sum to one."""
         return self._batch(self.index, len(self))

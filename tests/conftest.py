@@ -1,0 +1,48 @@
+import numpy as np
+import pytest
+from sklearn.datasets import load_digits
+
+from skgated import (
+    GatedSoftmaxClassifier,
+    MeanCovarianceAutoencoder,
+    RelationalAutoencoder,
+)
+
+SMALL = {
+    "factored": lambda: GatedSoftmaxClassifier(6, pretrain_steps=5),
+    "unfactored": lambda: GatedSoftmaxClassifier(4, n_factors=None, pretrain_steps=5),
+    "relational": lambda: RelationalAutoencoder(4, pretrain_steps=5),
+    "mean-covariance": lambda: MeanCovarianceAutoencoder(4, n_mean=3),
+}
+
+
+@pytest.fixture(params=SMALL)
+def estimator(request):
+    """Each gated estimator, small and briefly trained."""
+    return SMALL[request.param]().set_params(max_iter=3, random_state=0)
+
+
+@pytest.fixture
+def table():
+    """Ninety rows of small whole numbers, which every numeric type holds exactly."""
+    rng = np.random.default_rng(0)
+    y = np.arange(90) % 3
+    return (rng.integers(0, 6, (90, 8)) + 2 * np.eye(3, 8)[y]).astype(float), y
+
+
+@pytest.fixture
+def output():
+    """What a fitted estimator mainly gives: probabilities or features."""
+
+    def call(estimator, X):
+        method = getattr(estimator, "predict_proba", None) or estimator.transform
+        return method(X)
+
+    return call
+
+
+@pytest.fixture(scope="session")
+def digits():
+    """Training and test halves of the digits: X, y, X_test, y_test."""
+    X, y = load_digits(return_X_y=True)
+    return X[::2], y[::2], X[1::2], y[1::2]

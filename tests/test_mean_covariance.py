@@ -1,0 +1,116 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import clone
+from sklearn.datasets import load_wine
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import roc_auc_score
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from skgated import MeanCovarianceAutoencoder
+
+
+def readout(encoder, X, y, X_test, y_test):
+    model = make_pipeline(encoder, StandardScaler(), LogisticRegression(max_iter=2000))
+    return model.fit(X, y).score(X_test, y_test)
+
+
+@pytest.fixture(scope="module")
+def fitted(digits):
+    return MeanCovarianceAutoencoder(30, n_mean=20, random_state=0).fit(digits[0])
+
+
+def test_default_features_beat_pixels(digits):
+    model = MeanCovarianceAutoencoder(random_state=0)
+    assert readout(model, *digits) > readout("passthrough", *digits) + 0.01
+
+
+def test_few_features_beat_as_many_untrained_ones(digits):
+    model = MeanCovarianceAutoencoder(10, n_mean=10, random_state=0)
+    untrained = clone(model).set_params(max_iter=0)
+    assert readout(model, *digits) > readout(untrained, *digits) + 0.05
+
+
+@pytest.mark.parametrize("n_factors", ["auto", None])
+def test_covariance_units_see_what_mean_units_cannot(n_factors):
+    """Both classes have zero mean, and differ in which columns move together."""
+    rng = np.random.default_rng(0)
+    y, causes = np.arange(2000) % 2, rng.normal(size=(2000, 6))
+    X = np.where(y[:, None], np.tile(causes, 2), np.repeat(causes, 2, axis=1))
+    data = X[:1500], y[:1500], X[1500:], y[1500:]
+    covariance = MeanCovarianceAutoencoder(
+        10, n_factors=n_factors, n_mean=0, random_state=0
+    )
+    means = MeanCovarianceAutoencoder(0, n_mean=10, random_state=0)
+    assert readout(covariance, *data) > max(0.95, readout(means, *data))
+
+
+def test_covariance_units_come_first_and_ignore_the_sign(fitted, digits):
+    X = digits[2]
+    same, mirrored = fitted.transform(X), fitted.transform(2 * fitted.input_offset_ - X)
+    assert_allclose(same[:, :30], mirrored[:, :30], atol=1e-9)
+    assert abs(same[:, 30:] - mirrored[:, 30:]).mean() > 0.05
+
+
+def test_a_table_needs_no_scaler():
+    X = load_wine().data * 10.0 ** np.linspace(-4, 4, 13)
+    model = MeanCovarianceAutoencoder(10, n_mean=10, random_state=0).fit(X[::2])
+    errors = (model.reconstruct(X[1::2]) - X[1::2]) / X.std(axis=0)
+    assert np.mean(errors**2, axis=0).max() < 0.7
+
+
+def test_score_samples_finds_odd_rows(fitted, digits):
+    normal = digits[2][:300]
+    odd = np.random.default_rng(0).permuted(normal, axis=0)
+    scores = fitted.score_samples(np.vstack([normal, odd]))
+    assert roc_auc_score(np.arange(600) < 300, scores) > 0.95
+
+
+def test_score_is_by_row_and_ignores_the_training_corruption(fitted, digits):
+    X = digits[2][:50]
+    scores = fitted.score_samples(X)
+    assert_allclose(fitted.score_samples(X[::-7]), scores[::-7])
+    assert fitted.score(X, sample_weight=np.arange(50) == 3) == pytest.approx(scores[3])
+    model = MeanCovarianceAutoencoder(4, max_iter=0, random_state=0).fit(X)
+    before = model.score_samples(X)
+    assert_array_equal(model.set_params(corruption_level=0.9).score_samples(X), before)
+    assert abs(model.score(X)) < 0.1 < 0.2 < fitted.score(X)
+
+
+def test_an_unlabelled_search_prefers_the_model_that_can_learn(digits):
+    model = MeanCovarianceAutoencoder(n_mean=0, max_iter=30, random_state=0)
+    search = GridSearchCV(model, {"n_hidden": [1, 16]}, cv=2).fit(digits[0])
+    assert search.best_params_ == {"n_hidden": 16}
+
+
+def test_counts_are_modelled_by_one_softmax():
+    rng = np.random.default_rng(0)
+    topics, y = rng.dirichlet(np.full(30, 0.3), 3), np.arange(900) % 3
+    X = rng.multinomial(20, topics[y])
+    model = MeanCovarianceAutoencoder(4, n_mean=4, loss="multinomial", random_state=0)
+    assert readout(model, X[:600], y[:600], X[600:], y[600:]) > 0.95
+    assert_allclose(model.reconstruct(X).sum(axis=1), 20)
+    with pytest.raises(ValueError, match=r"Negative values.*multinomial"):
+        model.fit(X - 1)
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"alpha": 100}, "nearly constant.*Lower alpha"),
+        ({"learning_rate_init": 5.0}, "saturated.*Lower learning_rate_init"),
+    ],
+)
+def test_useless_units_draw_a_warning(digits, settings, message):
+    with pytest.warns(UserWarning, match=message) as caught:
+        MeanCovarianceAutoencoder(8, n_mean=0, random_state=0, **settings).fit(
+            digits[0]
+        )
+    assert caught[0].filename == __file__
+
+
+def test_a_model_without_units_is_refused(digits):
+    with pytest.raises(ValueError, match="no unit"):
+        MeanCovarianceAutoencoder(0, n_mean=0).fit(digits[0])
