@@ -1,0 +1,73 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy.special import expit
+
+from skgated._models.noise import Noise
+
+
+@pytest.mark.parametrize(("n_hidden", "n_mean"), [(2, 3), (2, 0), (0, 3)])
+@pytest.mark.parametrize("tied", [False, True], ids=["untied", "tied"])
+@pytest.mark.parametrize("positive", [False, True], ids=["signed", "positive"])
+def test_gradient(
+    make_data,
+    make_mean_covariance,
+    check_loss_gradient,
+    n_factors,
+    n_hidden,
+    n_mean,
+    tied,
+    positive,
+    loss,
+    corruption,
+):
+    batch, inputs = make_data(4)
+    model = make_mean_covariance(
+        inputs,
+        n_factors,
+        n_hidden=n_hidden,
+        n_mean=n_mean,
+        tied=tied,
+        positive=positive,
+        loss=loss,
+        corruption=corruption,
+    )
+    check_loss_gradient(model, batch)
+
+
+def test_covariance_units_come_before_mean_units(
+    make_data, make_mean_covariance, random_weights, n_factors
+):
+    (x, _, _), inputs = make_data(4)
+    model = make_mean_covariance(inputs, n_factors)
+    weights = random_weights(model)
+    quadratic = np.einsum("kij,ni,nj->nk", model.gating.tensor(weights), x, x)
+    linear = x @ weights["mean_filters"].T
+    z = np.hstack([quadratic + weights["hidden_bias"], linear + weights["mean_bias"]])
+    assert_allclose(model.transform(weights, x), expit(z))
+
+
+def test_clean_row_is_the_target_of_two_independently_corrupted_copies(
+    make_data, make_mean_covariance, random_weights, n_factors
+):
+    batch, inputs = make_data(4)
+    model = make_mean_covariance(inputs, n_factors, n_mean=0, corruption="mask")
+    weights, noise = random_weights(model), Noise(0)
+    copies = [model.corruption(batch.x, inputs, noise) for _ in range(2)]
+    drive = model.gating.drive(weights, model.gating.forward(weights, *copies), 1)
+    error = drive + weights["visible_bias"] - batch.x
+    loss, _ = model.loss_and_gradient(weights, batch, Noise(0), 1.0)
+    assert loss == pytest.approx(batch.weight @ (error**2).sum(axis=1))
+
+
+@pytest.mark.parametrize("width", [1, 3, 9])
+def test_copying_the_input_earns_nothing_in_imputation(
+    make_data, make_mean_covariance, rng, width
+):
+    (x, _, _), inputs = make_data(width)
+    model = make_mean_covariance(inputs, width, n_hidden=1, n_mean=0)
+    weights = {name: np.zeros_like(w) for name, w in model.initialize(rng).items()}
+    weights["filters"] += np.eye(width)
+    weights["decoder_mappings"] += 2  # The one unit rests at a half.
+    assert_allclose(model.reconstruct(weights, x), x)
+    assert_allclose(model.imputation_loss(weights, x), (x**2).sum(axis=1))

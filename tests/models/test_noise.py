@@ -1,0 +1,64 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import stats
+
+from skgated._models.noise import Corruption, Noise
+
+
+@pytest.fixture
+def binary(rng, centre):
+    return centre(rng.binomial(1, [0.1, 0.5, 0.8], (40_001, 3)).astype(float))
+
+
+def test_a_key_fixes_the_stream():
+    like, noise = np.empty((5, 7)), Noise(1, 2)
+    first = noise.draws(like)
+    assert_array_equal(Noise(1, 2).draws(like), first)
+    for other in noise, Noise(1, 3), Noise(2, 1):
+        assert (other.draws(like) != first).mean() > 0.9
+
+
+def test_draws_are_uniform_and_independent():
+    draws = Noise(0).draws(np.empty((20_001, 5))) / 2**16
+    assert stats.kstest(draws.ravel(), "uniform").pvalue > 0.001
+    assert_allclose(np.corrcoef(draws.T), np.eye(5), atol=0.03)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_bernoulli_draws_have_their_probabilities(dtype):
+    proba = np.array([0, 1, 0.01, 0.5, 0.9], dtype)
+    sample = Noise(0).bernoulli(np.tile(proba, (200_000, 1)))
+    assert sample.dtype == dtype
+    assert (sample[:, :2] == [0, 1]).all()
+    assert_allclose(sample.mean(axis=0), proba, atol=0.004)
+
+
+def test_mask_blanks_a_share_and_keeps_the_expected_row(binary):
+    x, inputs = binary
+    noisy = Corruption("mask", 0.3)(x, inputs, Noise(0))
+    kept = noisy != 0
+    assert_allclose(kept.mean(axis=0), 0.7, atol=0.01)
+    assert_allclose(noisy[kept], x[kept] / 0.7)
+
+
+def test_flip_swaps_a_share_of_binary_values(binary):
+    x, inputs = binary
+    before = x - inputs.low
+    after = Corruption("flip", 0.3)(x, inputs, Noise(0)) - inputs.low
+    flipped = abs(after - before) > 0.5
+    assert_allclose(flipped.mean(axis=0), 0.3, atol=0.01)
+    assert_allclose(after, np.where(flipped, 1 - before, before), atol=1e-12)
+
+
+def test_gaussian_level_is_a_standard_deviation(binary):
+    x, inputs = binary
+    added = Corruption("gaussian", 0.3)(x, inputs, Noise(0)) - x
+    assert stats.kstest(added.ravel() / 0.3, "norm").pvalue > 0.001
+
+
+def test_corruption_keeps_the_dtype_and_spares_its_argument(binary, corruption):
+    x, inputs = binary[0].astype(np.float32), binary[1]
+    assert Corruption(corruption, 0.3)(x, inputs, Noise(0)).dtype == np.float32
+    assert_array_equal(x, binary[0].astype(np.float32))
+    assert Corruption(corruption, 0)(x, inputs, Noise(0)) is x

@@ -1,0 +1,146 @@
+"""Every compiled kernel against its plain version."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+from skgated._ops import compiled, plain
+
+EXTREMES = [0, 1e-30, 1e-8, 17, 39.9, 40.1, 88, 104, 750, 1e10, 1e30, np.inf]
+
+
+@pytest.fixture(params=[np.float32, np.float64])
+def dtype(request):
+    return request.param
+
+
+@pytest.fixture
+def normal(dtype):
+    rng = np.random.default_rng(0)
+    return lambda *shape: rng.normal(size=shape).astype(dtype)
+
+
+@pytest.fixture
+def extremes(dtype):
+    return np.array([*EXTREMES, *np.negative(EXTREMES), np.nan], dtype)
+
+
+@pytest.fixture
+def agree(dtype):
+    """Compare the versions' results, or their arguments if they work in place."""
+
+    def run(backend, name, args):
+        args = [a.copy(order="K") if isinstance(a, np.ndarray) else a for a in args]
+        with np.errstate(over="ignore", invalid="ignore"):
+            result = getattr(backend, name)(*args)
+        if result is None:
+            return [a for a in args if isinstance(a, np.ndarray)]
+        return result if isinstance(result, tuple) else [result]
+
+    def check(name, *args):
+        tolerance = 20 * np.finfo(dtype).eps
+        results = run(compiled, name, args)
+        for got, expected in zip(results, run(plain, name, args), strict=True):
+            assert_allclose(got, expected, tolerance, tolerance, strict=True)
+        return results
+
+    return check
+
+
+@pytest.mark.parametrize("stored", [bool, np.uint8, np.int64, np.float32, np.float64])
+@pytest.mark.parametrize("order", ["C", "F"])
+def test_rescale(agree, dtype, stored, order):
+    rng = np.random.default_rng(0)
+    x = rng.integers(256, size=(5, 7)).astype(stored, order=order)
+    agree("rescale", x, rng.normal(100, 10, 7), rng.random(7), dtype)
+
+
+def test_rescale_subtracts_before_it_rounds(agree, dtype):
+    x = 1e12 + np.arange(4.0)[:, None]
+    (out,) = agree("rescale", x, np.array([1e12]), np.array([2.0]), dtype)
+    assert_array_equal(out[:, 0], [0, 2, 4, 6])
+
+
+def test_rescale_at_extremes(agree, dtype, extremes):
+    agree("rescale", extremes[:, None], np.array([0.5]), np.array([3.0]), dtype)
+
+
+@pytest.mark.parametrize("threshold", [0, 20_000, 2**16 - 1])
+@pytest.mark.parametrize("order", ["C", "F"])
+def test_mask(agree, normal, extremes, threshold, order):
+    x = np.array([extremes, extremes, *normal(3, len(extremes))], order=order)
+    draws = np.random.default_rng(0).integers(2**16, size=x.shape, dtype=np.uint16)
+    draws[0], draws[-1] = 2**16 - 1, threshold
+    agree("mask", x, draws, threshold, 1.25)
+
+
+@pytest.mark.parametrize("shape", [(3, 5000), (7, 1), (4, 0), (0, 4)])
+def test_sigmoid(agree, normal, shape):
+    agree("sigmoid", 10 * normal(*shape))
+
+
+def test_sigmoid_at_extremes(agree, extremes):
+    (out,) = agree("sigmoid", extremes[None])
+    assert_array_equal(np.isnan(out[0]), np.isnan(extremes))
+
+
+def test_sigmoid_is_relatively_accurate_in_its_tail(dtype):
+    z = np.linspace(-39, 0, 10_001, dtype=dtype)[None]
+    expected = plain.sigmoid(z.astype(float))
+    assert_allclose(compiled.sigmoid(z), expected, rtol=40 * np.finfo(dtype).eps)
+
+
+@pytest.mark.parametrize("n_units", [0, 1, 7, 1000, 1001, 5003])
+@pytest.mark.parametrize("size", [0, 1, 100])  # At 0 the product of terms is largest.
+def test_softplus_sum(agree, normal, n_units, size):
+    agree("softplus_sum", size * normal(4, 3, n_units), size * normal(3, n_units))
+
+
+@pytest.mark.parametrize("n_units", [1, 2500])
+def test_softplus_sum_at_extremes(agree, normal, extremes, n_units):
+    z = normal(len(extremes), 2, n_units)
+    z[:, 0, -1] = extremes
+    sums, _ = agree("softplus_sum", z, normal(2, n_units))
+    assert_array_equal(np.isnan(sums[:, 0]), np.isnan(extremes))
+    assert np.isfinite(sums[:, 1]).all()
+
+
+@pytest.mark.parametrize(("n_pairs", "n_factors"), [(0, 3), (9, 1), (9, 3001)])
+def test_split_product_gradient(agree, normal, n_pairs, n_factors):
+    rng = np.random.default_rng(0)
+    # Some indices repeat, and the last row and class are never used.
+    rows, classes = rng.integers(4, size=n_pairs), rng.integers(2, size=n_pairs)
+    arrays = (normal(n, n_factors) for n in (n_pairs, 5, 3))
+    agree("split_product_gradient", *arrays, rows, classes)
+
+
+def test_split_product_gradient_at_extremes(agree, normal, extremes):
+    gradient, index = extremes[None], np.array([0])
+    left, right = normal(2, *gradient.shape)
+    agree("split_product_gradient", gradient, left, right, index, index)
+
+
+@pytest.mark.parametrize("shape", [(0, 3), (5,), (3, 2, 2001)])
+def test_optimiser_steps(agree, normal, shape):
+    weight, gradient, mean, root = normal(4, *shape)
+    agree("momentum_step", weight, gradient, mean, 0.1, 0.01, 0.9)
+    agree("adam_step", weight, gradient, mean, root**2, 0.1, 0.01, 0.9, 0.99, 1e-8)
+
+
+def test_optimiser_steps_at_extremes(agree, normal, extremes):
+    weight, mean, root = normal(3, len(extremes))
+    moved, *_ = agree("momentum_step", weight, extremes, mean, 0.1, 0.01, 0.9)
+    assert np.isnan(moved[-1])
+    settings = 0.1, 0.01, 0.9, 0.99, 1e-8
+    moved, *_ = agree("adam_step", weight, extremes, mean, root**2, *settings)
+    assert np.isnan(moved[-1])
+
+
+def test_idle_moments_reach_zero_and_never_turn_denormal(dtype):
+    weight, gradient = np.ones(1, dtype), np.zeros(1, dtype)
+    mean, square, velocity = moments = np.ones((3, 1), dtype)
+    for _ in range(200):
+        compiled.adam_step(weight, gradient, mean, square, 0, 0.01, 0.5, 0.5, 1e-8)
+        compiled.momentum_step(weight, gradient, velocity, 0, 0.01, 0.5)
+        assert np.all((moments == 0) | (moments >= np.finfo(dtype).smallest_normal))
+    assert not moments.any()

@@ -1,0 +1,78 @@
+"""The package in a fresh interpreter, without a kernel cache or without Numba."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import skgated
+
+FIT_AND_PREDICT = """
+import numpy as np
+from skgated import GatedSoftmaxClassifier, _ops
+
+y = np.arange(60) % 2
+X = np.random.default_rng(0).normal(size=(60, 3)) + 6 * y[:, None]
+model = GatedSoftmaxClassifier(
+    n_hidden=4,
+    n_factors=None,
+    pretrain_steps=0,
+    corruption=None,
+    solver="lbfgs",
+    random_state=0,
+)
+assert (model.fit(X, y).predict(X) == y).all()
+"""
+
+KERNELS_RAN_UNCACHED = """
+import numba
+from skgated._ops import compiled
+
+kernel = compiled._softplus_sum
+assert _ops._numpy_backend() is compiled
+assert kernel.signatures, "the kernel was never compiled"
+assert kernel.stats.cache_path is None, kernel.stats.cache_path
+try:
+    numba.njit(cache=True)(kernel.py_func)
+except RuntimeError as error:
+    assert "cannot cache" in str(error), error
+else:
+    raise AssertionError("Numba found a folder to write to")
+"""
+
+
+def run(code, folder, **variables):
+    """Run `code` in `folder`, which comes first on its import path."""
+    inherited = {k: v for k, v in os.environ.items() if not k.startswith("NUMBA_")}
+    result = subprocess.run(
+        [sys.executable, "-c", code],
+        cwd=folder,
+        env=inherited | variables,
+        capture_output=True,
+        text=True,
+        timeout=300,
+    )
+    assert result.returncode == 0, result.stderr
+
+
+def test_fits_where_no_cache_can_be_written(tmp_path):
+    # Permissions do not stop root, but nobody can make a folder where a file is.
+    package = tmp_path / "skgated"
+    caches = shutil.ignore_patterns("__pycache__")
+    shutil.copytree(Path(skgated.__file__).parent, package, ignore=caches)
+    blocked = package / "_ops" / "__pycache__"
+    blocked.touch()
+    folders = dict.fromkeys(["HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"], str(blocked))
+    run(FIT_AND_PREDICT + KERNELS_RAN_UNCACHED, tmp_path, **folders)
+
+
+def test_fits_where_numba_cannot_be_imported(tmp_path):
+    (tmp_path / "numba.py").write_text(
+        "raise ImportError('Numba needs an older NumPy')"
+    )
+    run(
+        FIT_AND_PREDICT + "assert _ops._numpy_backend() is _ops.plain",
+        tmp_path,
+        PYTHONPATH=str(Path(skgated.__file__).parents[1]),
+    )
