@@ -3,21 +3,59 @@
 from collections.abc import Iterator
 from typing import Any, TypeAlias
 
+import numpy as np
+
+from ._extras import import_extra
+
 Array: TypeAlias = Any
 Weights: TypeAlias = dict[str, Array]
 
 # Numbers of working memory for one chunk of rows: enough rows for BLAS to reach its
 # rate, few enough to stay near the cache.
 CHUNK_SIZE = 2**21
+# An accelerator has no such cache, and pays for every call.
+DEVICE_CHUNK_SIZE = 2**26
 
 
 def namespace(array: Array) -> Any:
-    """Return the array API namespace of `array`."""
-    return array.__array_namespace__()
+    """Return the array API namespace of a NumPy array or a PyTorch tensor."""
+    if isinstance(array, np.ndarray):
+        return np
+    return import_extra("array_api_compat.torch", extra="torch", purpose="A device")
 
 
-def chunks(n_rows: int, row_size: int) -> Iterator[slice]:
+def widest_float(array: Array) -> Any:
+    """Return float64, unless the array is on Apple's GPU, which lacks it."""
+    xp = namespace(array)
+    return xp.float32 if str(array.device).startswith("mps") else xp.float64
+
+
+def to_numpy(array: Array) -> Array:
+    """Return the array in the host's memory, without a copy if it is there."""
+    return array if isinstance(array, np.ndarray) else array.cpu().numpy()
+
+
+def chunks(n_rows: int, row_size: int, device: str | None = None) -> Iterator[slice]:
     """Cut `n_rows` into slices, given how many numbers the work on one row takes."""
-    step = max(1, CHUNK_SIZE // row_size)
+    on_host = device in (None, "cpu")
+    step = max(1, (CHUNK_SIZE if on_host else DEVICE_CHUNK_SIZE) // row_size)
     for start in range(0, n_rows, step):
         yield slice(start, min(start + step, n_rows))
+
+
+class Constant:
+    """A NumPy array that a model needs at every step, sent to each device once."""
+
+    def __init__(self, values: Array) -> None:
+        self.values = values
+        self._copies: dict[tuple[Any, Any], Array] = {}
+
+    def like(self, array: Array) -> Array:
+        """Return the values on the device of `array`, and if real in its type."""
+        key = array.device, array.dtype
+        if key not in self._copies:
+            dtype = array.dtype if self.values.dtype.kind == "f" else None
+            self._copies[key] = namespace(array).asarray(
+                self.values.copy(), dtype=dtype, device=array.device
+            )
+        return self._copies[key]

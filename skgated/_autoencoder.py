@@ -17,7 +17,7 @@ from ._memory import check_memory
 from ._models.gating import FactoredGating, Gating, UnfactoredGating
 from ._models.inputs import Inputs
 from ._models.reconstruction import LOSSES
-from ._sklearn import StrOptions
+from ._sklearn import StrOptions, with_callbacks
 from ._training.rows import Rows
 from ._training.scaling import Columns
 
@@ -40,14 +40,15 @@ class GatedAutoencoder(
     }
 
     @abstractmethod
-    def _measure(self, X: Array, weight: Array) -> list[Columns]:
-        """Measure each group of columns that gets units of its own."""
+    def _group(self, columns: Columns) -> list[Columns]:
+        """Split the columns into groups that get units of their own."""
 
     @abstractmethod
     def _usual_corruption_level(self, kind: str | None) -> float:
         """Return what corruption_level="auto" means for masking or Gaussian noise."""
 
     @fit_method
+    @with_callbacks
     def fit(
         self,
         X: Any,
@@ -82,17 +83,19 @@ class GatedAutoencoder(
             The fitted transformer.
         """
         resume = self.warm_start and self._is_fitted()
-        data = self._unlabelled(X, sample_weight, reset=not resume)
+        rows = self._unlabelled(X, sample_weight, reset=not resume)
         validation = None
         if X_val is not None:
             validation = self._unlabelled(X_val, sample_weight_val, reset=False)
         elif sample_weight_val is not None:
             raise ValueError("sample_weight_val needs X_val: pass it too.")
-        self._train(data, validation, resume=resume)
+        given = X, rows.y if y is None else y, sample_weight  # Scorers want some y.
+        self._train(rows, validation, resume=resume, given=given)
         return self
 
     @available_if(has_minibatch_solver)
     @fit_method
+    @with_callbacks
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Make one pass over the rows, in minibatches, at a constant learning rate.
 
@@ -113,8 +116,9 @@ class GatedAutoencoder(
             The updated transformer.
         """
         resume = self._is_fitted()
-        data = self._unlabelled(X, sample_weight, reset=not resume, may_idle=resume)
-        self._train(data, resume=resume, one_pass=True)
+        rows = self._unlabelled(X, sample_weight, reset=not resume, may_idle=resume)
+        given = X, rows.y if y is None else y, sample_weight
+        self._train(rows, resume=resume, one_pass=True, given=given)
         return self
 
     def transform(self, X: Any) -> Array:
@@ -212,12 +216,18 @@ class GatedAutoencoder(
 
     def _unlabelled(
         self, X: Any, sample_weight: Any, *, reset: bool, may_idle: bool = False
-    ) -> tuple[Array, Array, Array]:
+    ) -> Rows:
         X = self._validate(X, reset=reset)
         if self.loss == "multinomial":
             check_non_negative(X, f"{type(self).__name__} (loss='multinomial')")
         weight = self._check_weights(sample_weight, X, allow_all_zero=may_idle)
-        return X, np.zeros(X.shape[0], np.int8), weight
+        return Rows.of(X, np.zeros(X.shape[0], np.int8), weight)
+
+    def _prepare_labels(self, y: Array, weight: Array, *, resume: bool) -> None:
+        self._check_weights(weight, y)
+
+    def _chunk_rows(self, X: Any, y: Any, weight: Any, by_class: None) -> Rows:
+        return self._unlabelled(X, weight, reset=False, may_idle=True)
 
     def _evidence(self, rows: Rows) -> tuple[Weights, Array]:
         """Return the fitted weights, and a sample of rows to judge them on."""
@@ -249,13 +259,13 @@ class GatedAutoencoder(
         rows += self.input_offset_[columns]
         return rows
 
-    def _choose_units(self, X: Array, weight: Array) -> None:
-        groups = self._measure(X, weight)
+    def _choose_units(self, columns: Columns) -> None:
+        groups = self._group(columns)
         self.loss_ = self.loss
         if self.loss == "auto":
-            binary = all(columns.looks_binary() for columns in groups)
+            binary = all(group.looks_binary() for group in groups)
             self.loss_ = "cross_entropy" if binary else "squared_error"
-        parts = [columns.units(LOSSES[self.loss_].distribution) for columns in groups]
+        parts = [group.units(LOSSES[self.loss_].distribution) for group in groups]
         self._set_units(**{k: np.concatenate([p[k] for p in parts]) for k in parts[0]})
 
     def _requested_structure(self) -> dict[str, Any]:
@@ -286,9 +296,6 @@ class GatedAutoencoder(
             topography=_TOPOGRAPHIES.get(self.topography),
             normalize=self.normalize_filters,
         )
-
-    def _initial_weights(self, rows: Rows, rng: np.random.Generator) -> Weights:
-        return self._model().initialize(rng)
 
     def _auto(self, name: str, n_rows: int) -> float:
         if name == "max_iter":

@@ -1,26 +1,15 @@
 """The gated softmax classifier."""
 
-from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 
-from ._arrays import Array, Weights
 from ._base import public
-from ._estimator import AUTO
 from ._gated_classifier import GatedClassifier
-from ._models.gated_softmax import Factored, GatedSoftmax, Pretraining, Unfactored
+from ._models.gated_softmax import GatedSoftmax
 from ._models.inputs import Inputs
-from ._sklearn import Interval, StrOptions
-from ._training.monitor import Monitor
-from ._training.optimizers import Adam, State
-from ._training.rows import Rows
 from ._training.scaling import Columns
-from ._training.solvers import SCIPY_METHODS, MinibatchSolver
-
-# Minibatch gradients leave out a row's class if its residual is smaller than this.
-_SKIP_BELOW = 1e-4
-_ADAM_RATE = 0.006
+from ._training.solvers import SCIPY_METHODS
 
 
 @public("skgated")
@@ -82,16 +71,21 @@ class GatedSoftmaxClassifier(GatedClassifier):
         and otherwise None.
     early_stopping : bool, default=False
         Apply `tol` to the validation loss, and keep the weights of the best epoch.
-    validation_fraction : float, default=0.1
-        The share of each class that `early_stopping` holds out, without an `X_val`.
+    validation_fraction : float or "auto", default="auto"
+        The share of rows that `early_stopping` holds out, unless `X_val` is given.
+        "auto" is a tenth, and at most 10,000 rows.
     n_iter_no_change : int, default=10
-        Epochs without improvement before `tol` stops the fit.
+        Epochs without improvement before `tol` stops the fit. An epoch of over 1,000
+        updates is checked in parts, and each part counts.
     warm_start : bool, default=False
         Make `fit` continue from the fitted weights, with a new schedule or solver.
+    device : str or None, default=None
+        A PyTorch device to compute on, such as "cuda". None uses NumPy and compiled
+        kernels. Fitted attributes are NumPy arrays either way.
     random_state : int, RandomState instance or None, default=None
         Seeds the weights, the shuffling and all noise.
     verbose : int, default=0
-        If positive, print a line for each epoch.
+        If positive, show progress: a bar in a terminal or notebook, else plain lines.
 
     Attributes
     ----------
@@ -140,13 +134,6 @@ class GatedSoftmaxClassifier(GatedClassifier):
     True
     """
 
-    _parameter_constraints: dict[str, Any] = {
-        **GatedClassifier._parameter_constraints,
-        "pretrain_steps": [Interval(Integral, 0, None, closed="left"), AUTO],
-        "generative_weight": [Interval(Real, 0, None, closed="left")],
-        "visible": [StrOptions({"auto", "bernoulli", "gaussian"})],
-    }
-
     def __init__(
         self,
         n_hidden: int = 200,
@@ -167,9 +154,10 @@ class GatedSoftmaxClassifier(GatedClassifier):
         max_time: float | None = None,
         tol: float | str | None = "auto",
         early_stopping: bool = False,
-        validation_fraction: float = 0.1,
+        validation_fraction: float | str = "auto",
         n_iter_no_change: int = 10,
         warm_start: bool = False,
+        device: str | None = None,
         random_state: int | np.random.RandomState | None = None,
         verbose: int = 0,
     ) -> None:
@@ -193,46 +181,16 @@ class GatedSoftmaxClassifier(GatedClassifier):
         self.validation_fraction = validation_fraction
         self.n_iter_no_change = n_iter_no_change
         self.warm_start = warm_start
+        self.device = device
         self.random_state = random_state
         self.verbose = verbose
 
-    def _choose_units(self, X: Array, weight: Array) -> None:
-        columns = Columns.measure(X, weight)
-        self.visible_ = self.visible
-        if self.visible == "auto":
-            self.visible_ = "bernoulli" if columns.looks_binary() else "gaussian"
+    def _choose_units(self, columns: Columns) -> None:
+        self._choose_visible(columns)
         self._set_units(**columns.units(self.visible_))
 
-    def _requested_structure(self) -> dict[str, Any]:
-        n_factors = self.n_hidden if self.n_factors == "auto" else self.n_factors
-        visible = self.visible_ if self.visible == "auto" else self.visible
-        return {"n_hidden": self.n_hidden, "n_factors": n_factors, "visible": visible}
-
-    def _check_trainable(self) -> None:
-        super()._check_trainable()
-        if self.generative_weight > 0 and self.solver in SCIPY_METHODS:
-            raise ValueError(
-                "generative_weight > 0 adds a sampled gradient, which the line search "
-                f"of solver={self.solver!r} cannot use. Set generative_weight=0, or "
-                "use solver='adam' or 'sgd'."
-            )
-
     def _model(self) -> GatedSoftmax:
-        settings: dict[str, Any] = {
-            "inputs": Inputs(**self._inputs),
-            "n_classes": len(self.classes_),
-            "n_hidden": self._structure["n_hidden"],
-            "bernoulli": self.visible_ == "bernoulli",
-            "corruption": self._corruption(),
-            "generative_weight": self.generative_weight,
-            "skip_below": 0.0 if self.solver in SCIPY_METHODS else _SKIP_BELOW,
-        }
-        if (n_factors := self._structure["n_factors"]) is None:
-            return Unfactored(**settings)
-        return Factored(**settings, n_factors=n_factors)
-
-    def _initial_weights(self, rows: Rows, rng: np.random.Generator) -> Weights:
-        return self._model().initialize(rng)
+        return self._softmax(Inputs(**self._inputs))
 
     def _auto(self, name: str, n_rows: int) -> float:
         n_updates = max(600, round(25 * n_rows**0.5))
@@ -243,29 +201,6 @@ class GatedSoftmaxClassifier(GatedClassifier):
         return {
             "max_iter": n_updates,
             "pretrain_steps": n_updates // 4 if self.n_features_in_ >= 10 else 0,
-            "learning_rate_init": 0.05 if self.solver == "sgd" else _ADAM_RATE,
+            "learning_rate_init": 0.05 if self.solver == "sgd" else 0.006,
             "corruption_level": min(most_corruption, self.n_features_in_ / 200),
         }[name]
-
-    def _pretrain(self, state: State, rows: Rows, monitor: Monitor) -> None:
-        n_steps = self._resolved("pretrain_steps", len(rows))
-        if n_steps == 0:
-            return
-        solver = MinibatchSolver(
-            Adam(momentum=0.9),
-            rate=_ADAM_RATE,
-            alpha=self.alpha,
-            batch_size=self._batch_size(rows),
-            n_steps=n_steps,
-            scheduled=True,
-        )
-        own_monitor = Monitor(
-            f"{monitor.name} pre-training",
-            max_time=self.max_time and self.max_time / 4,
-            verbose=monitor.verbose,
-        )
-        model = self._model()
-        solver.solve(Pretraining(model), state, rows, own_monitor)
-        state.moments = {}
-        sample = rows.sample(2000, state.seed)
-        model.align_classes(state.weights, sample.chunks(model.row_size))

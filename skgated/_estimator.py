@@ -2,8 +2,7 @@
 
 import math
 import warnings
-from abc import ABCMeta, abstractmethod
-from collections.abc import Callable
+from abc import abstractmethod
 from dataclasses import replace
 from functools import partial
 from numbers import Integral, Real
@@ -11,35 +10,37 @@ from typing import Any
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils import Tags, check_random_state
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils import check_random_state
 
-from . import _ops
-from ._arrays import Array, Weights, chunks
-from ._base import FitInterrupted, StoredEstimator
+from ._arrays import Array, Weights
+from ._base import FitInterrupted
+from ._device import check_device, move_weights
+from ._fitted import FittedModel, result_dtype
 from ._memory import check_memory
 from ._models.noise import Corruption
-from ._sklearn import Interval, StrOptions, check_sample_weight
+from ._progress import Progress
+from ._sklearn import (
+    Callbacks,
+    CallbackSupportMixin,
+    Interval,
+    StrOptions,
+    check_sample_weight,
+)
 from ._training.monitor import Monitor
 from ._training.optimizers import OPTIMIZERS, State
-from ._training.rows import Rows, read_rows
+from ._training.rows import Rows
+from ._training.scaling import Columns
 from ._training.solvers import (
     SCIPY_METHODS,
     DivergenceError,
     FullBatchSolver,
     MinibatchSolver,
     all_finite,
-    held_out_loss,
 )
 
 AUTO = StrOptions({"auto"})
-# Types that batches are read from as they are. Others, such as object, become float64.
-INPUT_DTYPES = [np.dtype(code) for code in "dfe?bBhHiIlLqQ"]
-
-
-def result_dtype(X: Array) -> type:
-    """Return the type of what is computed from X: float32 only for float32."""
-    return np.float32 if X.dtype == np.float32 else np.float64
+# The most rows that validation_fraction="auto" holds out.
+_MOST_VALIDATION_ROWS = 10_000
 
 
 def has_minibatch_solver(estimator: "GatedEstimator") -> bool:
@@ -51,7 +52,7 @@ def has_minibatch_solver(estimator: "GatedEstimator") -> bool:
     return True
 
 
-class GatedEstimator(StoredEstimator, metaclass=ABCMeta):
+class GatedEstimator(CallbackSupportMixin, FittedModel):
     """Turns parameters and data into a run of the training loop, and stores it.
 
     A subclass validates its targets and says which model to train. The weight `name`
@@ -72,9 +73,10 @@ class GatedEstimator(StoredEstimator, metaclass=ABCMeta):
         "max_time": [Interval(Real, 0, None, closed="neither"), None],
         "tol": [Interval(Real, 0, None, closed="left"), AUTO, None],
         "early_stopping": ["boolean"],
-        "validation_fraction": [Interval(Real, 0, 1, closed="neither")],
+        "validation_fraction": [Interval(Real, 0, 1, closed="neither"), AUTO],
         "n_iter_no_change": [Interval(Integral, 1, None, closed="left")],
         "warm_start": ["boolean"],
+        "device": [str, None],
         "random_state": ["random_state"],
         "verbose": ["verbose"],
     }
@@ -82,7 +84,7 @@ class GatedEstimator(StoredEstimator, metaclass=ABCMeta):
     # What a subclass provides.
 
     @abstractmethod
-    def _choose_units(self, X: Array, weight: Array) -> None:
+    def _choose_units(self, columns: Columns) -> None:
         """Fix what the first call decides from the data, through `_set_units`."""
 
     @abstractmethod
@@ -90,16 +92,20 @@ class GatedEstimator(StoredEstimator, metaclass=ABCMeta):
         """Return the parameters that decide which weights there are, resolved."""
 
     @abstractmethod
-    def _model(self) -> Any:
-        """Build the mathematics from `_structure` and the training parameters."""
-
-    @abstractmethod
-    def _initial_weights(self, rows: Rows, rng: np.random.Generator) -> Weights:
-        """Draw the starting weights."""
-
-    @abstractmethod
     def _auto(self, name: str, n_rows: int) -> float:
         """Return what "auto" means for a parameter; for `max_iter`, in updates."""
+
+    @abstractmethod
+    def _prepare_labels(self, y: Array, weight: Array, *, resume: bool) -> Any:
+        """Learn what is needed of all labels, and return it for `_chunk_rows`."""
+
+    @abstractmethod
+    def _chunk_rows(self, X: Any, y: Any, weight: Any, by_class: Any) -> Rows:
+        """Validate one chunk of a cluster's data."""
+
+    def _initial_weights(self, rows: Rows, rng: np.random.Generator) -> Weights:
+        """Draw the starting weights."""
+        return self._model().initialize(rng)
 
     def _pretrain(self, state: State, rows: Rows, monitor: Monitor) -> None:
         """Improve the starting weights before the first `fit`."""
@@ -113,11 +119,6 @@ class GatedEstimator(StoredEstimator, metaclass=ABCMeta):
         return None
 
     # Input.
-
-    def _validate(self, X: Any, y: Any = "no_validation", *, reset: bool) -> Any:
-        return validate_data(
-            self, X, y, reset=reset, accept_sparse="csr", dtype=INPUT_DTYPES
-        )
 
     def _check_weights(
         self, sample_weight: Any, X: Array, *, allow_all_zero: bool = False
@@ -140,12 +141,8 @@ class GatedEstimator(StoredEstimator, metaclass=ABCMeta):
     def _corruption_kind(self) -> str | None:
         return self.corruption
 
-    def _rows(self, X: Array, y: Array, weight: Array) -> Rows:
-        # A minibatch's gradient is far noisier than float32 rounds, so minibatch
-        # solvers take the faster type whatever they are given.
-        dtype = result_dtype(X) if self.solver in SCIPY_METHODS else np.float32
-        index = np.flatnonzero(weight)
-        return Rows(X, y, weight, index, self.input_offset_, self.input_scale_, dtype)
+    def _in_units(self, rows: Rows, dtype: Any) -> Rows:
+        return rows.in_units(self.input_offset_, self.input_scale_, dtype, self.device)
 
     # Training.
 
@@ -153,67 +150,83 @@ class GatedEstimator(StoredEstimator, metaclass=ABCMeta):
         value = getattr(self, name)
         return self._auto(name, n_rows) if value == "auto" else value
 
-    def _is_fitted(self) -> bool:
-        return hasattr(self, "_state")
-
     def _train(
         self,
-        data: tuple[Array, Array, Array],
-        validation: tuple[Array, Array, Array] | None = None,
+        rows: Rows,
+        validation: Rows | None = None,
         *,
         resume: bool,
         one_pass: bool = False,
+        given: tuple[Any, Any, Any] = (None, None, None),
     ) -> None:
-        """Train on validated (X, y, weight), from the stored weights if `resume`."""
+        """Train on validated rows, from the stored weights if `resume`.
+
+        `given` is X, y and sample_weight as the user passed them, for callbacks.
+        """
         monitor = self._monitor(one_pass)
-        X, _, weight = data
         if not resume:
-            self._forget()
-            self._choose_units(X, weight)
-            self._structure = self._requested_structure()
-            self._dtype = np.dtype(result_dtype(X)).name
-            self.loss_curve_: list[float] = []
-            self.validation_scores_: list[float] | None = None
+            self._start_afresh(rows)
         self._check_trainable()
-        if not weight.any():  # In a stream, a batch may have nothing to teach.
+        if len(rows) == 0:  # In a stream, all of a batch's weights may be zero.
             return
 
+        # A minibatch's gradient is far noisier than float32 rounds, so minibatch
+        # solvers take the faster type whatever they are given.
+        dtype = self._dtype if self.solver in SCIPY_METHODS else np.float32
         seed = self._state["seed"] if resume else self._draw_seed()
-        rng = np.random.default_rng(seed)
-        rows, model = self._rows(*data), self._model()
-        held_out = rows
+        rng, model = np.random.default_rng(seed), self._model()
+        rows = held_out = self._in_units(rows, dtype)
         if validation is not None:
-            held_out = replace(self._rows(*validation), dtype=rows.dtype)
-        elif monitor.early_stopping:
-            n_rows = math.ceil(self.validation_fraction * len(rows))
-            rows, held_out = rows.split(n_rows, rng)
-        elif not one_pass and (n_rows := self._n_witnesses(len(rows))):
-            rows, held_out = rows.split(n_rows, rng)
+            held_out = self._in_units(validation, dtype)
+        elif not one_pass and (n_held_out := self._n_held_out(len(rows))):
+            rows, held_out = rows.split(n_held_out, rng)
         if validation is not None or monitor.early_stopping:
-            monitor.validate = partial(held_out_loss, model, rows=held_out)
+            monitor.validate = partial(held_out.validation_loss, model)
 
         if resume:
-            state = self._resumed_state(rows.dtype, keep_moments=one_pass)
+            state = self._resumed_state(dtype, keep_moments=one_pass)
         else:
-            state = State(_cast(self._initial_weights(rows, rng), rows.dtype), seed)
-        solver = self._solver(rows, one_pass)
+            weights = self._initial_weights(rows, rng)
+            state = State(move_weights(weights, dtype, self.device), seed)
+        n_epochs = self._n_epochs(rows, one_pass)
+        attributes = partial(self._attributes, state, monitor, *self._curves())
+        callbacks = Callbacks(self, n_epochs, _hook_data(*given), attributes)
+        monitor.listener = callbacks
         try:
             with np.errstate(over="ignore", invalid="ignore"):  # The solvers check.
                 if not (resume or one_pass):
                     self._pretrain(state, rows, monitor)
-                solver.solve(model, state, rows, monitor)
+                solver = self._solver(rows, n_epochs, scheduled=not one_pass)
+                with self._progress(monitor.name, one_pass) as monitor.progress:
+                    solver.solve(model, state, rows, monitor)
         except KeyboardInterrupt as interrupt:
-            self._store(state, monitor, keep_moments=False)
+            self.__dict__.update(attributes())
             raise FitInterrupted from interrupt
-        self._store(state, monitor, keep_moments=one_pass)
+        self.__dict__.update(attributes(keep_moments=one_pass))
+        callbacks.end_fit()
         self._warn_if_unconverged(monitor)
         if not one_pass and self.n_iter_ and (fault := self._diagnose(rows, held_out)):
-            warnings.warn(f"{monitor.name} {fault}", stacklevel=4)
+            warnings.warn(f"{monitor.name} {fault}", stacklevel=5)
 
-    def _forget(self) -> None:
-        """Drop the last fit's weights, which may be of another form."""
-        for name in getattr(self, "_state", {}).get("weights", []):
+    def _start_afresh(self, rows: Rows) -> None:
+        """Drop the last fit, which may be of another form, and fix the units."""
+        for name in self.__dict__.pop("_state", {}).get("weights", []):
             delattr(self, f"{name}_")
+        self._choose_units(rows.measure())
+        self._structure = self._requested_structure()
+        self._dtype = np.dtype(result_dtype(rows.input_dtype)).name
+        self.loss_curve_: list[float] = []
+        self.validation_scores_: list[float] | None = None
+
+    def _n_held_out(self, n_rows: int) -> int:
+        if not self.early_stopping:
+            return self._n_witnesses(n_rows)
+        if self.validation_fraction == "auto":
+            return min(math.ceil(n_rows / 10), _MOST_VALIDATION_ROWS)
+        return math.ceil(self.validation_fraction * n_rows)
+
+    def _progress(self, name: str, quick: bool = False) -> Progress:
+        return Progress(name, enabled=bool(self.verbose), delay=float(quick))
 
     def _draw_seed(self) -> int:
         if self.random_state is None:  # Leave NumPy's global stream alone.
@@ -222,6 +235,7 @@ class GatedEstimator(StoredEstimator, metaclass=ABCMeta):
 
     def _check_trainable(self) -> None:
         """Refuse settings that are valid alone, but not together or not now."""
+        check_device(self.device)
         for name, value in self._requested_structure().items():
             if value != self._structure[name]:
                 raise ValueError(
@@ -244,7 +258,7 @@ class GatedEstimator(StoredEstimator, metaclass=ABCMeta):
         )
 
     def _monitor(self, one_pass: bool) -> Monitor:
-        monitor = Monitor(type(self).__name__, verbose=bool(self.verbose))
+        monitor = Monitor(type(self).__name__)
         if one_pass:
             return monitor
         tol = self.tol
@@ -263,24 +277,28 @@ class GatedEstimator(StoredEstimator, metaclass=ABCMeta):
             return min(128, max(32, len(rows) // 16))
         return self.batch_size
 
-    def _solver(self, rows: Rows, one_pass: bool) -> MinibatchSolver | FullBatchSolver:
-        n_epochs = 1 if one_pass else self.max_iter
+    def _n_epochs(self, rows: Rows, one_pass: bool) -> int:
+        if one_pass or self.max_iter != "auto":
+            return 1 if one_pass else self.max_iter
         if self.solver in SCIPY_METHODS:
-            n_epochs = 500 if n_epochs == "auto" else n_epochs
-            return FullBatchSolver(
-                SCIPY_METHODS[self.solver], float(self.alpha), n_epochs
-            )
+            return 500
+        n_batches = math.ceil(len(rows) / self._batch_size(rows))
+        return math.ceil(self._auto("max_iter", len(rows)) / n_batches)
+
+    def _solver(
+        self, rows: Rows, n_epochs: int, *, scheduled: bool
+    ) -> MinibatchSolver | FullBatchSolver:
+        if self.solver in SCIPY_METHODS:
+            method = SCIPY_METHODS[self.solver]
+            return FullBatchSolver(method, float(self.alpha), n_epochs)
         batch_size = self._batch_size(rows)
-        n_batches = rows.n_batches(batch_size)
-        if n_epochs == "auto":
-            n_epochs = math.ceil(self._auto("max_iter", len(rows)) / n_batches)
         return MinibatchSolver(
             OPTIMIZERS[self.solver](self.momentum),
             rate=self._resolved("learning_rate_init", len(rows)),
             alpha=self.alpha,
             batch_size=batch_size,
-            n_steps=n_epochs * n_batches,
-            scheduled=not one_pass,
+            n_steps=n_epochs * rows.n_batches(batch_size),
+            scheduled=scheduled,
         )
 
     def _warn_if_unconverged(self, monitor: Monitor) -> None:
@@ -294,86 +312,45 @@ class GatedEstimator(StoredEstimator, metaclass=ABCMeta):
                 f"after {len(monitor.losses)} epochs. Raise max_iter or tol, or set "
                 "tol=None to run exactly max_iter epochs.",
                 ConvergenceWarning,
-                stacklevel=5,
+                stacklevel=6,
             )
 
     # Fitted state.
 
-    def _weights(self, dtype: Any) -> Weights:
-        """Return copies of the fitted weights, which may be read-only."""
-        names = self._state["weights"]
-        return _cast({name: getattr(self, f"{name}_") for name in names}, dtype)
-
     def _resumed_state(self, dtype: Any, *, keep_moments: bool) -> State:
-        stored = self._state
-        moments = {
-            name: [np.array(moment, dtype=dtype) for moment in moments]
-            for name, moments in stored["moments"].items()
-            if keep_moments
-        }
-        return State(**{**stored, "weights": self._weights(dtype), "moments": moments})
+        weights = self._weights(dtype, self.device)
+        moments = self._state["moments"] if keep_moments else []
+        moments = [move_weights(moment, dtype, self.device) for moment in moments]
+        return State(**{**self._state, "weights": weights, "moments": moments})
 
-    def _store(self, state: State, monitor: Monitor, *, keep_moments: bool) -> None:
-        weights = monitor.best_weights or state.weights
+    def _curves(self) -> tuple[list[float], list[float] | None]:
+        return self.loss_curve_, self.validation_scores_
+
+    def _attributes(
+        self,
+        state: State,
+        monitor: Monitor,
+        losses: list[float],
+        scores: list[float] | None,
+        keep_moments: bool = False,
+    ) -> dict[str, Any]:
+        """Return the fitted attributes of a run, given the curves from before it."""
+        weights = move_weights(monitor.best_weights or state.weights, self._dtype)
         if not all_finite(weights):
             raise DivergenceError(monitor)
-        for name, value in weights.items():
-            setattr(self, f"{name}_", value.astype(self._dtype, copy=False))
-        # Only partial_fit resumes an optimiser, so only it pays for storing one.
-        moments = state.moments if keep_moments else {}
-        self._state: dict[str, Any] = {
-            **vars(state),
-            "weights": list(weights),
-            "moments": moments,
-        }
-        self.loss_curve_ = self.loss_curve_ + monitor.losses
-        self.n_iter_ = len(self.loss_curve_)
         if monitor.validate is not None:
-            earlier = self.validation_scores_ or []
-            self.validation_scores_ = earlier + monitor.validation_scores
-
-    # Prediction.
-
-    def _check_input(self, X: Any) -> Array:
-        check_is_fitted(self, "_state")
-        return self._validate(X, reset=False)
-
-    def _map_rows(
-        self, function: Callable[..., Array], X: Array, *others: Array
-    ) -> Array:
-        """Apply ``function(weights, x, *others)`` to chunks of X, in internal units.
-
-        X may hold just the first of the fitted columns, as the x half of pairs does.
-        """
-        dtype = result_dtype(X)
-        weights, out = self._weights(dtype), np.empty(0)
-        offset, scale = (
-            self.input_offset_[: X.shape[1]],
-            self.input_scale_[: X.shape[1]],
-        )
-        for chunk in chunks(X.shape[0], self._model().row_size):
-            x = read_rows(X, chunk)
-            x = _ops.rescale(x, offset, scale, dtype)
-            part = function(weights, x, *(other[chunk] for other in others))
-            if chunk.start == 0:
-                shape = (X.shape[0], *part.shape[1:])
-                check_memory(
-                    math.prod(shape) * x.itemsize,
-                    what=f"An output of shape {shape}",
-                    remedy="Pass fewer rows at a time.",
-                )
-                out = np.empty(shape, dtype)
-            out[chunk] = part
-        return out
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return self._is_fitted()
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
-        return tags
+            scores = (scores or []) + monitor.validation_scores
+        # Only partial_fit resumes an optimiser, so only it pays for storing one.
+        moments = [move_weights(m, np.float32) for m in state.moments if keep_moments]
+        return {
+            **{f"{name}_": value for name, value in weights.items()},
+            "_state": {**vars(state), "weights": list(weights), "moments": moments},
+            "loss_curve_": losses + monitor.losses,
+            "n_iter_": len(losses) + len(monitor.losses),
+            "validation_scores_": scores,
+        }
 
 
-def _cast(weights: Weights, dtype: Any) -> Weights:
-    return {name: np.array(w, dtype=dtype, order="C") for name, w in weights.items()}
+def _hook_data(X: Any, y: Any, sample_weight: Any) -> dict[str, Any]:
+    metadata = None if sample_weight is None else {"sample_weight": sample_weight}
+    return {"X": X, "y": y, "metadata": metadata}

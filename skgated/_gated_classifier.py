@@ -12,20 +12,23 @@ from sklearn.utils.validation import check_is_fitted
 
 from ._arrays import Array
 from ._base import fit_method
-from ._estimator import GatedEstimator, has_minibatch_solver
+from ._estimator import has_minibatch_solver
 from ._memory import check_memory
-from ._sklearn import StrOptions
+from ._sklearn import StrOptions, with_callbacks
+from ._softmax_estimator import SoftmaxEstimator
+from ._training.rows import Rows
 
 
-class GatedClassifier(ClassifierMixin, GatedEstimator):
+class GatedClassifier(ClassifierMixin, SoftmaxEstimator):
     """Fitting and predicting, for a model whose hidden units sum out exactly."""
 
     _parameter_constraints: dict[str, Any] = {
-        **GatedEstimator._parameter_constraints,
+        **SoftmaxEstimator._parameter_constraints,
         "class_weight": [dict, StrOptions({"balanced"}), None],
     }
 
     @fit_method
+    @with_callbacks
     def fit(
         self,
         X: Any,
@@ -59,29 +62,28 @@ class GatedClassifier(ClassifierMixin, GatedEstimator):
         self : object
             The fitted classifier.
         """
-        resume = self.warm_start and self._is_fitted()
+        resume, given = self.warm_start and self._is_fitted(), (X, y, sample_weight)
         X, y = self._validate(X, y, reset=not resume)
-        check_classification_targets(y)
-        if not resume:
-            self._set_classes(y)
-        y, weight = self._encode(y, "y"), self._check_weights(sample_weight, X)
-        by_class = self._class_weights(y, weight)
+        weight = self._check_weights(sample_weight, X)
+        by_class = self._prepare_labels(y, weight, resume=resume)
+        rows = self._labelled(X, y, weight, by_class)
 
         validation = None
         if (X_val is None) != (y_val is None):
             raise ValueError("X_val and y_val go together: pass both, or neither.")
         if X_val is not None:
             X_val, y_val = self._validate(X_val, y_val, reset=False)
-            y_val = self._encode(y_val, "y_val")
-            weight_val = self._check_weights(sample_weight_val, X_val)
-            validation = X_val, y_val, _weigh(weight_val, by_class[y_val])
+            weight = self._check_weights(sample_weight_val, X_val)
+            validation = self._labelled(X_val, y_val, weight, by_class, "y_val")
+            _check_some_weight(validation.weight)
         elif sample_weight_val is not None:
             raise ValueError("sample_weight_val needs X_val and y_val: pass them too.")
-        self._train((X, y, _weigh(weight, by_class[y])), validation, resume=resume)
+        self._train(rows, validation, resume=resume, given=given)
         return self
 
     @available_if(has_minibatch_solver)
     @fit_method
+    @with_callbacks
     def partial_fit(
         self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None
     ) -> Self:
@@ -106,7 +108,7 @@ class GatedClassifier(ClassifierMixin, GatedEstimator):
         self : object
             The updated classifier.
         """
-        resume = self._is_fitted()
+        resume, given = self._is_fitted(), (X, y, sample_weight)
         if self.class_weight == "balanced":
             raise ValueError(
                 "class_weight='balanced' needs all labels at once, so partial_fit "
@@ -114,7 +116,6 @@ class GatedClassifier(ClassifierMixin, GatedEstimator):
                 "sklearn.utils.class_weight.compute_class_weight."
             )
         X, y = self._validate(X, y, reset=not resume)
-        check_classification_targets(y)
         if not resume:
             if classes is None:
                 raise ValueError(
@@ -128,11 +129,12 @@ class GatedClassifier(ClassifierMixin, GatedEstimator):
                 f"classes={classes!r} is not the same as on the first call, "
                 f"{self.classes_!r}. Leave it out, or call fit to start again."
             )
-        y = self._encode(y, "y")
         weight = self._check_weights(sample_weight, X, allow_all_zero=resume)
-        by_row = self._class_weights(y, weight)[y]
-        weight = weight * by_row if resume else _weigh(weight, by_row)
-        self._train((X, y, weight), resume=resume, one_pass=True)
+        check_classification_targets(y)
+        rows = self._labelled(X, y, weight, self._class_weights())
+        if not resume:
+            _check_some_weight(rows.weight)
+        self._train(rows, resume=resume, one_pass=True, given=given)
         return self
 
     def predict_log_proba(self, X: Any) -> Array:
@@ -215,7 +217,8 @@ class GatedClassifier(ClassifierMixin, GatedEstimator):
         Returns
         -------
         proba : ndarray of shape (n_samples, n_hidden)
-            p(h_k = 1 | x, target).
+            p(h_k = 1 | x, target). A convolutional model has `n_hidden` columns for
+            each patch position in turn.
         """
         X = self._check_input(X)
         return self._map_rows(self._model().hidden_proba, X, self._targets(X, target))
@@ -249,16 +252,41 @@ class GatedClassifier(ClassifierMixin, GatedEstimator):
         Returns
         -------
         tensor : ndarray of shape (n_classes, n_hidden, n_features)
-            It acts on internal units, ``(X - input_offset_) * input_scale_``.
+            It acts on internal units, ``(X - input_offset_) * input_scale_``. In a
+            convolutional model, the last axis is a patch, with its channels last.
         """
         check_is_fitted(self)
-        shape = (*self.hidden_bias_.shape, self.n_features_in_)
+        shape = self._model().tensor_shape
         check_memory(
             math.prod(shape) * self.hidden_bias_.itemsize,
             what=f"A weight tensor of shape {shape}",
             remedy="Work with filters_, class_factors_ and hidden_factors_ instead.",
         )
         return self._model().tensor(self._weights(self._dtype))
+
+    def _prepare_labels(self, y: Array, weight: Array, *, resume: bool) -> Array:
+        """Fix the classes of a new fit, and return the weight of each."""
+        check_classification_targets(y)
+        if not resume:
+            self._set_classes(y)
+        totals = np.bincount(self._encode(y, "y"), weight, minlength=len(self.classes_))
+        if self.class_weight == "balanced":
+            by_class = totals.mean() / np.where(totals > 0, totals, np.inf)
+        else:
+            by_class = self._class_weights()
+        _check_some_weight(totals * by_class)
+        return by_class
+
+    def _labelled(
+        self, X: Array, y: Array, weight: Array, by_class: Array, name: str = "y"
+    ) -> Rows:
+        y = self._encode(y, name)
+        return Rows.of(X, y, weight * by_class[y])
+
+    def _chunk_rows(self, X: Any, y: Any, weight: Any, by_class: Array) -> Rows:
+        X, y = self._validate(X, y, reset=False)
+        weight = self._check_weights(weight, X, allow_all_zero=True)
+        return self._labelled(X, y, weight, by_class)
 
     def _set_classes(self, labels: Any) -> None:
         self.classes_ = unique_labels(labels)
@@ -290,10 +318,7 @@ class GatedClassifier(ClassifierMixin, GatedEstimator):
             )
         return np.broadcast_to(self._encode(target.ravel(), "target"), X.shape[:1])
 
-    def _class_weights(self, y: Array, weight: Array) -> Array:
-        if self.class_weight == "balanced":
-            totals = np.bincount(y, weight, minlength=len(self.classes_))
-            return totals.mean() / np.where(totals > 0, totals, np.inf)
+    def _class_weights(self) -> Array:
         by_class = compute_class_weight(
             self.class_weight, classes=self.classes_, y=self.classes_
         )
@@ -304,10 +329,9 @@ class GatedClassifier(ClassifierMixin, GatedEstimator):
         return by_class
 
 
-def _weigh(sample_weight: Array, class_weight: Array) -> Array:
-    if not (weight := sample_weight * class_weight).any():
+def _check_some_weight(weight: Array) -> None:
+    if not weight.any():
         raise ValueError(
             "Every row has zero weight once class_weight is applied. Give a positive "
             "weight to a class that has rows."
         )
-    return weight

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from ._arrays import Array
 from ._autoencoder import GatedAutoencoder
 from ._base import public
 from ._models.inputs import Inputs
@@ -77,16 +76,21 @@ class MeanCovarianceAutoencoder(GatedAutoencoder):
         and otherwise None.
     early_stopping : bool, default=False
         Apply `tol` to the validation loss, and keep the weights of the best epoch.
-    validation_fraction : float, default=0.1
+    validation_fraction : float or "auto", default="auto"
         The share of rows that `early_stopping` holds out, unless `X_val` is given.
+        "auto" is a tenth, and at most 10,000 rows.
     n_iter_no_change : int, default=10
-        Epochs without improvement before `tol` stops the fit.
+        Epochs without improvement before `tol` stops the fit. An epoch of over 1,000
+        updates is checked in parts, and each part counts.
     warm_start : bool, default=False
         Make `fit` continue from the fitted weights, with a new schedule or solver.
+    device : str or None, default=None
+        A PyTorch device to compute on, such as "cuda". None uses NumPy and compiled
+        kernels. Fitted attributes are NumPy arrays either way.
     random_state : int, RandomState instance or None, default=None
         Seeds the weights, the shuffling and all noise.
     verbose : int, default=0
-        If positive, print a line for each epoch.
+        If positive, show progress: a bar in a terminal or notebook, else plain lines.
 
     Attributes
     ----------
@@ -163,9 +167,10 @@ class MeanCovarianceAutoencoder(GatedAutoencoder):
         max_time: float | None = None,
         tol: float | str | None = "auto",
         early_stopping: bool = False,
-        validation_fraction: float = 0.1,
+        validation_fraction: float | str = "auto",
         n_iter_no_change: int = 10,
         warm_start: bool = False,
+        device: str | None = None,
         random_state: int | np.random.RandomState | None = None,
         verbose: int = 0,
     ) -> None:
@@ -191,6 +196,7 @@ class MeanCovarianceAutoencoder(GatedAutoencoder):
         self.validation_fraction = validation_fraction
         self.n_iter_no_change = n_iter_no_change
         self.warm_start = warm_start
+        self.device = device
         self.random_state = random_state
         self.verbose = verbose
 
@@ -198,8 +204,8 @@ class MeanCovarianceAutoencoder(GatedAutoencoder):
     def _n_features_out(self) -> int:
         return len(self.hidden_bias_) + len(self.mean_bias_)
 
-    def _measure(self, X: Array, weight: Array) -> list[Columns]:
-        return [Columns.measure(X, weight)]
+    def _group(self, columns: Columns) -> list[Columns]:
+        return [columns]
 
     def _requested_structure(self) -> dict[str, Any]:
         return {**super()._requested_structure(), "n_mean": self.n_mean}

@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import check_array, check_is_fitted
 
-from ._arrays import Array, Weights
+from ._arrays import Array, Constant, Weights
 from ._autoencoder import GatedAutoencoder
 from ._base import public
-from ._estimator import INPUT_DTYPES, result_dtype
+from ._device import move
+from ._fitted import INPUT_DTYPES, result_dtype
 from ._models.inputs import Inputs
 from ._models.planes import quadrature_filters, search_planes
 from ._models.reconstruction import LOSSES
@@ -100,16 +101,21 @@ class RelationalAutoencoder(GatedAutoencoder):
         and otherwise None.
     early_stopping : bool, default=False
         Apply `tol` to the validation loss, and keep the weights of the best epoch.
-    validation_fraction : float, default=0.1
+    validation_fraction : float or "auto", default="auto"
         The share of rows that `early_stopping` holds out, unless `X_val` is given.
+        "auto" is a tenth, and at most 10,000 rows.
     n_iter_no_change : int, default=10
-        Epochs without improvement before `tol` stops the fit.
+        Epochs without improvement before `tol` stops the fit. An epoch of over 1,000
+        updates is checked in parts, and each part counts.
     warm_start : bool, default=False
         Make `fit` continue from the fitted weights, with a new schedule or solver.
+    device : str or None, default=None
+        A PyTorch device to compute on, such as "cuda". None uses NumPy and compiled
+        kernels. Fitted attributes are NumPy arrays either way.
     random_state : int, RandomState instance or None, default=None
         Seeds the weights, the shuffling and all noise.
     verbose : int, default=0
-        If positive, print a line for each epoch.
+        If positive, show progress: a bar in a terminal or notebook, else plain lines.
 
     Attributes
     ----------
@@ -189,9 +195,10 @@ class RelationalAutoencoder(GatedAutoencoder):
         max_time: float | None = None,
         tol: float | str | None = "auto",
         early_stopping: bool = False,
-        validation_fraction: float = 0.1,
+        validation_fraction: float | str = "auto",
         n_iter_no_change: int = 10,
         warm_start: bool = False,
+        device: str | None = None,
         random_state: int | np.random.RandomState | None = None,
         verbose: int = 0,
     ) -> None:
@@ -219,6 +226,7 @@ class RelationalAutoencoder(GatedAutoencoder):
         self.validation_fraction = validation_fraction
         self.n_iter_no_change = n_iter_no_change
         self.warm_start = warm_start
+        self.device = device
         self.random_state = random_state
         self.verbose = verbose
 
@@ -239,7 +247,7 @@ class RelationalAutoencoder(GatedAutoencoder):
         """
         check_is_fitted(self)
         x = self._check_x(x)
-        h = check_array(np.atleast_2d(h), dtype=result_dtype(x), input_name="h")
+        h = check_array(np.atleast_2d(h), dtype=result_dtype(x.dtype), input_name="h")
         shape = x.shape[0], self._n_features_out
         if h.shape[1] != shape[1] or len(h) not in (1, shape[0]):
             raise ValueError(
@@ -284,7 +292,8 @@ class RelationalAutoencoder(GatedAutoencoder):
             loss from x. It is about 0 for an unrelated pair, and higher for a true one.
         """
         X = self._check_input(X)
-        relatedness = partial(self._model().relatedness, references=self._references)
+        references = Constant(self._references)
+        relatedness = partial(self._model().relatedness, references=references)
         return self._map_rows(relatedness, X)
 
     def _check_x(self, x: Any) -> Array:
@@ -309,21 +318,21 @@ class RelationalAutoencoder(GatedAutoencoder):
     def _n_features_out(self) -> int:
         return len(self.hidden_bias_)
 
-    def _measure(self, X: Array, weight: Array) -> list[Columns]:
+    def _group(self, columns: Columns) -> list[Columns]:
+        n_features = self.n_features_in_
         width = self.n_features_x_ = self._x_width()
-        if not 0 < width < X.shape[1]:
+        if not 0 < width < n_features:
             raise ValueError(
-                f"A pair is one row [x | y], but n_features={X.shape[1]} with "
+                f"A pair is one row [x | y], but n_features={n_features} with "
                 f"n_features_x={self.n_features_x} leaves one of them no column. Join "
                 "x and y with make_pairs, and set n_features_x to the width of x."
             )
-        if self.n_features_x is None and X.shape[1] % 2:
+        if self.n_features_x is None and n_features % 2:
             warnings.warn(
-                f"X has an odd number of columns, {X.shape[1]}, so the first {width} "
+                f"X has an odd number of columns, {n_features}, so the first {width} "
                 "are taken as x. Set n_features_x to say where x ends.",
-                stacklevel=6,
+                stacklevel=8,
             )
-        columns = Columns.measure(X, weight)
         return [columns[:width], columns[width:]]
 
     def _x_width(self) -> int:
@@ -382,7 +391,7 @@ class RelationalAutoencoder(GatedAutoencoder):
         # Lengths of 1 / (a column's typical size) give responses of about 1.
         length = (2 * width) ** 0.5 / Inputs(**self._inputs).spread
         for name, start in zip(_FILTERS, quadrature_filters(basis), strict=True):
-            state.weights[name][: len(start)] = length * start
+            state.weights[name][: len(start)] = move(length * start, self.device)
 
     def _model(self) -> Relational:
         inputs, loss = Inputs(**self._inputs), LOSSES[self.loss_]

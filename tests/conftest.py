@@ -3,6 +3,7 @@ import pytest
 from sklearn.datasets import load_digits
 
 from skgated import (
+    ConvolutionalGatedSoftmaxClassifier,
     GatedSoftmaxClassifier,
     MeanCovarianceAutoencoder,
     RelationalAutoencoder,
@@ -11,6 +12,7 @@ from skgated import (
 SMALL = {
     "factored": lambda: GatedSoftmaxClassifier(6, pretrain_steps=5),
     "unfactored": lambda: GatedSoftmaxClassifier(4, n_factors=None, pretrain_steps=5),
+    "convolutional": lambda: ConvolutionalGatedSoftmaxClassifier(4),
     "relational": lambda: RelationalAutoencoder(4, pretrain_steps=5),
     "mean-covariance": lambda: MeanCovarianceAutoencoder(4, n_mean=3),
 }

@@ -4,6 +4,7 @@ import pytest
 from sklearn.utils import estimator_checks as checks
 
 from skgated import (
+    ConvolutionalGatedSoftmaxClassifier,
     GatedSoftmaxClassifier,
     MeanCovarianceAutoencoder,
     RelationalAutoencoder,
@@ -19,6 +20,7 @@ EXACT = {"solver": "lbfgs", "max_iter": 5, "tol": None, "corruption": None}
 STOCHASTIC = [
     GatedSoftmaxClassifier(8, max_iter=30),
     GatedSoftmaxClassifier(8, n_factors=None, max_iter=30, pretrain_steps=5),
+    ConvolutionalGatedSoftmaxClassifier(8, max_iter=30),
     RelationalAutoencoder(4, max_iter=5),
     RelationalAutoencoder(4, n_factors=None, max_iter=5),
     MeanCovarianceAutoencoder(4, n_mean=3, max_iter=5),
@@ -26,6 +28,7 @@ STOCHASTIC = [
 DETERMINISTIC = [
     GatedSoftmaxClassifier(8, pretrain_steps=0, **EXACT),
     GatedSoftmaxClassifier(8, n_factors=None, pretrain_steps=0, **EXACT),
+    ConvolutionalGatedSoftmaxClassifier(8, **EXACT),
     RelationalAutoencoder(4, pretrain_steps=0, **EXACT),
     MeanCovarianceAutoencoder(4, n_mean=3, **EXACT),
 ]

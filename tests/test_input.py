@@ -157,7 +157,7 @@ def test_bad_data_is_refused_and_nothing_is_lost(estimator, table, message):
         (
             {"solver": "sgd", "learning_rate_init": 1e20},
             ValueError,
-            r"diverged in epoch \d.*Lower learning_rate_init",
+            r"diverged in epoch \d.*lower learning_rate_init",
         ),
     ],
 )

@@ -56,7 +56,7 @@ class Autoencoder(Objective):
         x, y = rows[:, :-width], rows[:, -width:]
         # The legacy generator's stream is frozen, and so are the folds.
         folds = np.random.RandomState(0).permutation(width) % _N_FOLDS
-        drive = xp.zeros_like(y)
+        folds, drive = xp.asarray(folds, device=y.device), xp.zeros_like(y)
         for fold in range(min(_N_FOLDS, width)):
             masked = xp.where(folds == fold, 0.0, y / (1 - 1 / _N_FOLDS))
             drive = xp.where(folds == fold, self._y_drive(weights, x, masked), drive)

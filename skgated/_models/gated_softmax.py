@@ -77,6 +77,11 @@ class GatedSoftmax(Objective):
     ) -> Weights:
         """Turn the pairs' gradients of z into the gradients of the arrays of W."""
 
+    @property
+    def tensor_shape(self) -> tuple[int, int, int]:
+        """The shape of W."""
+        return self.n_classes, self.n_hidden, len(self.inputs)
+
     def initialize(self, rng: np.random.Generator) -> Weights:
         """Draw a start at which all classes have nearly the same hidden units.
 
@@ -114,13 +119,13 @@ class GatedSoftmax(Objective):
             for c in range(self.n_classes)
         )
 
-    def validation_loss(self, weights: Weights, batch: Batch, noise: Noise) -> float:
+    def validation_loss(self, weights: Weights, batch: Batch, noise: Noise) -> Array:
         """Return the log loss of clean rows."""
         return _log_loss(self.log_proba(weights, batch.x), batch)
 
     def loss_and_gradient(
         self, weights: Weights, batch: Batch, noise: Noise, progress: float
-    ) -> tuple[float, Weights]:
+    ) -> tuple[Array, Weights]:
         """Return the log loss of corrupted rows, and the hybrid objective's gradient.
 
         The paper's equation 11 is misprinted. As its erratum says, the gradient of
@@ -133,13 +138,13 @@ class GatedSoftmax(Objective):
         residual = self._residual(log_proba, batch.y)
         d_score = xp.astype(-residual * batch.weight[:, None], x.dtype)
 
-        classes, rows = xp.nonzero(xp.abs(residual.T) >= self.skip_below)
+        rows, classes = _ops.select_pairs(residual, self.skip_below)
         d_z = hidden[rows, classes]
         d_z *= d_score[rows, classes][:, None]
         gradient = self._pair_gradient(weights, x, projected, rows, classes, d_z)
         gradient["class_bias"] = xp.sum(d_score, axis=0)
 
-        # The generative term is gone by half-way: the fit ends on the true objective.
+        # The generative term is gone by half-way: the fit ends on the true loss.
         if (share := self.generative_weight * (1 - 2 * progress)) > 0:
             shrunk = batch._replace(weight=share * batch.weight)
             for name, value in self.contrast(weights, shrunk, noise)[1].items():
@@ -148,8 +153,8 @@ class GatedSoftmax(Objective):
 
     def contrast(
         self, weights: Weights, batch: Batch, noise: Noise
-    ) -> tuple[float, Weights]:
-        """Estimate the gradient of -log p(x | y) by one-step contrastive divergence.
+    ) -> tuple[Array, Weights]:
+        """Estimate the gradient of -log p(x | y) by contrastive divergence.
 
         Given its class, the model is a restricted Boltzmann machine. Its likelihood is
         intractable, so the loss returned is the squared error of the reconstruction.
@@ -158,7 +163,7 @@ class GatedSoftmax(Objective):
         hidden = noise.bernoulli(self.hidden_proba(weights, batch.x, batch.y))
         mean = self._down(weights, hidden, batch.y) + weights["visible_bias"]
         if self.bernoulli:
-            low = xp.astype(self.inputs.low, mean.dtype)
+            low = self.inputs.floor.like(mean)
             proba = _ops.sigmoid(mean)
             mean, fantasy = proba + low, noise.bernoulli(proba) + low
         else:
@@ -169,7 +174,7 @@ class GatedSoftmax(Objective):
             xp.concat([batch.weight, -batch.weight]),
         )
         error = xp.vecdot(batch.x - mean, batch.x - mean)
-        return float(error @ batch.weight), self.free_energy_gradient(weights, both)
+        return error @ batch.weight, self.free_energy_gradient(weights, both)
 
     def free_energy_gradient(self, weights: Weights, batch: Batch) -> Weights:
         """Differentiate the weighted sum of ``-visible_bias x - sum softplus(z[y])``."""
@@ -181,37 +186,42 @@ class GatedSoftmax(Objective):
         gradient = self._pair_gradient(weights, x, projected, rows, classes, d_z)
         return {**gradient, "visible_bias": -weight @ x}
 
-    def align_classes(self, weights: Weights, batches: Iterable[Batch]) -> None:
-        """Fit the class biases alone, in place, by maximum likelihood.
+    def class_offsets(self, weights: Weights, batches: Iterable[Batch]) -> Array:
+        """Return what maximum likelihood would add to the class biases, on the host.
 
         Contrastive divergence leaves each class's machine with an unknown normalising
         constant, and these can differ by hundreds of nats.
         """
         parts = [(self.log_proba(weights, x), y, weight) for x, y, weight in batches]
         scores, classes, weight = map(np.concatenate, zip(*parts, strict=True))
-        batch = Batch(None, classes, weight)
 
-        def loss(bias: Array) -> tuple[float, Array]:
+        def loss(bias: Array) -> tuple[Array, Array]:
             log_proba = special.log_softmax(scores + bias, axis=1)
-            return _log_loss(log_proba, batch), -weight @ self._residual(
-                log_proba, classes
-            )
+            gradient = -weight @ self._residual(log_proba, classes)
+            return _log_loss(log_proba, Batch(None, classes, weight)), gradient
 
         start = -scores.mean(axis=0)
         bias = optimize.minimize(loss, start, jac=True, method="L-BFGS-B").x
-        weights["class_bias"] += bias - bias.mean()
+        return bias - bias.mean()
+
+    def hidden_bias(self, weights: Weights) -> Array:
+        """Return the bias of every hidden unit, of shape (C, K)."""
+        return weights["hidden_bias"]
+
+    def _bias_gradient(self, d_bias: Array) -> Weights:
+        return {"hidden_bias": d_bias}
 
     def _forward(self, weights: Weights, projected: Array) -> tuple[Array, Array]:
         xp = namespace(projected)
         z = self._up_all(weights, projected)
-        scores, hidden = _ops.softplus_sum(z, weights["hidden_bias"])
+        scores, hidden = _ops.softplus_sum(z, self.hidden_bias(weights))
         scores += weights["class_bias"]
         scores -= xp.max(scores, axis=1, keepdims=True)
         return scores - xp.log(xp.sum(xp.exp(scores), axis=1, keepdims=True)), hidden
 
     def _hidden(self, weights: Weights, projected: Array, classes: Array) -> Array:
         z = self._up(weights, projected, classes)
-        return _ops.sigmoid(z + weights["hidden_bias"][classes])
+        return _ops.sigmoid(z + self.hidden_bias(weights)[classes])
 
     def _one_hot(self, classes: Array, dtype: Any) -> Array:
         xp = namespace(classes)
@@ -233,14 +243,14 @@ class GatedSoftmax(Objective):
     ) -> Weights:
         return {
             **self._backward(weights, x, projected, rows, classes, d_z),
-            "hidden_bias": self._one_hot(classes, d_z.dtype).T @ d_z,
+            **self._bias_gradient(self._one_hot(classes, d_z.dtype).T @ d_z),
         }
 
 
-def _log_loss(log_proba: Array, batch: Batch) -> float:
+def _log_loss(log_proba: Array, batch: Batch) -> Array:
     xp = namespace(log_proba)
     picked = log_proba[xp.arange(log_proba.shape[0], device=log_proba.device), batch.y]
-    return -float(xp.sum(picked * batch.weight))
+    return -xp.sum(picked * batch.weight)
 
 
 @dataclass(frozen=True)
@@ -252,7 +262,7 @@ class Unfactored(GatedSoftmax):
         return len(self.inputs) + self.n_classes * self.n_hidden
 
     def shapes(self) -> dict[str, tuple[int, ...]]:
-        return {"tensor": (self.n_classes, self.n_hidden, len(self.inputs))}
+        return {"tensor": self.tensor_shape}
 
     def tensor(self, weights: Weights) -> Array:
         return namespace(weights["tensor"]).asarray(weights["tensor"], copy=True)
@@ -272,10 +282,10 @@ class Unfactored(GatedSoftmax):
         return z.reshape(-1, self.n_classes, self.n_hidden)
 
     def _up(self, weights: Weights, projected: Array, classes: Array) -> Array:
-        return _by_class(projected, weights["tensor"].mT, classes)
+        return _ops.product_by_class(projected, weights["tensor"].mT, classes)
 
     def _down(self, weights: Weights, hidden: Array, classes: Array) -> Array:
-        return _by_class(hidden, weights["tensor"], classes)
+        return _ops.product_by_class(hidden, weights["tensor"], classes)
 
     def _backward(
         self,
@@ -286,20 +296,11 @@ class Unfactored(GatedSoftmax):
         classes: Array,
         d_z: Array,
     ) -> Weights:
-        gradient = namespace(x).empty_like(weights["tensor"])
-        for c in range(self.n_classes):
-            chosen = classes == c
-            gradient[c] = d_z[chosen].T @ x[rows[chosen]]
-        return {"tensor": gradient}
+        return {"tensor": _ops.outer_by_class(d_z, x, rows, classes, self.n_classes)}
 
-
-def _by_class(x: Array, matrices: Array, classes: Array) -> Array:
-    """Multiply each row by the matrix of its class."""
-    xp = namespace(x)
-    out = xp.empty((x.shape[0], matrices.shape[2]), dtype=x.dtype, device=x.device)
-    for c in xp.unique_values(classes):
-        out[classes == c] = x[classes == c] @ matrices[c]
-    return out
+    def spread_gradient(self, weights: Weights, d_tensor: Array) -> Weights:
+        """Turn the gradient of W into those of the arrays that hold it."""
+        return {"tensor": d_tensor}
 
 
 @dataclass(frozen=True)
@@ -326,6 +327,18 @@ class Factored(GatedSoftmax):
     def tensor(self, weights: Weights) -> Array:
         mixed = weights["class_factors"][:, None] * weights["hidden_factors"]
         return mixed @ weights["filters"]
+
+    def spread_gradient(self, weights: Weights, d_tensor: Array) -> Weights:
+        """Turn the gradient of W into those of the arrays that hold it."""
+        xp, filters = namespace(d_tensor), weights["filters"]
+        by_class, by_unit = weights["class_factors"][:, None], weights["hidden_factors"]
+        d_mixed = d_tensor @ filters.T
+        mixed = (by_class * by_unit).reshape(-1, self.n_factors)
+        return {
+            "filters": mixed.T @ d_tensor.reshape(-1, len(self.inputs)),
+            "class_factors": xp.sum(d_mixed * by_unit, axis=1),
+            "hidden_factors": xp.sum(d_mixed * by_class, axis=0),
+        }
 
     def step_size(self, name: str) -> float:
         return {
@@ -399,5 +412,5 @@ class Pretraining(Objective):
 
     def loss_and_gradient(
         self, weights: Weights, batch: Batch, noise: Noise, progress: float
-    ) -> tuple[float, Weights]:
+    ) -> tuple[Array, Weights]:
         return self.model.contrast(weights, batch, noise)

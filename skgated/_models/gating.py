@@ -6,7 +6,6 @@ Two images meet in `products`. Mapping units read those through `mappings`,
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -61,15 +60,16 @@ class Gating(ABC):
     def _multiply(self, x_responses: Array, y_responses: Array) -> Array:
         """Return the products."""
 
-    @abstractmethod
-    def _backward(
+    def _filter_gradient(
         self,
         weights: Weights,
         trace: Trace,
         d_drives: dict[int, Array],
-        through_hidden: Callable[[Array], Array],
+        d_gated: dict[int, Array],
+        d_z: Array,
     ) -> Weights:
-        """Return the filters' gradients, given a map from d_blend to d_products."""
+        """Return the gradients of the filters, if there are any."""
+        return {}
 
     def shapes(self) -> dict[str, tuple[int, ...]]:
         """Return the shapes of the matrices."""
@@ -119,22 +119,23 @@ class Gating(ABC):
     ) -> Weights:
         """Turn the gradients of the drives, by side, into those of the weights."""
         xp, hidden = namespace(trace.hidden), trace.hidden
-        gradient: Weights = {}
+        # A drive is linear in the blend, as the responses are in the image.
+        d_gated = {s: self.respond(weights, d, s) for s, d in d_drives.items()}
+        d_blend = self._multiply(trace.x_responses, d_gated[1])
+        if 0 in d_gated:
+            d_blend += self._multiply(d_gated[0], trace.y_responses)
+        d_z = d_blend @ self._matrix(weights, self._decoder).T
+        d_z *= hidden * (1 - hidden)
 
-        def through_hidden(d_blend: Array) -> Array:
-            d_z = d_blend @ self._matrix(weights, self._decoder).T
-            d_z *= hidden * (1 - hidden)
-            gradient["hidden_bias"] = xp.sum(d_z, axis=0)
-            for name, part in [
-                ("mappings", d_z.T @ trace.products),
-                (self._decoder, hidden.T @ d_blend),
-            ]:
-                if self.positive:
-                    part = xp.where(weights[name] < 0, -part, part)
-                _accumulate(gradient, name, part)
-            return d_z @ self._matrix(weights, "mappings")
-
-        return self._backward(weights, trace, d_drives, through_hidden) | gradient
+        gradient = {"hidden_bias": xp.sum(d_z, axis=0)}
+        for name, part in [
+            ("mappings", d_z.T @ trace.products),
+            (self._decoder, hidden.T @ d_blend),
+        ]:
+            if self.positive:
+                part = xp.where(weights[name] < 0, -part, part)
+            _accumulate(gradient, name, part)
+        return self._filter_gradient(weights, trace, d_drives, d_gated, d_z) | gradient
 
     @property
     def _decoder(self) -> str:
@@ -185,19 +186,6 @@ class UnfactoredGating(Gating):
     def _multiply(self, x_responses: Array, y_responses: Array) -> Array:
         products = x_responses[:, :, None] * y_responses[:, None]
         return products.reshape(-1, self.n_products)
-
-    def _backward(
-        self,
-        weights: Weights,
-        trace: Trace,
-        d_drives: dict[int, Array],
-        through_hidden: Callable[[Array], Array],
-    ) -> Weights:
-        d_blend = self._multiply(trace.x, d_drives[1])
-        if 0 in d_drives:
-            d_blend += self._multiply(d_drives[0], trace.y)
-        through_hidden(d_blend)
-        return {}
 
 
 @dataclass(frozen=True)
@@ -262,21 +250,17 @@ class FactoredGating(Gating):
     def _multiply(self, x_responses: Array, y_responses: Array) -> Array:
         return x_responses * y_responses
 
-    def _backward(
+    def _filter_gradient(
         self,
         weights: Weights,
         trace: Trace,
         d_drives: dict[int, Array],
-        through_hidden: Callable[[Array], Array],
+        d_gated: dict[int, Array],
+        d_z: Array,
     ) -> Weights:
         images, responses = (trace.x, trace.y), (trace.x_responses, trace.y_responses)
+        d_products = d_z @ self._matrix(weights, "mappings")
         gradient: Weights = {}
-        # A side's drive comes from `gated`: the other's responses times the blend.
-        d_gated = {s: self.respond(weights, d, s) for s, d in d_drives.items()}
-        d_blend = d_gated[1] * responses[0]
-        if 0 in d_gated:
-            d_blend += d_gated[0] * responses[1]
-        d_products = through_hidden(d_blend)
         for side, name in enumerate(self.filter_names):
             other = 1 - side
             d_responses = d_products * responses[other]

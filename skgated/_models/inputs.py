@@ -1,10 +1,11 @@
 """What a model knows of its inputs before it has seen a batch."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from .._arrays import Array
+from .._arrays import Array, Constant
 
 
 @dataclass(frozen=True)
@@ -22,13 +23,23 @@ class Inputs:
     def __len__(self) -> int:
         return len(self.low)
 
-    def __getitem__(self, columns: slice) -> "Inputs":
+    def __getitem__(self, columns: Array | slice) -> "Inputs":
         return Inputs(self.low[columns], self.high[columns], self.std[columns])
 
-    @property
+    @cached_property
     def spread(self) -> float:
         """The typical length of a row, which sizes the filters and their steps."""
         return max(float(np.linalg.norm(self.std)), 1.0)
+
+    @cached_property
+    def floor(self) -> Constant:
+        """`low`, for any device."""
+        return Constant(self.low)
+
+    @cached_property
+    def mirror(self) -> Constant:
+        """What a value and its mirror image in the range add up to."""
+        return Constant(self.low + self.high)
 
     def log_odds(self) -> Array:
         """Return the biases that give Bernoulli columns their means."""

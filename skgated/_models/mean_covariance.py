@@ -55,7 +55,7 @@ class MeanCovariance(Autoencoder):
 
     def loss_and_gradient(
         self, weights: Weights, batch: Batch, noise: Noise, progress: float
-    ) -> tuple[float, Weights]:
+    ) -> tuple[Array, Weights]:
         """Return one direction of equation 9: with x = y, both have the same mean."""
         xp, inputs = namespace(batch.x), self.y_loss.inputs
         x, y = (self.corruption(batch.x, inputs, noise) for _ in range(2))

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -13,13 +14,19 @@ _RESOLUTION = 2**16
 
 
 class Noise:
-    """A random stream that is fixed by a few integers, so none has to be stored."""
+    """A random stream that is fixed by a few integers, so none has to be stored.
+
+    Numbers are drawn where they are needed, so a device has a stream of its own.
+    """
 
     def __init__(self, *key: int) -> None:
         self.generator = np.random.Generator(np.random.SFC64(key))
+        self._on_device: Any = None
 
     def draws(self, like: Array) -> Array:
         """Draw uniform 16-bit integers, several times as fast as floats."""
+        if (xp := namespace(like)) is not np:
+            return xp.randint(_RESOLUTION, like.shape, **self._placing(like, xp.int32))
         size = math.prod(like.shape)
         words = self.generator.bit_generator.random_raw(size // 4 + 1)
         return words.view(np.uint16)[:size].reshape(like.shape)
@@ -31,7 +38,20 @@ class Noise:
 
     def normal(self, like: Array) -> Array:
         """Draw standard normal numbers."""
+        if (xp := namespace(like)) is not np:
+            return xp.randn(like.shape, **self._placing(like, like.dtype))
         return self.generator.standard_normal(like.shape, dtype=like.dtype)
+
+    def uniform(self, like: Array) -> Array:
+        """Draw numbers between -1 and 1."""
+        draws = namespace(like).astype(self.draws(like), like.dtype)
+        return (draws + 0.5) * (2 / _RESOLUTION) - 1
+
+    def _placing(self, like: Array, dtype: Any) -> dict[str, Any]:
+        if self._on_device is None:
+            self._on_device = namespace(like).Generator(like.device)
+            self._on_device.manual_seed(int(self.generator.integers(2**63)))
+        return {"generator": self._on_device, "device": like.device, "dtype": dtype}
 
 
 @dataclass(frozen=True)
@@ -53,9 +73,7 @@ class Corruption:
             return x
         if self.kind == "gaussian":
             return x + self.level * noise.normal(x)
-        xp = namespace(x)
         draws, threshold = noise.draws(x), int(self.level * _RESOLUTION)
         if self.kind == "flip":
-            mirrored = xp.astype(inputs.low + inputs.high, x.dtype) - x
-            return xp.where(draws < threshold, mirrored, x)
+            return namespace(x).where(draws < threshold, inputs.mirror.like(x) - x, x)
         return _ops.mask(x, draws, threshold, 1 / (1 - self.level))

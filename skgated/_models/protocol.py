@@ -14,6 +14,10 @@ class Batch(NamedTuple):
     y: Array
     weight: Array
 
+    def part(self, rows: slice) -> "Batch":
+        """Return some of the rows, with their weights unchanged."""
+        return Batch(self.x[rows], self.y[rows], self.weight[rows])
+
 
 class Objective(ABC):
     """A loss to be minimised. It holds settings, and never weights."""
@@ -26,14 +30,15 @@ class Objective(ABC):
     @abstractmethod
     def loss_and_gradient(
         self, weights: Weights, batch: Batch, noise: Noise, progress: float
-    ) -> tuple[float, Weights]:
+    ) -> tuple[Array, Weights]:
         """Return the training loss, unpenalised, and its gradient.
 
+        The loss is left as an array, since reading it would wait for the device.
         `progress` runs from 0 to 1 during a fit. Weights that are missing from the
         gradient stay as they are.
         """
 
-    def validation_loss(self, weights: Weights, batch: Batch, noise: Noise) -> float:
+    def validation_loss(self, weights: Weights, batch: Batch, noise: Noise) -> Array:
         """Return the loss by which held-out rows judge the weights."""
         return self.loss_and_gradient(weights, batch, noise, 1.0)[0]
 

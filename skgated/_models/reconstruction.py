@@ -37,14 +37,11 @@ class Loss(ABC):
     def by_row(self, drive: Array, target: Array) -> tuple[Array, Array]:
         """Return each row's loss and its gradient. May overwrite `drive`."""
 
-    def total(self, drive: Array, target: Array, weight: Array) -> tuple[float, Array]:
+    def total(self, drive: Array, target: Array, weight: Array) -> tuple[Array, Array]:
         """Return the weighted sum of the rows' losses, and its gradient."""
         losses, gradient = self.by_row(drive, target)
         gradient *= weight[:, None]
-        return float(namespace(losses).sum(losses * weight)), gradient
-
-    def _low(self, like: Array) -> Array:
-        return namespace(like).astype(self.inputs.low, like.dtype)
+        return namespace(losses).sum(losses * weight), gradient
 
 
 class SquaredError(Loss):
@@ -79,12 +76,12 @@ class CrossEntropy(Loss):
         return float(np.sum(np.logaddexp(0, drive) + drive * self.inputs.low))
 
     def mean(self, drive: Array) -> Array:
-        return _ops.sigmoid(drive) + self._low(drive)
+        return _ops.sigmoid(drive) + self.inputs.floor.like(drive)
 
     def by_row(self, drive: Array, target: Array) -> tuple[Array, Array]:
         xp = namespace(drive)
         # Later rows may leave the first ones' range, where this loss has no minimum.
-        target = xp.clip(target - self._low(drive), 0, 1)
+        target = xp.clip(target - self.inputs.floor.like(drive), 0, 1)
         agreement = xp.vecdot(drive, target)
         sums, proba = _ops.softplus_sum(drive[:, None], xp.zeros_like(drive[:1]))
         return sums[:, 0] - agreement, proba[:, 0] - target
@@ -104,12 +101,12 @@ class Multinomial(Loss):
 
     def mean(self, drive: Array) -> Array:
         """Return the counts expected in a row with the training rows' mean total."""
-        xp, low = namespace(drive), self._low(drive)
+        xp, low = namespace(drive), self.inputs.floor.like(drive)
         return low - xp.sum(low) * xp.exp(_log_softmax(drive))
 
     def by_row(self, drive: Array, target: Array) -> tuple[Array, Array]:
         xp = namespace(drive)
-        counts, log_proba = target - self._low(drive), _log_softmax(drive)
+        counts, log_proba = target - self.inputs.floor.like(drive), _log_softmax(drive)
         expected = xp.sum(counts, axis=1, keepdims=True) * xp.exp(log_proba)
         return -xp.vecdot(counts, log_proba), expected - counts
 

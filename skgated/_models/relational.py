@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._arrays import Array, Weights, namespace
+from .._arrays import Array, Constant, Weights, namespace
 from .autoencoder import Autoencoder
 from .inputs import Inputs
 from .noise import Noise
@@ -57,17 +57,17 @@ class Relational(Autoencoder):
         drive = self.gating.carry(weights, responses, blend, 1)
         return self.y_loss.mean(drive + weights["y_bias"])
 
-    def relatedness(self, weights: Weights, rows: Array, references: Array) -> Array:
+    def relatedness(self, weights: Weights, rows: Array, references: Constant) -> Array:
         """Return the log of y's mean loss given a reference over its loss given x."""
         xp = namespace(rows)
         x, y = self.split(rows)
-        references = xp.astype(references, rows.dtype)
+        others = references.like(rows)
         if isinstance(self.y_loss, SquaredError):
-            x, references = (_level(a, self.x_loss.inputs) for a in (x, references))
+            x, others = (_level(a, self.x_loss.inputs) for a in (x, others))
             y = _level(y, self.y_loss.inputs)
-        others = sum(self._y_given(weights, r[None], y) for r in references)
+        usual = sum(self._y_given(weights, other[None], y) for other in others)
         own = self._y_given(weights, x, y)
-        return xp.log((others / len(references) + 1e-6) / (own + 1e-6))
+        return xp.log((usual / len(others) + 1e-6) / (own + 1e-6))
 
     def preference_for_true_pairs(self, weights: Weights, rows: Array) -> float:
         """Return how often a y is better predicted from its own x than another's."""
@@ -82,7 +82,7 @@ class Relational(Autoencoder):
 
     def loss_and_gradient(
         self, weights: Weights, batch: Batch, noise: Noise, progress: float
-    ) -> tuple[float, Weights]:
+    ) -> tuple[Array, Weights]:
         """Return the loss of equation 6, or if `symmetric` of equation 9."""
         xp = namespace(batch.x)
         targets, losses = self.split(batch.x), (self.x_loss, self.y_loss)

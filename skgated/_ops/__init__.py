@@ -37,9 +37,13 @@ def _fused(operation: _Operation) -> _Operation:
 
 
 adam_step = _fused(plain.adam_step)
+column_sums = _fused(plain.column_sums)
 mask = _fused(plain.mask)
 momentum_step = _fused(plain.momentum_step)
+outer_by_class = _fused(plain.outer_by_class)
+product_by_class = _fused(plain.product_by_class)
 rescale = _fused(plain.rescale)
+select_pairs = _fused(plain.select_pairs)
 softplus_sum = _fused(plain.softplus_sum)
 sigmoid = _fused(plain.sigmoid)
 split_product_gradient = _fused(plain.split_product_gradient)

@@ -18,10 +18,8 @@ _BLOCK = 1000
 
 def rescale(x: Array, offset: Array, scale: Array, dtype: Any) -> Array:
     """Shift and scale columns."""
-    if x.dtype not in (np.uint8, np.float32):  # One compilation serves the rest.
-        x = x.astype(np.float64, copy=False)
     out = np.empty(x.shape, dtype)
-    _rescale(np.ascontiguousarray(x), offset, scale, out)
+    _rescale(_usual(x), offset, scale, out)
     return out
 
 
@@ -30,6 +28,34 @@ def _rescale(x: Array, offset: Array, scale: Array, out: Array) -> None:
     for n in range(x.shape[0]):
         for i in range(x.shape[1]):
             out[n, i] = (x[n, i] - offset[i]) * scale[i]
+
+
+def column_sums(x: Array, low: Array, high: Array, share: Array) -> Array:
+    """Describe columns in one pass."""
+    sums = np.zeros((5, x.shape[1]))
+    _column_sums(_usual(x), low, high, np.where(high > low, high - low, 1), share, sums)
+    return sums
+
+
+@kernel
+def _column_sums(
+    x: Array, low: Array, high: Array, span: Array, share: Array, sums: Array
+) -> None:
+    for n in range(x.shape[0]):
+        part = share[n]
+        for i in range(x.shape[1]):
+            u = (x[n, i] - low[i]) / span[i]
+            sums[0, i] += part * u
+            sums[1, i] += part * u * u
+        for i in range(x.shape[1]):
+            sums[2, i] += part if x[n, i] == low[i] else 0.0
+            sums[3, i] += part if x[n, i] == high[i] else 0.0
+            sums[4, i] += part if x[n, i] == 0 else 0.0
+
+
+def _usual(x: Array) -> Array:
+    """Keep bytes and float32, and let one compilation serve every other type."""
+    return np.ascontiguousarray(x, None if x.dtype in (np.uint8, np.float32) else float)
 
 
 def mask(x: Array, draws: Array, threshold: int, gain: float) -> Array:
@@ -88,6 +114,40 @@ def _softplus_sum(
                     total += ramps[c, k]
                     product *= 1.0 + tails[c, k]
                 sums[n, c] += total + math.log(product)
+
+
+def select_pairs(residual: Array, threshold: float) -> tuple[Array, Array]:
+    """Pick the pairs that matter."""
+    classes, rows = np.nonzero(abs(residual.T) >= threshold)
+    return rows, classes
+
+
+def product_by_class(x: Array, matrices: Array, classes: Array) -> Array:
+    """Multiply by one matrix a class, in one product for each."""
+    out = np.empty((*x.shape[:-1], matrices.shape[2]), x.dtype)
+    for c in np.unique(classes):
+        product = x[classes == c].reshape(-1, x.shape[-1]) @ matrices[c]
+        out[classes == c] = product.reshape(-1, *out.shape[1:])
+    return out
+
+
+def outer_by_class(
+    left: Array, right: Array, rows: Array, classes: Array, n_classes: int
+) -> Array:
+    """Sum outer products, in one product for each class."""
+    out = np.empty((n_classes, left.shape[-1], right.shape[-1]), left.dtype)
+    for c in range(n_classes):
+        chosen = np.flatnonzero(classes == c)
+        a, b = _take(left, chosen), _take(right, rows[chosen])
+        np.matmul(a.reshape(-1, a.shape[-1]).T, b.reshape(-1, b.shape[-1]), out=out[c])
+    return out
+
+
+def _take(array: Array, rising: Array) -> Array:
+    """Return ``array[rising]``, without a copy if the index has no gap."""
+    if len(rising) and rising[-1] - rising[0] == len(rising) - 1:
+        return array[rising[0] : rising[-1] + 1]
+    return array[rising]
 
 
 def split_product_gradient(

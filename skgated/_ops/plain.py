@@ -2,13 +2,24 @@
 
 from typing import Any
 
-from .._arrays import Array, namespace
+from .._arrays import Array, namespace, widest_float
 
 
 def rescale(x: Array, offset: Array, scale: Array, dtype: Any) -> Array:
     """Return ``(x - offset) * scale``, computed in float64 and rounded to `dtype`."""
     xp = namespace(x)
     return xp.astype((xp.astype(x, xp.float64) - offset) * scale, dtype)
+
+
+def column_sums(x: Array, low: Array, high: Array, share: Array) -> Array:
+    """Return five weighted sums for each column, as rows.
+
+    They are of u, the value's place between `low` and `high`, of its square, and of
+    whether the value is at `low`, at `high` and at zero.
+    """
+    xp = namespace(x)
+    u = (x - low) / xp.where(high > low, high - low, 1.0)
+    return xp.stack([share @ a for a in (u, u * u, x == low, x == high, x == 0)])
 
 
 def mask(x: Array, draws: Array, threshold: int, gain: float) -> Array:
@@ -33,23 +44,55 @@ def softplus_sum(z: Array, bias: Array) -> tuple[Array, Array]:
     xp = namespace(z)
     z = z + bias
     terms = xp.clip(z, min=0) + xp.log1p(xp.exp(-xp.abs(z)))
-    return xp.sum(terms, axis=-1, dtype=xp.float64), sigmoid(z)
+    return xp.sum(terms, axis=-1, dtype=widest_float(z)), sigmoid(z)
+
+
+def select_pairs(residual: Array, threshold: float) -> tuple[Array, Array]:
+    """Return rows and classes, by class, with every residual as large as `threshold`.
+
+    This version returns all pairs: picking some would make a device wait.
+    """
+    xp, (n_rows, n_classes) = namespace(residual), residual.shape
+    pairs = xp.arange(n_rows * n_classes, device=residual.device)
+    return pairs % n_rows, pairs // n_rows
+
+
+def product_by_class(x: Array, matrices: Array, classes: Array) -> Array:
+    """Multiply each ``x[n]``, a row or a stack of them, by ``matrices[classes[n]]``."""
+    every = x.reshape(-1, x.shape[-1]) @ matrices
+    every = every.reshape(matrices.shape[0], *x.shape[:-1], -1)
+    return every[classes, namespace(x).arange(x.shape[0], device=x.device)]
+
+
+def outer_by_class(
+    left: Array, right: Array, rows: Array, classes: Array, n_classes: int
+) -> Array:
+    """Sum the outer products of ``left[p]`` and ``right[rows[p]]`` over each class.
+
+    Both are rows, or equally high stacks of them. Within a class, `rows` rises.
+    """
+    spread = _scatter(left, (n_classes, right.shape[0]), (classes, rows))
+    spread = spread.reshape(n_classes, -1, left.shape[-1])
+    return spread.mT @ right.reshape(-1, right.shape[-1])
 
 
 def split_product_gradient(
     gradient: Array, left: Array, right: Array, rows: Array, classes: Array
 ) -> tuple[Array, Array]:
-    """Pass the gradient of ``left[rows] * right[classes]`` back to both factors."""
+    """Pass the gradient of ``left[rows] * right[classes]`` back to both factors.
+
+    No pair may come twice.
+    """
     xp = namespace(gradient)
+    spread = _scatter(gradient, (left.shape[0], right.shape[0]), (rows, classes))
+    return xp.sum(spread * right, axis=1), xp.sum(spread * left[:, None], axis=0)
 
-    def add_up(terms: Array, index: Array, like: Array) -> Array:
-        member = xp.arange(like.shape[0], device=like.device)[:, None] == index
-        return xp.astype(member, like.dtype) @ terms
 
-    return (
-        add_up(gradient * right[classes], rows, left),
-        add_up(gradient * left[rows], classes, right),
-    )
+def _scatter(values: Array, grid: tuple[int, int], index: tuple[Array, Array]) -> Array:
+    xp, shape = namespace(values), (*grid, *values.shape[1:])
+    out = xp.zeros(shape, dtype=values.dtype, device=values.device)
+    out[index] = values
+    return out
 
 
 def adam_step(

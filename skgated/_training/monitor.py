@@ -6,11 +6,23 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from .._arrays import Weights, namespace
+from .._progress import Progress
+
+
+class Listener:
+    """Something outside the loop that follows its epochs. This one does nothing."""
+
+    def begin_epoch(self) -> None:
+        """Hear that an epoch is under way, perhaps more than once."""
+
+    def end_epoch(self) -> bool:
+        """Hear that it has ended, and tell whether training should stop."""
+        return False
 
 
 @dataclass
 class Monitor:
-    """Told of each epoch, it keeps the curves and the best weights, and says stop.
+    """Checks on a fit: it keeps the curves and the best weights, and says stop.
 
     With `early_stopping` it watches the loss that `validate` returns, and otherwise
     the training loss. `tol=None` never stops for lack of improvement.
@@ -22,13 +34,15 @@ class Monitor:
     tol: float | None = None
     n_iter_no_change: int = 1
     max_time: float | None = None
-    verbose: bool = False
-    started: float = field(default_factory=time.perf_counter)
+    progress: Progress = field(default_factory=lambda: Progress("", enabled=False))
+    listener: Listener = field(default_factory=Listener)
+    started: float = field(default_factory=lambda: time.perf_counter())
 
     losses: list[float] = field(default_factory=list, init=False)
     validation_scores: list[float] = field(default_factory=list, init=False)
     best_weights: Weights | None = field(default=None, init=False)
     converged: bool = field(default=False, init=False)
+    _held_out: float = field(default=math.nan, init=False)
     _best: float = field(default=math.inf, init=False)
     _stalled: int = field(default=0, init=False)
 
@@ -38,20 +52,15 @@ class Monitor:
             return 0.0
         return (time.perf_counter() - self.started) / self.max_time
 
-    def end_epoch(self, loss: float, weights: Weights) -> bool:
-        """Record an epoch, and tell whether training should stop."""
-        self.losses.append(loss)
-        report = f"{self.name}: epoch {len(self.losses)}, loss {loss:.5g}"
-        watched = loss
+    def check(self, loss: float, weights: Weights) -> bool:
+        """Judge the training since the last check, and tell whether to stop."""
+        news = f"epoch {len(self.losses) + 1}, loss {loss:.5g}"
         if self.validate is not None:
-            held_out = self.validate(weights)
-            self.validation_scores.append(-held_out)
-            report += f", validation loss {held_out:.5g}"
-            if self.early_stopping:
-                watched = held_out
-        if self.verbose:
-            print(f"{report}, {time.perf_counter() - self.started:.1f} s", flush=True)
+            self._held_out = self.validate(weights)
+            news += f", validation loss {self._held_out:.5g}"
+        self.progress.report(news)
 
+        watched = self._held_out if self.early_stopping else loss
         if self.tol is not None:
             self._stalled = 0 if watched < self._best - self.tol else self._stalled + 1
             self.converged = self._stalled >= self.n_iter_no_change
@@ -63,3 +72,40 @@ class Monitor:
                     for name, value in weights.items()
                 }
         return self.converged or self.time_used() >= 1
+
+    def end_epoch(self, loss: float) -> bool:
+        """Record an epoch after its last check, and tell whether to stop."""
+        self.losses.append(loss)
+        if self.validate is not None:
+            self.validation_scores.append(-self._held_out)
+        self.converged |= self.listener.end_epoch()
+        return self.converged or self.time_used() >= 1
+
+
+@dataclass
+class Clock:
+    """Yields the progress of a fit, from 0 to 1, once for each update.
+
+    Whichever of `n_steps` and the monitor's time will run out first drives it.
+    """
+
+    n_steps: int
+    monitor: Monitor
+    done: int = field(default=0, init=False)
+
+    def __post_init__(self) -> None:
+        self._time_before = self.monitor.time_used()
+        self.finished = self.n_steps == 0 or self._time_before >= 1
+
+    def __iter__(self) -> "Clock":
+        return self
+
+    def __next__(self) -> float:
+        if self.finished:
+            raise StopIteration
+        timed = (self.monitor.time_used() - self._time_before) / (1 - self._time_before)
+        progress = min(1, max((self.done + 0.5) / self.n_steps, timed))
+        self.done += 1
+        self.finished = self.done == self.n_steps or progress == 1
+        self.monitor.progress.advance(progress)
+        return progress

@@ -12,15 +12,15 @@ from .._arrays import Array, Weights
 class State:
     """All that training changes. Stored as a dict, it lets training resume exactly.
 
-    Random streams are derived from `seed` and `epoch`. `moments` holds, by weight, what
-    the optimiser remembers, and `step` counts the updates that went into it.
+    Random streams are derived from `seed` and `epoch`. `moments` holds the optimiser's
+    running averages, and `step` counts the updates that went into them.
     """
 
     weights: Weights
     seed: int
     epoch: int = 0
     step: int = 0
-    moments: dict[str, list[Array]] = field(default_factory=dict)
+    moments: list[Weights] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class Adam:
     ) -> None:
         """Move one weight, in place."""
         rate *= math.sqrt(1 - self.beta_2**state.step) / (1 - self.momentum**state.step)
-        mean, square = state.moments[name]
+        mean, square = (moment[name] for moment in state.moments)
         settings = decay, rate, self.momentum, self.beta_2, self.epsilon
         _ops.adam_step(state.weights[name], gradient, mean, square, *settings)
 
@@ -53,7 +53,7 @@ class Momentum:
         self, state: State, name: str, gradient: Array, decay: float, rate: float
     ) -> None:
         """Move one weight, in place."""
-        weight, (velocity,) = state.weights[name], state.moments[name]
+        weight, velocity = state.weights[name], state.moments[0][name]
         _ops.momentum_step(weight, gradient, velocity, decay, rate, self.momentum)
 
 

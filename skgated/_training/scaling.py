@@ -5,54 +5,75 @@ quantity, such as pixels, share one: a pixel that is almost always blank would
 otherwise be blown up into loud noise.
 """
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import reduce
 from typing import Self
 
 import numpy as np
 
-from .._arrays import Array, chunks
-from .rows import read_rows
+from .. import _ops
+from .._arrays import Array
 
 
 @dataclass(frozen=True)
 class Columns:
     """Weighted statistics of each column.
 
-    `activity` is the share of rows that are off the column's resting value: the
-    commonest of its minimum, its maximum and zero.
+    `at_low`, `at_high` and `at_zero` are the shares of the rows that have these values,
+    and `weight` is the total weight of the rows.
     """
 
     low: Array
     high: Array
     mean: Array
     std: Array
-    activity: Array
+    at_low: Array
+    at_high: Array
+    at_zero: Array
+    weight: Array
 
     @classmethod
-    def measure(cls, X: Array, weight: Array) -> Self:
-        """Read the rows of positive weight, in chunks."""
-        index = np.flatnonzero(weight)
-        parts = [index[chunk] for chunk in chunks(len(index), 8 * X.shape[1])]
-        share = weight / weight.sum()
-
-        low, high = np.full(X.shape[1], np.inf), np.full(X.shape[1], -np.inf)
-        for part in parts:
-            x = read_rows(X, part)
-            low, high = np.minimum(low, x.min(axis=0)), np.maximum(high, x.max(axis=0))
-
+    def measure(cls, x: Array, weight: Array) -> Self:
+        """Describe a few dense rows."""
+        low, high = x.min(axis=0).astype(float), x.max(axis=0).astype(float)
         # Moments are taken on [0, 1], where no square overflows.
-        span = np.where(high > low, high - low, 1)
-        sums = np.zeros((5, X.shape[1]))
-        for part in parts:
-            x = read_rows(X, part)
-            u = (x - low) / span
-            sums += [share[part] @ a for a in (u, u * u, u == 0, u == 1, x == 0)]
-        std = np.sqrt(np.maximum(sums[1] - sums[0] ** 2, 0))
-        activity = np.maximum(1 - sums[2:].max(axis=0), 0)
-        return cls(low, high, low + span * sums[0], span * std, activity)
+        sums = _ops.column_sums(x, low, high, weight / weight.sum())
+        mean = low + (high - low) * sums[0]
+        std = (high - low) * np.sqrt(np.maximum(sums[1] - sums[0] ** 2, 0))
+        total = np.full_like(low, weight.sum())
+        return cls(low, high, mean, std, sums[2], sums[3], sums[4], total)
 
-    def __getitem__(self, columns: slice) -> Self:
+    @classmethod
+    def merge(cls, parts: Iterable[Self]) -> Self:
+        """Describe all the rows that the parts describe."""
+        return reduce(cls._join, parts)
+
+    def _join(self, other: Self) -> Self:
+        low, high = np.minimum(self.low, other.low), np.maximum(self.high, other.high)
+        weight = self.weight + other.weight
+        p, q, gap = self.weight / weight, other.weight / weight, other.mean - self.mean
+        within = np.hypot(p**0.5 * self.std, q**0.5 * other.std)
+        parts = (p, self), (q, other)
+        return replace(
+            self,
+            low=low,
+            high=high,
+            mean=self.mean + q * gap,
+            std=np.hypot(within, (p * q) ** 0.5 * gap),
+            at_low=sum(s * part.at_low * (part.low == low) for s, part in parts),
+            at_high=sum(s * part.at_high * (part.high == high) for s, part in parts),
+            at_zero=sum(s * part.at_zero for s, part in parts),
+            weight=weight,
+        )
+
+    def __getitem__(self, columns: Array | slice) -> Self:
         return type(self)(**{name: a[columns] for name, a in vars(self).items()})
+
+    @property
+    def activity(self) -> Array:
+        """The share of rows that are off the commonest of the two ends and zero."""
+        return np.maximum(1 - np.max([self.at_low, self.at_high, self.at_zero], 0), 0)
 
     @property
     def varies(self) -> Array:
@@ -62,17 +83,21 @@ class Columns:
     def common_range(self) -> tuple[float, float] | None:
         """Return the range that the columns share, or None if they are a table's.
 
-        They share one if most columns span much of it, and those that span little are
-        nearly always at rest. A one-hot group, which is active in every row, is not.
+        They share one if most columns span much of it, and any that span little are
+        like the pixels of a margin: nearly always blank, where blank is an end of the
+        range that most columns reach. A table's flags and one-hot groups are not.
         """
-        varies = self.varies
-        if not varies.any():
+        if not self.varies.any():
             return None
-        low, high = self.low[varies].min(), self.high[varies].max()
-        reach = (self.high - self.low)[varies] / (high - low)
-        if np.median(reach) >= 0.5 and self.activity[varies][reach < 0.2].sum() < 0.5:
-            return low, high
-        return None
+        moving = self[self.varies]
+        low, high = moving.low.min(), moving.high.max()
+        reach = (moving.high - moving.low) / (high - low)
+        narrow = moving.activity[reach < 0.2]
+        blank = max(np.mean(moving.low == low), np.mean(moving.high == high)) > 0.9
+        margin = len(narrow) == 0 or (
+            blank and narrow.max() < 0.02 and narrow.sum() < 0.5
+        )
+        return (low, high) if np.median(reach) >= 0.5 and margin else None
 
     def looks_binary(self) -> bool:
         """Tell whether values share a range and gather at its ends, as ink does."""

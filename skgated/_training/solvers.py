@@ -6,20 +6,24 @@ the biases, change `State` in place, and report every epoch to a `Monitor`.
 
 import math
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from scipy import optimize
 
-from .._arrays import Array, Weights, namespace
+from .._arrays import Array, Weights, chunks, namespace, to_numpy
+from .._device import move_weights
 from .._models.noise import Noise
-from .._models.protocol import Objective, is_penalized
-from .monitor import Monitor
+from .._models.protocol import Batch, Objective, is_penalized
+from .monitor import Clock, Monitor
 from .optimizers import Adam, Momentum, State
-from .rows import Rows
+from .rows import Rows, add_up
 
 SCIPY_METHODS = {"lbfgs": "L-BFGS-B", "cg": "CG"}
 # The share of a schedule over which the rate rises from zero.
 _WARM_UP = 0.03
+# The most updates between two checks: a longer epoch is checked along the way.
+_CHECK_EVERY = 1000
 
 
 class DivergenceError(ValueError):
@@ -28,8 +32,8 @@ class DivergenceError(ValueError):
     def __init__(self, monitor: Monitor) -> None:
         super().__init__(
             f"{monitor.name} diverged in epoch {len(monitor.losses) + 1}: the loss or "
-            "the weights are no longer finite. Lower learning_rate_init, or use "
-            "solver='adam'."
+            "the weights are no longer finite. Use solver='adam', and lower "
+            "learning_rate_init if that is not enough."
         )
 
 
@@ -37,13 +41,6 @@ def penalty(weights: Weights, alpha: float) -> float:
     """Return alpha times the sum of squares of all weights but the biases."""
     matrices = [w.reshape(-1) for name, w in weights.items() if is_penalized(name)]
     return alpha * sum(float(w @ w) for w in matrices)
-
-
-def held_out_loss(objective: Objective, weights: Weights, rows: Rows) -> float:
-    """Return the mean validation loss, under the same noise at every call."""
-    noise = Noise(0)
-    batches = rows.chunks(objective.row_size)
-    return sum(objective.validation_loss(weights, batch, noise) for batch in batches)
 
 
 def all_finite(weights: Weights) -> bool:
@@ -72,44 +69,46 @@ class MinibatchSolver:
     ) -> None:
         """Train until the steps are done or the monitor says stop."""
         self._prepare_moments(state)
-        done, time_before = 0, monitor.time_used()
-        while done < self.n_steps and time_before < 1:
-            noise = Noise(state.seed, state.epoch)
-            state.epoch += 1
-            losses = []
-            for batch in rows.minibatches(self.batch_size, noise.generator):
-                # Whichever of steps and time will run out first drives the schedule.
-                timed = (monitor.time_used() - time_before) / (1 - time_before)
-                progress = min(1, max((done + 0.5) / self.n_steps, timed))
-                loss, gradient = objective.loss_and_gradient(
-                    state.weights, batch, noise, progress if self.scheduled else 0
-                )
-                if not math.isfinite(loss):
-                    raise DivergenceError(monitor)
-                self._step(objective, state, gradient, progress)
-                losses.append(loss)
-                done += 1
-                if done == self.n_steps or progress == 1:
-                    break
-            loss = sum(losses) / len(losses) + penalty(state.weights, self.alpha)
+        clock, update = Clock(self.n_steps, monitor), partial(self.update, objective)
+        n_batches = rows.n_batches(self.batch_size)
+        stretch = math.ceil(n_batches / math.ceil(n_batches / _CHECK_EVERY))
+
+        def mean(losses: list[Array]) -> float:  # Only here is a device waited for.
+            loss = float(sum(losses)) / len(losses) + penalty(state.weights, self.alpha)
             if not math.isfinite(loss):
                 raise DivergenceError(monitor)
-            if monitor.end_epoch(loss, state.weights):
+            return loss
+
+        while not clock.finished:
+            monitor.listener.begin_epoch()
+            losses, checked = [], 0
+            for loss in rows.run_epoch(update, state, self.batch_size, clock):
+                losses.append(loss)
+                if len(losses) - checked == stretch:
+                    recent, checked = losses[checked:], len(losses)
+                    if monitor.check(mean(recent), state.weights):
+                        break
+            if checked < len(losses):
+                monitor.check(mean(losses[checked:]), state.weights)
+            if monitor.end_epoch(mean(losses)):
                 break
 
-    def _prepare_moments(self, state: State) -> None:
-        """Start the optimiser afresh, unless the state holds moments of its kind."""
-        n_moments = self.optimizer.n_moments
-        if {len(moments) for moments in state.moments.values()} != {n_moments}:
-            state.step = 0
-            state.moments = {
-                name: [namespace(value).zeros_like(value) for _ in range(n_moments)]
-                for name, value in state.weights.items()
-            }
-
-    def _step(
-        self, objective: Objective, state: State, gradient: Weights, progress: float
-    ) -> None:
+    def update(
+        self,
+        objective: Objective,
+        state: State,
+        batch: Batch,
+        noise: Noise,
+        progress: float,
+    ) -> Array:
+        """Take one step, and return the batch's loss before it."""
+        progress = progress if self.scheduled else 0.0
+        # Summing gradients has its price, so only a very large batch is cut up.
+        parts = chunks(len(batch.y), objective.row_size // 2 + 1, str(batch.x.device))
+        loss, gradient = add_up(
+            objective.loss_and_gradient(state.weights, batch.part(p), noise, progress)
+            for p in parts
+        )
         state.step += 1
         rate = self.rate * (schedule(progress) if self.scheduled else 1)
         for name, value in gradient.items():
@@ -117,6 +116,16 @@ class MinibatchSolver:
             step = rate * objective.step_size(name)
             self.optimizer.update(state, name, value, decay, step)
         objective.constrain(state.weights)
+        return loss
+
+    def _prepare_moments(self, state: State) -> None:
+        """Start the optimiser afresh, unless the state holds moments of its kind."""
+        if len(state.moments) != self.optimizer.n_moments:
+            state.step = 0
+            state.moments = [
+                {name: namespace(w).zeros_like(w) for name, w in state.weights.items()}
+                for _ in range(self.optimizer.n_moments)
+            ]
 
 
 @dataclass(frozen=True)
@@ -134,18 +143,12 @@ class FullBatchSolver:
 
         Every call draws the same corruption: a line search needs a fixed function.
         """
-        noise = Noise(seed)
-        total = penalty(weights, self.alpha)
+        loss, part = rows.loss_and_gradient(objective, weights, seed)
         gradient = {
-            name: 2 * self.alpha * is_penalized(name) * value
+            name: 2 * self.alpha * is_penalized(name) * value + part.get(name, 0)
             for name, value in weights.items()
         }
-        for batch in rows.chunks(objective.row_size):
-            loss, part = objective.loss_and_gradient(weights, batch, noise, 1.0)
-            total += loss
-            for name, value in part.items():
-                gradient[name] += value
-        return total, gradient
+        return float(loss) + penalty(weights, self.alpha), gradient
 
     def solve(
         self, objective: Objective, state: State, rows: Rows, monitor: Monitor
@@ -153,25 +156,31 @@ class FullBatchSolver:
         """Iterate until `max_iter`, no descent is left, or the monitor says stop."""
         if self.max_iter == 0 or monitor.time_used() >= 1:
             return
-        layout = state.weights
-        ends = np.cumsum([value.size for value in layout.values()])
+        shapes = {name: tuple(value.shape) for name, value in state.weights.items()}
+        ends = np.cumsum([math.prod(shape) for shape in shapes.values()])
 
         def pack(weights: Weights) -> Array:
-            return np.concatenate([w.ravel() for w in weights.values()], dtype=float)
+            parts = [to_numpy(value).ravel() for value in weights.values()]
+            return np.concatenate(parts, dtype=float)
 
         def unpack(vector: Array) -> Weights:
-            parts = zip(layout.items(), np.split(vector, ends[:-1]), strict=True)
-            return {name: v.reshape(w.shape).astype(w.dtype) for (name, w), v in parts}
+            parts = zip(shapes.items(), np.split(vector, ends[:-1]), strict=True)
+            weights = {name: part.reshape(shape) for (name, shape), part in parts}
+            return move_weights(weights, rows.dtype, rows.device)
 
         def function(vector: Array) -> tuple[float, Array]:
+            monitor.listener.begin_epoch()
             loss, gradient = self.evaluate(objective, unpack(vector), rows, state.seed)
             return loss, pack(gradient)
 
         def end_iteration(intermediate_result: optimize.OptimizeResult) -> None:
-            if not math.isfinite(intermediate_result.fun):
+            if not math.isfinite(loss := float(intermediate_result.fun)):
                 raise DivergenceError(monitor)
             state.weights = unpack(intermediate_result.x)
-            if monitor.end_epoch(float(intermediate_result.fun), state.weights):
+            done = (len(monitor.losses) + 1) / self.max_iter
+            monitor.progress.advance(max(done, monitor.time_used()))
+            monitor.check(loss, state.weights)
+            if monitor.end_epoch(loss):
                 raise StopIteration
 
         # The monitor alone applies `tol`, so that it means the same for every solver.
@@ -180,10 +189,12 @@ class FullBatchSolver:
             options |= {"ftol": 0.0, "maxfun": 25 * self.max_iter}
         result = optimize.minimize(
             function,
-            pack(layout),
+            pack(state.weights),
             method=self.method,
             jac=True,
             callback=end_iteration,
             options=options,
         )
-        monitor.converged |= result.nit < self.max_iter
+        if result.nit == 0 and not math.isfinite(result.fun):
+            raise DivergenceError(monitor)
+        monitor.converged |= result.nit < self.max_iter  # No descent is left.

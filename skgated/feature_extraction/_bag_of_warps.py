@@ -14,6 +14,7 @@ from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from skgated._base import StoredEstimator, fit_method, public
+from skgated._grid import check_sizes
 from skgated._sklearn import HasMethods, Interval, StrOptions
 from skgated.feature_extraction._encoder import (
     MAX_SEED,
@@ -22,7 +23,6 @@ from skgated.feature_extraction._encoder import (
     fit_encoder,
     map_in_threads,
 )
-from skgated.feature_extraction._grid import check_sizes
 from skgated.feature_extraction._keypoints import DETECTORS, find_corners
 from skgated.feature_extraction._reservoir import Reservoir
 from skgated.feature_extraction._video import Video, check_videos

@@ -11,6 +11,7 @@ from sklearn.utils import Tags, check_random_state, gen_batches
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from skgated._base import StoredEstimator, fit_method, public
+from skgated._grid import Grid, Shape, check_one_shape, check_sizes, patch_view, pool
 from skgated._memory import check_memory
 from skgated._sklearn import HasMethods, Interval, StrOptions
 from skgated.feature_extraction._encoder import (
@@ -19,14 +20,6 @@ from skgated.feature_extraction._encoder import (
     encode,
     fit_encoder,
     map_in_threads,
-)
-from skgated.feature_extraction._grid import (
-    Shape,
-    check_sizes,
-    half,
-    patch_view,
-    pool,
-    resolve_channel_axis,
 )
 
 _SIZES = [Interval(Integral, 1, None, closed="left"), "array-like"]
@@ -248,29 +241,10 @@ class PatchEncoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, StoredEsti
 
     def _set_geometry(self, image_shape: Shape) -> None:
         """Store the shapes of an image, of a patch and of the grid."""
-        shape = check_sizes(image_shape, len(image_shape), name="image_shape")
-        axis = resolve_channel_axis(self.channel_axis, shape, self.patch_size)
-        extent = {None: shape, 0: shape[1:], -1: shape[:-1]}[axis]
-        size = check_sizes(self.patch_size, len(extent), name="patch_size")
-        stride = half(size) if self.stride is None else self.stride
-        if any(np.greater(size, extent)):
-            channels = "no channels" if axis is None else f"{shape[axis]} channel(s)"
-            raise ValueError(
-                f"A patch of size {size} does not fit in samples of shape {shape} "
-                f"({prod(shape)} feature(s)), read as size {extent} with {channels}. "
-                "Lower patch_size, or correct the reading: flat rows need image_shape, "
-                "channels first need channel_axis=0, and signals of shape (length, "
-                "channels) need channel_axis=-1."
-            )
-        self.image_shape_ = shape
-        self.n_features_in_ = prod(shape)
-        self.channel_axis_ = axis
-        self.patch_shape_ = size if axis is None else (*size, shape[axis])
-        self.stride_ = check_sizes(stride, len(extent), name="stride")
-        self.grid_shape_ = tuple(
-            (n - n_patch) // step + 1
-            for n, n_patch, step in zip(extent, size, self.stride_, strict=True)
-        )
+        grid = Grid.of(image_shape, self.channel_axis, self.patch_size, self.stride)
+        self.image_shape_, self.channel_axis_ = grid.image_shape, grid.channel_axis
+        self.patch_shape_, self.stride_ = grid.patch_shape, grid.stride
+        self.grid_shape_, self.n_features_in_ = grid.shape, prod(grid.image_shape)
 
     def _check_pooling(self) -> Shape:
         """Return the number of cells along each axis."""
@@ -287,7 +261,7 @@ class PatchEncoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, StoredEsti
     def _check_array(self, X: Any, *, reset: bool) -> np.ndarray:
         """Return X as an array of its own type, without a copy if it is one."""
         if isinstance(X, list | tuple):
-            _check_one_shape(X)
+            check_one_shape(X)
         X = validate_data(
             self,
             X,
@@ -347,13 +321,3 @@ def _working_dtype(images: np.ndarray) -> np.dtype:
 
 def _squeeze(shape: Shape) -> Shape:
     return tuple(n for n in shape if n != 1)
-
-
-def _check_one_shape(images: list | tuple) -> None:
-    shapes = [np.shape(image) for image in images]
-    for index, shape in enumerate(shapes):
-        if shape != shapes[0]:
-            raise ValueError(
-                f"Image {index} has shape {shape}, but image 0 has shape {shapes[0]}. "
-                "Resize or crop the images to one shape."
-            )

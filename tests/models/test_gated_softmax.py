@@ -256,12 +256,12 @@ def test_contrast_vanishes_on_the_models_own_samples(problem, rng, bernoulli):
 
 
 @pytest.mark.parametrize("offset", [0, 500])
-def test_align_classes_fits_the_class_biases_alone(problem, offset):
+def test_class_offsets_fit_the_class_biases_alone(problem, offset):
     model, weights, batch = problem(n_rows=40)
     weights["hidden_bias"][0] += offset
     before = {name: w.copy() for name, w in weights.items()}
     parts = [Batch(*(a[part] for a in batch)) for part in (np.s_[:15], np.s_[15:])]
-    model.align_classes(weights, parts)
+    weights["class_bias"] += model.class_offsets(weights, parts)
 
     # At the maximum, every class is predicted as often as it occurs.
     predicted = batch.weight @ np.exp(model.log_proba(weights, batch.x))

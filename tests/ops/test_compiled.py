@@ -109,9 +109,33 @@ def test_softplus_sum_at_extremes(agree, normal, extremes, n_units):
 def test_split_product_gradient(agree, normal, n_pairs, n_factors):
     rng = np.random.default_rng(0)
     # Some indices repeat, and the last row and class are never used.
-    rows, classes = rng.integers(4, size=n_pairs), rng.integers(2, size=n_pairs)
-    arrays = (normal(n, n_factors) for n in (n_pairs, 5, 3))
+    rows, classes = np.divmod(rng.permutation(12)[:n_pairs], 3)
+    arrays = (normal(n, n_factors) for n in (n_pairs, 5, 4))
     agree("split_product_gradient", *arrays, rows, classes)
+
+
+@pytest.mark.parametrize("stack", [(), (3,)])
+def test_products_by_class(agree, normal, stack):
+    rows, classes = np.array([0, 1, 2, 0, 3]), np.array([0, 0, 0, 2, 2])
+    agree("product_by_class", normal(5, *stack, 4), normal(4, 4, 6), classes)
+    agree(
+        "outer_by_class", normal(5, *stack, 2), normal(4, *stack, 6), rows, classes, 4
+    )
+
+
+def test_select_pairs_keeps_what_the_plain_version_keeps_and_matters(normal):
+    residual = normal(7, 3)
+    every, some = (np.array(b.select_pairs(residual, 0.5)) for b in (plain, compiled))
+    assert every.shape == (2, 21)
+    assert_array_equal(some, every[:, abs(residual[*every]) >= 0.5])
+
+
+@pytest.mark.parametrize("stored", [bool, np.uint8, np.int16, np.float32, np.float64])
+def test_column_sums(agree, stored):
+    rng = np.random.default_rng(0)
+    x = (rng.integers(3, size=(40, 5)) * np.arange(5)).astype(stored)
+    ends = x.min(axis=0).astype(float), x.max(axis=0).astype(float)
+    agree("column_sums", x, *ends, rng.dirichlet(np.ones(40)))
 
 
 def test_split_product_gradient_at_extremes(agree, normal, extremes):

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from skgated._progress import Progress
 from skgated._training.monitor import Monitor
 
 
@@ -9,7 +10,8 @@ def run(monitor, losses):
     weights = {"epoch": np.array([-1])}
     for loss in losses:
         weights["epoch"] += 1
-        if monitor.end_epoch(loss, weights):
+        monitor.check(loss, weights)
+        if monitor.end_epoch(loss):
             break
     return monitor
 
@@ -60,9 +62,9 @@ def test_running_out_of_time_stops_but_is_not_convergence(clock):
     monitor = Monitor(max_time=8, started=0)
     clock.now = 2
     assert monitor.time_used() == 0.25
-    assert not monitor.end_epoch(2, {})
+    assert not monitor.check(2, {})
     clock.now = 8
-    assert monitor.end_epoch(1, {})
+    assert monitor.check(1, {})
     assert not monitor.converged
     assert Monitor(started=0).time_used() == 0
 
@@ -70,6 +72,7 @@ def test_running_out_of_time_stops_but_is_not_convergence(clock):
 def test_prints_a_line_an_epoch_only_if_verbose(capsys):
     run(Monitor(), [9, 8])
     assert not capsys.readouterr().out
-    run(Monitor("demo", validate=validation([2, 1]), verbose=True), [9, 8])
+    shown = Progress("demo", enabled=True)
+    run(Monitor(validate=validation([2, 1]), progress=shown), [9, 8])
     _, last = capsys.readouterr().out.splitlines()
     assert last.startswith("demo: epoch 2, loss 8, validation loss 1")

@@ -7,8 +7,8 @@ DECAY, RATE, MOMENTUM = 0.2, 0.05, 0.8
 
 
 def follow(optimizer, start, gradients):
-    moments = [np.zeros_like(start) for _ in range(optimizer.n_moments)]
-    state = State({"w": start.copy()}, seed=0, moments={"w": moments})
+    moments = [{"w": np.zeros_like(start)} for _ in range(optimizer.n_moments)]
+    state = State({"w": start.copy()}, seed=0, moments=moments)
     for gradient in gradients:
         state.step += 1
         optimizer.update(state, "w", gradient.copy(), DECAY, RATE)

@@ -64,13 +64,15 @@ def test_chunks_add_up_to_the_whole(make_rows, X, rng, monkeypatch):
     assert_allclose(np.concatenate([c.weight for c in chunks]), weight / weight.sum())
 
 
-def test_subsets_share_the_data_and_renormalise_weights(make_rows, X):
-    rows = make_rows(X, weight=np.arange(23.0))
-    assert rows.whole().weight.sum() == pytest.approx(1)
-    subset = rows.subset([9, 5, 1, 3]).subset([3, 2])
-    assert subset.X is X
-    assert_array_equal(subset.whole().y, [3, 1])
-    assert_allclose(subset.whole().weight, [0.75, 0.25])
+def test_splits_share_the_data_and_renormalise_weights(make_rows, X):
+    y = np.repeat([0, 1, 2], [16, 6, 1])
+    rows = make_rows(X, y=y, weight=np.arange(1.0, 24))
+    kept, held_out = rows.split(7, np.random.default_rng(0))
+    assert sorted([*kept.index, *held_out.index]) == list(range(23))
+    assert np.bincount(held_out.whole().y).tolist() == [5, 2]
+    for part in kept, held_out:
+        assert part.X is X
+        assert_allclose(part.whole().weight, (part.index + 1) / sum(part.index + 1))
 
 
 def test_samples_are_seeded_and_without_replacement(make_rows, X):

@@ -5,14 +5,15 @@ from scipy import sparse
 from sklearn.datasets import load_digits
 
 from skgated import _arrays
-from skgated._training.scaling import Columns
+from skgated._training.rows import Rows
 
 column_kinds = pytest.mark.parametrize("kind", ["gaussian", "bernoulli"])
 all_kinds = pytest.mark.parametrize("kind", ["gaussian", "bernoulli", "multinomial"])
 
 
-def measure(X):
-    return Columns.measure(X, np.ones(X.shape[0]))
+def measure(X, weight=None):
+    ones = np.ones(X.shape[0]) if weight is None else weight
+    return Rows.of(X, None, ones).measure()
 
 
 def rescaled(X, kind):
@@ -47,9 +48,7 @@ def test_statistics_equal_numpys(rng):
 def test_weights_count_as_repeated_rows(rng):
     X, counts = rng.poisson(1, (50, 3)).astype(float), rng.integers(4, size=50)
     X[counts == 0] = 1e9
-    assert_same_columns(
-        Columns.measure(X, counts / 7), measure(X.repeat(counts, axis=0))
-    )
+    assert_same_columns(measure(X, 1.0 * counts), measure(X.repeat(counts, axis=0)))
 
 
 @pytest.mark.parametrize("container", [np.asarray, np.float32, sparse.csr_array])

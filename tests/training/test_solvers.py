@@ -7,6 +7,7 @@ from sklearn.linear_model import Ridge
 
 from skgated import _arrays
 from skgated._models.protocol import Objective
+from skgated._training import solvers
 from skgated._training.monitor import Monitor
 from skgated._training.optimizers import OPTIMIZERS, State
 from skgated._training.solvers import (
@@ -15,7 +16,6 @@ from skgated._training.solvers import (
     FullBatchSolver,
     MinibatchSolver,
     all_finite,
-    held_out_loss,
     schedule,
 )
 
@@ -188,6 +188,21 @@ def test_chunks_change_neither_objective_nor_gradient(rows, monkeypatch):
         assert_allclose(chunked[name], value)
 
 
+def test_a_very_large_minibatch_is_summed_in_parts(rows, monkeypatch):
+    expected = solve(make_solver("sgd", 1), rows)[0].weights["slope"]
+    monkeypatch.setattr(_arrays, "CHUNK_SIZE", 8)
+    state, _ = solve(make_solver("sgd", 1), rows, objective := LeastSquares())
+    assert len(objective.progress) == 4 * 3
+    assert_allclose(state.weights["slope"], expected)
+
+
+def test_a_long_epoch_is_checked_along_the_way(rows, monkeypatch):
+    monkeypatch.setattr(solvers, "_CHECK_EVERY", 10)
+    solver = make_solver("sgd", batch_size=1)
+    state, monitor = solve(solver, rows, tol=1e9, n_iter_no_change=2)
+    assert (state.step, len(monitor.losses), monitor.converged) == (30, 1, True)
+
+
 @pytest.mark.parametrize("name", SCIPY_METHODS)
 def test_line_searches_see_fixed_noise(rows, name):
     objective, solver = LeastSquares(jitter=0.5), make_solver(name)
@@ -201,8 +216,8 @@ def test_line_searches_see_fixed_noise(rows, name):
 def test_held_out_loss_is_unpenalised_and_repeatable(rows):
     weights = start().weights
     expected = np.average((rows.X.sum(axis=1) - rows.y) ** 2, weights=rows.weight)
-    assert held_out_loss(LeastSquares(), weights, rows) == pytest.approx(expected)
-    first, second = (held_out_loss(LeastSquares(0.5), weights, rows) for _ in range(2))
+    assert rows.validation_loss(LeastSquares(), weights) == pytest.approx(expected)
+    first, second = (rows.validation_loss(LeastSquares(0.5), weights) for _ in range(2))
     assert first == second != pytest.approx(expected)
 
 

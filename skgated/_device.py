@@ -1,0 +1,53 @@
+"""PyTorch devices. None stands for NumPy on the host, which needs no PyTorch."""
+
+from typing import Any
+
+import numpy as np
+
+from ._arrays import Array, Weights, namespace, to_numpy
+from ._extras import import_extra
+
+
+def _torch() -> Any:
+    purpose = "A device other than None"
+    return import_extra("torch", extra="torch", purpose=purpose)
+
+
+def check_device(device: str | None) -> None:
+    """Refuse a device that PyTorch does not know, or that this machine lacks."""
+    if device is None:
+        return
+    torch = _torch()
+    try:
+        probe = torch.zeros(1, device=device)
+        probe.item()
+    except Exception as error:  # Each of PyTorch's backends raises its own kind.
+        raise ValueError(
+            f"device={device!r} is not available: {str(error).splitlines()[0]} "
+            "Choose another, or set device=None to compute with NumPy."
+        ) from error
+    namespace(probe)
+
+
+def move(array: Array, device: str | None) -> Array:
+    """Return a NumPy array as it is, or a copy on `device`, without waiting for it."""
+    if device is None:
+        return array
+    narrow = device.startswith("mps") and array.dtype == np.float64
+    copy = np.array(array, dtype=np.float32 if narrow else None, order="C")
+    return _torch().from_numpy(copy).to(device, non_blocking=True)
+
+
+def move_weights(weights: Weights, dtype: Any, device: str | None = None) -> Weights:
+    """Return fresh copies of weights from anywhere, in `dtype` and on `device`."""
+    return {
+        name: move(np.array(to_numpy(value), dtype=dtype, order="C"), device)
+        for name, value in weights.items()
+    }
+
+
+def room_for_data(device: str) -> int:
+    """Return the bytes of rows that may stay on a device for the whole fit."""
+    if device.startswith("cuda"):
+        return _torch().cuda.mem_get_info(device)[0] // 2
+    return 2**30

@@ -1,0 +1,169 @@
+"""The geometry of patches: which axis is which, strided views, and pooling cells."""
+
+from dataclasses import dataclass
+from math import prod
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+Shape = tuple[int, ...]
+
+
+def check_sizes(sizes: Any, n_axes: int, *, name: str) -> Shape:
+    """Return one positive integer an axis, from that or from a single integer."""
+    each = [sizes] * n_axes if isinstance(sizes, Integral) else list(sizes)
+    if not each or not all(isinstance(n, Integral) and int(n) > 0 for n in each):
+        raise ValueError(f"{name} must hold positive integers, got {sizes!r}.")
+    if len(each) != n_axes:
+        raise ValueError(
+            f"{name}={sizes!r} has {len(each)} sizes, expected {n_axes}: one for each "
+            "axis that patches move along. Channels take none."
+        )
+    return tuple(int(n) for n in each)
+
+
+def check_one_shape(images: list | tuple) -> None:
+    """Refuse a list of images of different shapes."""
+    shapes = [np.shape(image) for image in images]
+    for index, shape in enumerate(shapes):
+        if shape != shapes[0]:
+            raise ValueError(
+                f"Image {index} has shape {shape}, but image 0 has shape {shapes[0]}. "
+                "Resize or crop the images to one shape."
+            )
+
+
+def resolve_channel_axis(
+    channel_axis: Any, image_shape: Shape, patch_size: Any
+) -> int | None:
+    """Return 0, -1 or None: an image's channels are first, last or absent."""
+    n_axes = len(image_shape)
+    if channel_axis == "auto":
+        n_spatial = 2 if isinstance(patch_size, Integral) else len(patch_size)
+        return -1 if n_axes > max(n_spatial, 1) else None
+    if channel_axis is None:
+        return None
+    if n_axes == 1:
+        raise ValueError(
+            f"channel_axis={channel_axis} needs samples of two axes or more, but they "
+            f"have shape {image_shape}. Give image_shape, with the channels in it."
+        )
+    if channel_axis in (0, -n_axes):
+        return 0
+    if channel_axis in (-1, n_axes - 1):
+        return -1
+    raise ValueError(
+        "channel_axis counts the axes of one image, here of shape "
+        f"{image_shape}, and must be its first (0) or last (-1), got {channel_axis}."
+    )
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Where the patches of an image lie. `size` and `stride` leave the channels out."""
+
+    image_shape: Shape
+    channel_axis: int | None
+    size: Shape
+    stride: Shape
+
+    @classmethod
+    def of(
+        cls, image_shape: Any, channel_axis: Any, patch_size: Any, stride: Any
+    ) -> Self:
+        """Check a user's settings. A stride of None is half a patch."""
+        shape = check_sizes(image_shape, len(image_shape), name="image_shape")
+        axis = resolve_channel_axis(channel_axis, shape, patch_size)
+        extent = spatial_shape(shape, axis)
+        size = check_sizes(patch_size, len(extent), name="patch_size")
+        if any(np.greater(size, extent)):
+            channels = "no channels" if axis is None else f"{shape[axis]} channel(s)"
+            raise ValueError(
+                f"A patch of size {size} does not fit in samples of shape {shape} "
+                f"({prod(shape)} feature(s)), read as size {extent} with {channels}. "
+                "Lower patch_size, or correct the reading: flat rows need image_shape, "
+                "channels first need channel_axis=0, and signals of shape (length, "
+                "channels) need channel_axis=-1."
+            )
+        stride = half(size) if stride is None else stride
+        return cls(shape, axis, size, check_sizes(stride, len(extent), name="stride"))
+
+    @property
+    def patch_shape(self) -> Shape:
+        """The shape of a patch, with any channels last."""
+        if self.channel_axis is None:
+            return self.size
+        return (*self.size, self.image_shape[self.channel_axis])
+
+    @property
+    def shape(self) -> Shape:
+        """The number of positions along each axis."""
+        extent = spatial_shape(self.image_shape, self.channel_axis)
+        axes = zip(extent, self.size, self.stride, strict=True)
+        return tuple((n - size) // step + 1 for n, size, step in axes)
+
+    def layout(self) -> np.ndarray:
+        """Return an image, with a last axis of channels, of each value's column."""
+        columns = np.arange(prod(self.image_shape)).reshape(self.image_shape)
+        if self.channel_axis is None:
+            return columns[..., None]
+        return np.moveaxis(columns, self.channel_axis, -1)
+
+    def patches(self) -> np.ndarray:
+        """Return the columns of each position's patch, a row a position."""
+        layout = self.layout()
+        view = patch_view(layout[None], (*self.size, layout.shape[-1]), self.stride)
+        return view.reshape(prod(self.shape), -1)
+
+    def regions(self, n_cells: int) -> np.ndarray:
+        """Return each position's cell, with up to `n_cells` along each axis."""
+        counts = [min(n_cells, n) for n in self.shape]
+        axes = zip(self.shape, counts, strict=True)
+        cells = np.ix_(*[(2 * np.arange(n) + 1) * k // (2 * n) for n, k in axes])
+        return np.ravel(np.ravel_multi_index(cells, counts))
+
+
+def spatial_shape(image_shape: Shape, channel_axis: int | None) -> Shape:
+    """Return the shape of an image without its channels."""
+    return {None: image_shape, 0: image_shape[1:], -1: image_shape[:-1]}[channel_axis]
+
+
+def half(patch_size: Shape) -> Shape:
+    """Return the stride at which neighbouring patches overlap by half."""
+    return tuple(max(1, size // 2) for size in patch_size)
+
+
+def patch_view(images: np.ndarray, patch_shape: Shape, stride: Shape) -> np.ndarray:
+    """View a stack of images, channels last, as (n_images, *grid, *patch_shape).
+
+    `stride` has an entry for each spatial axis, and `patch_shape` one more if there
+    are channels.
+    """
+    view = sliding_window_view(images, (1, *patch_shape))
+    steps: list[Any] = [slice(None, None, step) for step in stride]
+    # A window fits once along the channels, and is one image deep.
+    steps += [0] * (len(patch_shape) - len(stride) + 1)
+    return view[:, *steps]
+
+
+def cell_sizes(n_positions: int, n_cells: int) -> np.ndarray:
+    """Split positions as evenly as possible, with the larger cells first."""
+    size, n_larger = divmod(n_positions, n_cells)
+    return size + (np.arange(n_cells) < n_larger)
+
+
+def pool(codes: np.ndarray, grid: Shape, cells: Shape, first_row: int) -> np.ndarray:
+    """Return what some rows of the grid add to the mean of each cell.
+
+    `codes` has shape (n_images, n_rows, *grid[1:], n_features) and starts at row
+    `first_row`. The result has shape (n_images, *cells, n_features).
+    """
+    for axis, (n_positions, n_cells) in enumerate(zip(grid, cells, strict=True), 1):
+        sizes = cell_sizes(n_positions, n_cells)
+        ends = sizes.cumsum()[:-1] - (first_row if axis == 1 else 0)
+        parts = np.split(codes, ends.clip(min=0), axis)
+        means = [p.sum(axis) / int(n) for p, n in zip(parts, sizes, strict=True)]
+        codes = np.stack(means, axis)
+    return codes
