@@ -1,0 +1,1 @@
+"""Conversion to ONNX. These modules need the "onnx" extra, so import them on use."""

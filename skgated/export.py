@@ -1,0 +1,127 @@
+"""Export of fitted models and pipelines to ONNX.
+
+Importing this module registers skgated's converters if skl2onnx is installed, so that
+skl2onnx's own functions convert skgated's estimators too.
+"""
+
+from contextlib import suppress
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import is_classifier
+from sklearn.utils.validation import check_is_fitted
+
+from ._extras import import_extra
+from ._sklearn import is_pandas_df
+
+__all__ = ["register_converters", "to_onnx"]
+
+_INPUT_DTYPES = "float32", "float64", "bool", "int8", "uint8", "int32", "int64"
+
+
+def register_converters() -> None:
+    """Teach skl2onnx to convert skgated's estimators.
+
+    Importing `skgated.export` has done this already, if skl2onnx was installed then.
+    Calling it again does no harm.
+
+    Raises
+    ------
+    ImportError
+        If skl2onnx is not installed.
+    """
+    _import_skl2onnx()
+    from ._onnx.converters import register
+
+    register()
+
+
+def to_onnx(estimator: Any, X: Any, **options: Any) -> Any:
+    """Convert a fitted estimator or pipeline to an ONNX model.
+
+    Parameters
+    ----------
+    estimator : estimator
+        A fitted gated classifier or autoencoder, `PairTransformer` or
+        `ContrastNormalizer`, or a pipeline of these and steps that skl2onnx converts.
+    X : {array-like, sparse matrix, dataframe} of shape (n_samples, ...)
+        Example input; one sample is enough. The model takes dense batches of any
+        length, with this type and sample shape, under the name "X". A pandas data
+        frame gives one input a column instead, named after it.
+    **options
+        For a classifier, skl2onnx's options `zipmap` (here False by default),
+        `raw_scores`, `nocl` and `output_class_labels`. All others, such as
+        `target_opset` (13 or later), are passed to ``skl2onnx.to_onnx``.
+
+    Returns
+    -------
+    model : onnx.ModelProto
+        Its outputs are `predict` and `predict_proba` for a classifier, and `transform`
+        for a transformer. Write ``model.SerializeToString()`` to a file to ship it.
+
+    Raises
+    ------
+    NotImplementedError
+        If a step is a `PatchEncoder` or a `BagOfWarps`.
+    sklearn.exceptions.NotFittedError
+        If the estimator is not fitted.
+    ImportError
+        If skl2onnx is not installed.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from skgated import GatedSoftmaxClassifier
+    >>> from skgated.export import to_onnx
+    >>> X, y = load_iris(return_X_y=True)
+    >>> model = GatedSoftmaxClassifier(4, max_iter=5, random_state=0).fit(X, y)
+    >>> [output.name for output in to_onnx(model, X).graph.output]
+    ['label', 'probabilities']
+    """
+    skl2onnx = _import_skl2onnx()
+    from ._onnx.converters import CLASSIFIER_OPTIONS, register, route_options
+
+    register()
+    check_is_fitted(estimator)
+    own = {name: options.pop(name) for name in CLASSIFIER_OPTIONS if name in options}
+    if is_classifier(estimator):
+        options["options"] = route_options(estimator, own, options.get("options"))
+    elif own:
+        raise ValueError(
+            f"The options {list(own)} are for classifiers, and this "
+            f"{type(estimator).__name__} is not one. Leave them out."
+        )
+    return skl2onnx.to_onnx(estimator, _example(X), **options)
+
+
+def _import_skl2onnx() -> ModuleType:
+    return import_extra("skl2onnx", extra="onnx", purpose="Export to ONNX")
+
+
+def _example(X: Any) -> Any:
+    """Return the first sample of `X`, in a form that skl2onnx can read types from."""
+    if is_pandas_df(X):
+        if all(isinstance(name, str) for name in X.columns):
+            return X
+    elif sparse.issparse(X):
+        X = X.tocsr()[:1].toarray()
+    # Videos may differ in shape, and should get as far as their step's refusal.
+    ragged = isinstance(X, list) and len({np.shape(sample) for sample in X}) > 1
+    X = np.asarray(X[:1] if ragged else X)
+    if X.ndim < 2 and X.dtype.kind in "biuf":
+        raise ValueError(
+            f"X must be a batch, but has the shape {X.shape}. For one sample, pass "
+            "X[None]."
+        )
+    if X.dtype.kind in "fiu" and X.dtype.name not in _INPUT_DTYPES:
+        raise TypeError(
+            f"skl2onnx takes no input of type {X.dtype}. Convert X to one of "
+            f"{', '.join(_INPUT_DTYPES)}."
+        )
+    return X[:1]
+
+
+with suppress(ImportError):
+    register_converters()
