@@ -17,9 +17,10 @@ from sklearn.model_selection import (
     RandomizedSearchCV,
 )
 from sklearn.pipeline import Pipeline, make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
 from skgated import (
+    ConvolutionalGatedSoftmaxClassifier,
     GatedSoftmaxClassifier,
     MeanCovarianceAutoencoder,
     RelationalAutoencoder,
@@ -27,6 +28,7 @@ from skgated import (
 from skgated.feature_extraction import BagOfWarps, PatchEncoder
 from skgated.plotting import (
     plot_analogies,
+    plot_evidence,
     plot_filter_pairs,
     plot_filters,
     plot_search,
@@ -188,7 +190,7 @@ def test_filter_pairs_in_a_bag_of_warps():
     warps = BagOfWarps(encoder, patch_size=(3, 4), random_state=0)
     pair, model = warps.fit(list(noise(2, 4, 12, 12))).encoder_
     both = np.hstack([model.x_filters_, model.y_filters_]) / model.input_scale_
-    expected = unwhitened(pair.transformer_[-1], both[:5].reshape(10, -1))
+    expected = unwhitened(pair.transformer_[-1], both[[0, 1, 3, 4, 6]].reshape(10, -1))
     ax = plot_filter_pairs(warps, max_filters=5)
     assert_allclose(drawn(ax, (3, 4)), signed(expected), atol=1e-5)
 
@@ -293,6 +295,135 @@ def test_missing_matplotlib_names_the_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "matplotlib.pyplot", None)
     with pytest.raises(ImportError, match="'plot' extra"):
         plot_filters(model)
+
+
+def convolutional(**params):
+    params = {"patch_size": 3, "max_iter": 1, "random_state": 0, **params}
+    return ConvolutionalGatedSoftmaxClassifier(4, **params)
+
+
+@pytest.mark.parametrize("n_factors", [5, None])
+@pytest.mark.parametrize(
+    ("shape", "axis"), [((6, 7), None), ((6, 7, 3), -1), ((3, 6, 7), 0)]
+)
+def test_convolutional_filters_are_patches(n_factors, shape, axis):
+    X = noise(60, *shape)
+    model = convolutional(patch_size=(2, 4), channel_axis=axis, n_factors=n_factors)
+    model.fit(X, labels())
+    filters = model.filters_ if n_factors else np.vstack(model.tensor_)
+    scale = model.input_scale_.reshape(shape)
+    scale = (np.moveaxis(scale, 0, -1) if axis == 0 else scale)[:2, :4].ravel()
+    ax = plot_filters(model)
+    assert_allclose(drawn(ax, model.patch_shape_), signed(filters / scale))
+
+
+def test_convolutional_filters_ignore_steps_on_whole_images():
+    X = pd.DataFrame(noise(60, 25)).add_prefix("pixel")
+    model = make_pipeline(StandardScaler(), convolutional(image_shape=(5, 5)))
+    ax = plot_filters(model.fit(X, labels()))
+    assert_allclose(drawn(ax, (3, 3)), signed(model[-1].filters_))
+
+
+@pytest.mark.parametrize(("shape", "axis"), [((12,), None), ((12, 1), -1)])
+def test_filters_of_signals_are_lines(shape, axis):
+    model = convolutional(channel_axis=axis).fit(noise(60, *shape), labels())
+    assert_allclose(plot_filters(model).images[0].get_array(), signed(model.filters_))
+
+
+@pytest.mark.parametrize("shape", [(12, 2), (12, 3), (5, 5, 2)])
+def test_channels_that_are_not_colours_are_stacked(shape):
+    model = convolutional(channel_axis=-1).fit(noise(60, *shape), labels())
+    expected = model.filters_.reshape(4, -1, shape[-1]).mT.reshape(4, -1)
+    tile = expected.shape[1] // 3, 3
+    assert_allclose(drawn(plot_filters(model), tile), signed(expected))
+
+
+@pytest.mark.parametrize(
+    ("shape", "axis"), [((7, 12), None), ((7, 12, 3), -1), ((3, 7, 12), 0)]
+)
+def test_evidence_lies_at_the_centres_of_patches(shape, axis):
+    X, y = noise(60, *shape), np.take(AWKWARD, labels())
+    model = convolutional(patch_size=(3, 4), stride=(2, 3), channel_axis=axis).fit(X, y)
+    ax = plt.subplots()[1]
+    assert plot_evidence(model, X[0], target=AWKWARD[1], ax=ax) is ax
+    picture, layer = ax.images
+    assert_allclose(layer.get_array(), model.evidence(X[:1], AWKWARD[1])[0])
+    # The centres are rows 1, 3, 5 and columns 1.5, 4.5, 7.5.
+    assert_allclose(layer.get_extent(), [0, 9, 6, 0])
+    assert (ax.get_xlim(), ax.get_ylim()) == ((-0.5, 11.5), (6.5, -0.5))
+    assert layer.norm(0) == 0.5
+    assert layer.colorbar.ax.get_ylabel() == f"evidence for {AWKWARD[1]}"
+    grey = X[0] if axis is None else X[0].mean(axis)
+    assert np.corrcoef(picture.get_array().ravel(), grey.ravel())[0, 1] > 0.9999
+    for image in (
+        X[0].ravel(),
+        X[0].tolist(),
+        X[:1],
+        sparse.csr_array(X[0].reshape(1, -1)),
+    ):
+        predicted = plot_evidence(model, image).images[1].get_array()
+        assert_allclose(predicted, model.evidence(X[:1])[0])
+
+
+def test_evidence_of_one_position_on_a_blank_image():
+    model = convolutional().fit(noise(60, 3, 3), labels())
+    layer = plot_evidence(model, np.zeros((3, 3), bool)).images[1]
+    assert_allclose(layer.get_extent(), [-0.5, 2.5, 2.5, -0.5])
+
+
+@pytest.mark.parametrize(("shape", "axis"), [((11,), None), ((2, 11), 0)])
+def test_evidence_of_a_signal_is_a_curve(shape, axis):
+    X = noise(60, *shape)
+    model = convolutional(patch_size=4, stride=3, channel_axis=axis).fit(X, labels())
+    *channels, curve = plot_evidence(model, X[0], target=2).lines
+    assert [len(line.get_xdata()) for line in channels] == [11] * len(shape)
+    assert_allclose(curve.get_xdata(), [1.5, 4.5, 7.5])
+    assert_allclose(curve.get_ydata(), model.evidence(X[:1], 2)[0])
+
+
+def test_evidence_of_a_searched_pipeline():
+    X = pd.DataFrame(noise(60, 20)).add_prefix("pixel")
+    pipeline = make_pipeline(StandardScaler(), convolutional(image_shape=(4, 5)))
+    search = GridSearchCV(pipeline, {}, cv=2).fit(X, labels())
+    scaler, model = search.best_estimator_
+    for image in X.iloc[0], X[:1], X.values[0], X.values[0].reshape(4, 5):
+        picture, layer = plot_evidence(search, image).images
+        assert_allclose(layer.get_array(), model.evidence(scaler.transform(X[:1]))[0])
+        assert np.corrcoef(picture.get_array().ravel(), X.values[0])[0, 1] > 0.9999
+
+
+def test_evidence_lies_on_the_image_that_the_classifier_gets():
+    X, crop = noise(60, 8, 8), FunctionTransformer(lambda images: images[:, 2:, :5])
+    pipeline = make_pipeline(crop, convolutional()).fit(X, labels())
+    assert plot_evidence(pipeline, X[0]).images[0].get_array().shape == (6, 5)
+
+
+def test_what_evidence_refuses():
+    X = noise(60, 4, 5)
+    model = convolutional().fit(X, labels())
+    with pytest.raises(TypeError, match="not a GatedSoftmaxClassifier"):
+        plot_evidence(classifier(), X[0])
+    with pytest.raises(NotFittedError):
+        plot_evidence(convolutional(), X[0])
+    with pytest.raises(ValueError, match=r"one sample of shape \(4, 5\)"):
+        plot_evidence(model, X[:2])
+    with pytest.raises(ValueError, match=r"shape \(5, 4\)"):
+        plot_evidence(model, X[0].T)
+    with pytest.raises(ValueError, match="not among"):
+        plot_evidence(model, X[0], target=7)
+    with pytest.raises(ValueError, match="one label"):
+        plot_evidence(model, X[0], target=[0, 1])
+    assert not plt.get_fignums()
+
+
+def test_volumes_are_not_taken_for_colour_images():
+    X = noise(60, 4, 4, 4)
+    model = convolutional(channel_axis=None).fit(X, labels())
+    with pytest.raises(ValueError, match="3 axes"):
+        plot_evidence(model, X[0])
+    with pytest.raises(ValueError, match=r"image_shape.*\(9, 3\)"):
+        plot_filters(model)
+    assert len(drawn(plot_filters(model, image_shape=(9, 3)), (9, 3))) == 4
 
 
 class Known(BaseEstimator):

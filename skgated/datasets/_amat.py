@@ -2,6 +2,7 @@
 
 import codecs
 import io
+import os
 import re
 from collections.abc import Iterable, Iterator
 from itertools import dropwhile
@@ -11,6 +12,7 @@ from typing import IO
 import numpy as np
 
 from skgated._sklearn import validate_params
+from skgated.datasets._download import show_progress
 
 # Characters parsed at a time, which bounds the temporary memory.
 _BLOCK_SIZE = 2**20
@@ -25,8 +27,13 @@ _COMMENT = re.compile(r"#(?!N/A\b|NAME\?|(DIV/0|NULL|NUM|REF|VALUE)!).*")
 Block = tuple[np.ndarray, np.ndarray]
 
 
-@validate_params({"path": [str, PathLike]}, prefer_skip_nested_validation=True)
-def load_amat(path: str | PathLike[str]) -> tuple[np.ndarray, np.ndarray]:
+@validate_params(
+    {"path": [str, PathLike], "verbose": ["verbose"]},
+    prefer_skip_nested_validation=True,
+)
+def load_amat(
+    path: str | PathLike[str], *, verbose: bool = True
+) -> tuple[np.ndarray, np.ndarray]:
     r"""Load labelled examples from an ``.amat`` text file.
 
     Each line holds the features of an example and then its label, separated by spaces
@@ -38,6 +45,10 @@ def load_amat(path: str | PathLike[str]) -> tuple[np.ndarray, np.ndarray]:
     ----------
     path : str or path-like
         A file in UTF-8, or in UTF-16 with a byte-order mark, with any line endings.
+
+    verbose : bool, default=True
+        Show the progress of a slow reading: a bar in a terminal or notebook, else
+        occasional lines on standard error.
 
     Returns
     -------
@@ -65,8 +76,16 @@ def load_amat(path: str | PathLike[str]) -> tuple[np.ndarray, np.ndarray]:
     >>> X.tolist(), y.tolist()
     ([[0.0, 0.5], [1.0, 0.25]], [7, 3])
     """
-    with open(path, "rb") as file:
-        return join_blocks(read_blocks(file, str(path)))
+    progress = show_progress(f"Reading {os.path.basename(path)}", verbose)
+    with open(path, "rb") as file, progress:
+        size = os.path.getsize(path) if file.seekable() else 0  # A pipe has no size.
+
+        def blocks() -> Iterator[Block]:
+            for block in read_blocks(file, str(path)):
+                progress.advance(file.tell() / size if size else 0)
+                yield block
+
+        return join_blocks(blocks())
 
 
 def read_blocks(file: IO[bytes], name: str) -> Iterator[Block]:

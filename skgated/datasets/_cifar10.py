@@ -8,8 +8,9 @@ from pathlib import Path
 import numpy as np
 from sklearn.utils import Bunch
 
+from skgated._progress import Progress
 from skgated._sklearn import Interval, StrOptions, validate_params
-from skgated.datasets._download import Archive, fetch_archive
+from skgated.datasets._download import Archive, fetch_archive, show_progress
 
 ARCHIVE = Archive(
     url="https://www.cs.toronto.edu/~kriz/cifar-10-binary.tar.gz",
@@ -57,6 +58,7 @@ Images", technical report, University of Toronto, 2009.
         "return_X_y": ["boolean"],
         "n_retries": [Interval(Integral, 0, None, closed="left")],
         "delay": [Interval(Real, 0, None, closed="left")],
+        "verbose": ["verbose"],
     },
     prefer_skip_nested_validation=True,
 )
@@ -68,6 +70,7 @@ def fetch_cifar10(
     return_X_y: bool = False,
     n_retries: int = 3,
     delay: float = 1.0,
+    verbose: bool = True,
 ) -> Bunch | tuple[np.ndarray, np.ndarray]:
     """Load the CIFAR-10 images, downloading them (170 MB) if necessary.
 
@@ -94,6 +97,10 @@ def fetch_cifar10(
 
     delay : float, default=1.0
         Seconds between attempts.
+
+    verbose : bool, default=True
+        Show the progress of a slow download or reading: a bar in a terminal or
+        notebook, else occasional lines on standard error.
 
     Returns
     -------
@@ -126,8 +133,10 @@ def fetch_cifar10(
         download_if_missing=download_if_missing,
         n_retries=n_retries,
         delay=delay,
+        verbose=verbose,
     )
-    records = _read_records(path, _MEMBERS[subset])
+    with show_progress(f"Reading {path.name}", verbose) as progress:
+        records = _read_records(path, _MEMBERS[subset], progress)
     images = np.ascontiguousarray(records["planes"].transpose(0, 2, 3, 1))
     data = images.reshape(len(images), -1)
     target = records["label"].astype(int)
@@ -142,12 +151,13 @@ def fetch_cifar10(
     )
 
 
-def _read_records(path: Path, names: list[str]) -> np.ndarray:
+def _read_records(path: Path, names: list[str], progress: Progress) -> np.ndarray:
     """Return the records of the named members, in the order of `names`."""
     batches = {}
     # Members are read as they come: seeking back would decompress from the start.
-    with tarfile.open(path) as tar:
+    with path.open("rb") as packed, tarfile.open(fileobj=packed) as tar:
         for member in tar:
             if member.name in names and (file := tar.extractfile(member)):
                 batches[member.name] = np.frombuffer(file.read(), _RECORD)
+            progress.advance(packed.tell() / path.stat().st_size)
     return np.concatenate([batches[name] for name in names])

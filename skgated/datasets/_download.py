@@ -1,7 +1,6 @@
 """Archives that are downloaded once, verified, and kept in scikit-learn's data home."""
 
 import hashlib
-import shutil
 import time
 import warnings
 from dataclasses import dataclass
@@ -13,6 +12,8 @@ from urllib.error import HTTPError
 from urllib.request import urlopen
 
 from sklearn.datasets import get_data_home
+
+from skgated._progress import Progress
 
 # Seconds for which a server may stay silent. A slow download may take any time.
 TIMEOUT = 30.0
@@ -43,6 +44,7 @@ def fetch_archive(
     download_if_missing: bool,
     n_retries: int,
     delay: float,
+    verbose: bool = False,
 ) -> Path:
     """Return the path of a verified copy of `archive`, downloading it if need be."""
     path = Path(get_data_home(data_home), "skgated", archive.filename)
@@ -64,7 +66,8 @@ def fetch_archive(
         download = Path(scratch, archive.filename)
         for n_left in range(n_retries, -1, -1):
             try:
-                _download(archive.url, download)
+                with show_progress(f"Downloading {path.name}", verbose) as progress:
+                    _download(archive.url, download, progress)
                 break
             except (OSError, HTTPException) as error:
                 failure = f"Could not download {archive.url}: {_explain(error)}."
@@ -80,7 +83,12 @@ def fetch_archive(
         return download.replace(path)
 
 
-def _download(url: str, path: Path) -> None:
+def show_progress(name: str, verbose: bool) -> Progress:
+    """Return a loader's display, which leaves a program's standard output alone."""
+    return Progress(name, enabled=bool(verbose), aside=True)
+
+
+def _download(url: str, path: Path, progress: Progress) -> None:
     """Save a whole reply. scikit-learn's fetch_file would wait for it for ever."""
     try:
         reply = urlopen(url, timeout=TIMEOUT)
@@ -88,7 +96,12 @@ def _download(url: str, path: Path) -> None:
         error.close()
         raise
     with reply, path.open("wb") as file:
-        shutil.copyfileobj(reply, file)
+        size = reply.length
+        total = f" of {size / 1e6:,.1f}" if size else ""
+        while piece := reply.read(2**16):
+            file.write(piece)
+            done = file.tell()
+            progress.advance(done / size if size else 0, f"{done / 1e6:,.1f}{total} MB")
         # Reading in pieces does not raise if the connection closes early.
         if reply.length:
             raise OSError(f"the reply is incomplete, {reply.length:,} bytes short")

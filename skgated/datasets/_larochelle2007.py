@@ -10,9 +10,10 @@ from zipfile import ZipFile
 import numpy as np
 from sklearn.utils import Bunch
 
+from skgated._progress import Progress
 from skgated._sklearn import Interval, StrOptions, validate_params
 from skgated.datasets._amat import Block, join_blocks, read_blocks
-from skgated.datasets._download import Archive, fetch_archive
+from skgated.datasets._download import Archive, fetch_archive, show_progress
 
 BASE_URL = "http://www.iro.umontreal.ca/~lisa/icml2007data"
 
@@ -117,6 +118,7 @@ Burges.
         "return_X_y": ["boolean"],
         "n_retries": [Interval(Integral, 0, None, closed="left")],
         "delay": [Interval(Real, 0, None, closed="left")],
+        "verbose": ["verbose"],
     },
     prefer_skip_nested_validation=True,
 )
@@ -129,6 +131,7 @@ def fetch_larochelle2007(
     return_X_y: bool = False,
     n_retries: int = 3,
     delay: float = 1.0,
+    verbose: bool = True,
 ) -> Bunch | tuple[np.ndarray, np.ndarray]:
     """Load a problem of the 2007 benchmark, downloading it if necessary.
 
@@ -163,6 +166,10 @@ def fetch_larochelle2007(
     delay : float, default=1.0
         Seconds between attempts.
 
+    verbose : bool, default=True
+        Show the progress of a slow download or reading: a bar in a terminal or
+        notebook, else occasional lines on standard error.
+
     Returns
     -------
     dataset : :class:`~sklearn.utils.Bunch`
@@ -196,8 +203,10 @@ def fetch_larochelle2007(
         download_if_missing=download_if_missing,
         n_retries=n_retries,
         delay=delay,
+        verbose=verbose,
     )
-    data, target = join_blocks(_read_upright(path, problem, subset))
+    with show_progress(f"Reading {path.name}", verbose) as progress:
+        data, target = join_blocks(_read_upright(path, problem, subset, progress))
     if return_X_y:
         return data, target
     return Bunch(
@@ -211,13 +220,18 @@ def fetch_larochelle2007(
     )
 
 
-def _read_upright(path: Path, problem: Problem, subset: str) -> Iterator[Block]:
+def _read_upright(
+    path: Path, problem: Problem, subset: str, progress: Progress
+) -> Iterator[Block]:
     """Stream the rows of a subset out of the archive."""
     train, test = [problem.train], [problem.test]
+    members = {"train": train, "test": test, "all": train + test}[subset]
     with ZipFile(path) as archive:
-        for member in {"train": train, "test": test, "all": train + test}[subset]:
+        sizes = [archive.getinfo(member).file_size for member in members]
+        for i, member in enumerate(members):
             with archive.open(member) as file:
                 for X, y in read_blocks(file, member):
                     if problem.transposed:
                         X = X.reshape(-1, 28, 28).mT.reshape(X.shape)
+                    progress.advance((sum(sizes[:i]) + file.tell()) / sum(sizes))
                     yield X, y

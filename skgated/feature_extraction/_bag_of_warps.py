@@ -15,6 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from skgated._base import StoredEstimator, fit_method, public
 from skgated._grid import check_sizes
+from skgated._progress import Progress
 from skgated._sklearn import HasMethods, Interval, StrOptions
 from skgated.feature_extraction._encoder import (
     MAX_SEED,
@@ -71,6 +72,9 @@ class BagOfWarps(ClassNamePrefixFeaturesOutMixin, TransformerMixin, StoredEstima
         are used to bound memory. None means one.
     random_state : int, RandomState instance or None, default=None
         Seeds the choice of pairs, and each `random_state` left at None in `encoder`.
+    verbose : int, default=0
+        If positive, show the progress of long passes over the videos, and of training
+        if the encoder is a gated model or a pipeline that holds one.
 
     Attributes
     ----------
@@ -109,6 +113,7 @@ class BagOfWarps(ClassNamePrefixFeaturesOutMixin, TransformerMixin, StoredEstima
         "max_patches": [Interval(Integral, 1, None, closed="left"), None],
         "n_jobs": [Integral, None],
         "random_state": ["random_state"],
+        "verbose": ["verbose"],
     }
 
     def __init__(
@@ -121,6 +126,7 @@ class BagOfWarps(ClassNamePrefixFeaturesOutMixin, TransformerMixin, StoredEstima
         max_patches: int | None = 100_000,
         n_jobs: int | None = None,
         random_state: int | np.random.RandomState | None = None,
+        verbose: int = 0,
     ) -> None:
         self.encoder = encoder
         self.patch_size = patch_size
@@ -129,6 +135,7 @@ class BagOfWarps(ClassNamePrefixFeaturesOutMixin, TransformerMixin, StoredEstima
         self.max_patches = max_patches
         self.n_jobs = n_jobs
         self.random_state = random_state
+        self.verbose = verbose
 
     @fit_method
     def fit(self, X: Any, y: Any = None) -> Self:
@@ -150,8 +157,9 @@ class BagOfWarps(ClassNamePrefixFeaturesOutMixin, TransformerMixin, StoredEstima
         videos = check_videos(X)
         self.patch_shape_ = check_sizes(self.patch_size, 2, name="patch_size")
         random_state = check_random_state(self.random_state)
+        pairs = self._sample_pairs(videos, random_state)
         self.encoder_, self.n_encoder_features_ = fit_encoder(
-            self.encoder, self._sample_pairs(videos, random_state), random_state
+            self.encoder, pairs, random_state, self.verbose
         )
         self._n_features_out = self.n_encoder_features_
         return self
@@ -172,7 +180,8 @@ class BagOfWarps(ClassNamePrefixFeaturesOutMixin, TransformerMixin, StoredEstima
         """
         check_is_fitted(self)
         videos = check_videos(X)
-        totals = map_in_threads(self._sum_codes, videos, self.n_jobs)
+        with self._progress("encoding", videos):
+            totals = map_in_threads(self._sum_codes, videos, self.n_jobs)
         features = np.empty((len(videos), self.n_encoder_features_), np.float32)
         for row, video, (total, n_pairs) in zip(features, videos, totals, strict=True):
             if n_pairs == 0:
@@ -183,6 +192,13 @@ class BagOfWarps(ClassNamePrefixFeaturesOutMixin, TransformerMixin, StoredEstima
                 )
             row[:] = total / max(n_pairs, 1) if self.pooling == "mean" else total
         return features
+
+    def _progress(self, task: str, videos: list[Video]) -> Progress:
+        """Return a display that follows one reading of all the videos."""
+        progress = Progress(f"{type(self).__name__} {task}", enabled=bool(self.verbose))
+        for video in videos:
+            video.on_read = lambda share: progress.add(share / len(videos))
+        return progress
 
     def _sum_codes(self, video: Video) -> tuple[np.ndarray, int]:
         """Return the sum of a video's codes, and how many there are."""
@@ -210,7 +226,8 @@ class BagOfWarps(ClassNamePrefixFeaturesOutMixin, TransformerMixin, StoredEstima
                 for pairs in self._pair_chunks(video):
                     return pairs
         else:
-            map_in_threads(sample_from, range(len(videos)), self.n_jobs)
+            with self._progress("sampling", videos):
+                map_in_threads(sample_from, range(len(videos)), self.n_jobs)
         if reservoir.n_rows == 0:
             raise ValueError(
                 f"There are no keypoints in any of the {len(videos)} video(s), so "

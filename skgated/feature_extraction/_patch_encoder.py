@@ -1,5 +1,6 @@
 """Features of whole images and signals, from an encoder of their patches."""
 
+from collections.abc import Iterator
 from math import prod
 from numbers import Integral
 from typing import Any, Self
@@ -13,12 +14,14 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from skgated._base import StoredEstimator, fit_method, public
 from skgated._grid import Grid, Shape, check_one_shape, check_sizes, patch_view, pool
 from skgated._memory import check_memory
+from skgated._progress import Progress
 from skgated._sklearn import HasMethods, Interval, StrOptions
 from skgated.feature_extraction._encoder import (
     MAX_SEED,
     chunk_rows,
     encode,
     fit_encoder,
+    least_width,
     map_in_threads,
 )
 
@@ -63,6 +66,9 @@ class PatchEncoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, StoredEsti
         memory. None means one, with the encoder free to use BLAS's threads.
     random_state : int, RandomState instance or None, default=None
         Seeds the choice of patches, and each `random_state` left at None in `encoder`.
+    verbose : int, default=0
+        If positive, show the progress of a long `transform`, and of training if the
+        encoder is a gated model or a pipeline that holds one.
 
     Attributes
     ----------
@@ -116,6 +122,7 @@ class PatchEncoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, StoredEsti
         "max_patches": [Interval(Integral, 1, None, closed="left"), None],
         "n_jobs": [Integral, None],
         "random_state": ["random_state"],
+        "verbose": ["verbose"],
     }
 
     def __init__(
@@ -130,6 +137,7 @@ class PatchEncoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, StoredEsti
         max_patches: int | None = 100_000,
         n_jobs: int | None = None,
         random_state: int | np.random.RandomState | None = None,
+        verbose: int = 0,
     ) -> None:
         self.encoder = encoder
         self.image_shape = image_shape
@@ -140,8 +148,8 @@ class PatchEncoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, StoredEsti
         self.max_patches = max_patches
         self.n_jobs = n_jobs
         self.random_state = random_state
+        self.verbose = verbose
 
-    @fit_method
     def fit(self, X: Any, y: Any = None) -> Self:
         """Fit the encoder on patches from random positions.
 
@@ -157,15 +165,41 @@ class PatchEncoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, StoredEsti
         self : PatchEncoder
             The fitted transformer.
         """
+        return self._fit(X, will_transform=False)
+
+    def fit_transform(self, X: Any, y: Any = None) -> np.ndarray:
+        """Fit the encoder, then encode the same images.
+
+        Features too large for memory are refused before training, as far as the
+        encoder's parameters tell its width.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_images, *image_shape) or (n_images, n_values)
+            Images or signals of any numeric type, stacked or as flat rows.
+        y : None
+            Ignored.
+
+        Returns
+        -------
+        features : ndarray of shape (n_images, n_positions * n_encoder_features_)
+            As from `transform`.
+        """
+        return self._fit(X, will_transform=True).transform(X)
+
+    @fit_method
+    def _fit(self, X: Any, *, will_transform: bool) -> Self:
         X = self._check_array(X, reset=True)
         self._set_geometry(
             X.shape[1:] if self.image_shape is None else self.image_shape
         )
         cells = self._check_pooling()
+        if will_transform:
+            _check_output(X, prod(cells) * least_width(self.encoder), "or more ")
         random_state = check_random_state(self.random_state)
         patches = self._sample_patches(self._as_images(X), random_state)
         self.encoder_, self.n_encoder_features_ = fit_encoder(
-            self.encoder, patches, random_state
+            self.encoder, patches, random_state, self.verbose
         )
         self.output_shape_ = (*cells, self.n_encoder_features_)
         self._n_features_out = prod(self.output_shape_)
@@ -187,26 +221,28 @@ class PatchEncoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, StoredEsti
         """
         check_is_fitted(self)
         images = self._as_images(self._check_array(X, reset=False))
-        dtype = _working_dtype(images)
-        check_memory(
-            len(images) * self._n_features_out * dtype.itemsize,
-            what=f"The {self._n_features_out:,} features of {len(images):,} images",
-            remedy="Pool to fewer cells with pooling, raise stride, or transform fewer "
-            "images at a time.",
-        )
-        features = np.zeros((len(images), *self.output_shape_), dtype)
+        _check_output(images, self._n_features_out)
+        features = np.zeros((len(images), *self.output_shape_), _working_dtype(images))
         patches = patch_view(images, self.patch_shape_, self.stride_)
         n_rows = chunk_rows(prod(self.patch_shape_), self.n_encoder_features_)
         chunks = gen_batches(len(images), max(1, n_rows // prod(self.grid_shape_)))
-        map_in_threads(
-            lambda chunk: self._encode_into(features[chunk], patches[chunk], n_rows),
-            list(chunks),
-            self.n_jobs,
-        )
+        progress = Progress(type(self).__name__, enabled=bool(self.verbose))
+
+        def encode_chunk(chunk: slice) -> None:
+            for n_done in self._encode_into(features[chunk], patches[chunk], n_rows):
+                progress.add(n_done / len(images) / prod(self.grid_shape_))
+
+        with progress:
+            map_in_threads(encode_chunk, list(chunks), self.n_jobs)
         return features.reshape(len(images), -1)
 
-    def _encode_into(self, out: np.ndarray, patches: np.ndarray, n_rows: int) -> None:
-        """Encode a few images at once, or a large one in bands of its grid."""
+    def _encode_into(
+        self, out: np.ndarray, patches: np.ndarray, n_rows: int
+    ) -> Iterator[int]:
+        """Encode a few images at once, or a large one in bands of its grid.
+
+        After each band, yield the number of patches in it.
+        """
         grid, cells = self.grid_shape_, self.output_shape_[:-1]
         for rows in gen_batches(grid[0], max(1, n_rows // prod(grid[1:]))):
             band = patches[:, rows].astype(out.dtype, order="C")
@@ -216,6 +252,7 @@ class PatchEncoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, StoredEsti
                 out[:, rows] = codes
             else:
                 out += pool(codes, grid, cells, rows.start)
+            yield prod(codes.shape[:-1])
 
     def _sample_patches(
         self, images: np.ndarray, random_state: np.random.RandomState
@@ -312,6 +349,15 @@ class PatchEncoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, StoredEsti
         tags.input_tags.three_d_array = True
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
+
+
+def _check_output(images: np.ndarray, n_features: int, qualifier: str = "") -> None:
+    check_memory(
+        len(images) * n_features * _working_dtype(images).itemsize,
+        what=f"The {n_features:,} {qualifier}features of {len(images):,} images",
+        remedy="Pool to fewer cells with pooling, raise stride, or transform fewer "
+        "images at a time.",
+    )
 
 
 def _working_dtype(images: np.ndarray) -> np.dtype:

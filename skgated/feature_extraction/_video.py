@@ -1,7 +1,7 @@
 """Videos, whether arrays or files, as checked streams of grey frames."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -10,9 +10,13 @@ from skgated._extras import import_extra
 
 
 class Video:
-    """One of the user's videos, with a name by which errors point to it."""
+    """One of the user's videos, with a name by which errors point to it.
+
+    While it is read, `on_read` hears of each further share of it.
+    """
 
     def __init__(self, source: Any, index: int) -> None:
+        self.on_read: Callable[[float], None] = lambda share: None
         if isinstance(source, str | bytes | os.PathLike):
             self.source: Any = os.fsdecode(source)
             self.name = f"Video {index} ({self.source})"
@@ -27,10 +31,8 @@ class Video:
 
     def frame_pairs(self, patch_size: tuple[int, ...]) -> Iterator[tuple[Any, Any]]:
         """Yield each grey frame with the next, if they can hold such a patch."""
-        is_file = isinstance(self.source, str)
-        frames = _read_frames(self.source, self.name) if is_file else self.source
         previous, n_frames = None, 0
-        for frame in map(_to_grey, frames):
+        for frame in map(_to_grey, self._frames()):
             if not np.isfinite(frame).all():
                 raise ValueError(
                     f"{self.name} contains NaN or infinity in frame {n_frames}. Fill "
@@ -54,6 +56,19 @@ class Video:
                 f"{self.name} has {'only one frame' if n_frames else 'no frames'}, but "
                 "motion takes at least two. Leave it out."
             )
+
+    def _frames(self) -> Iterator[np.ndarray]:
+        if isinstance(self.source, str):
+            frames = _read_frames(self.source, self.name)
+        else:
+            frames = ((f, i / len(self.source)) for i, f in enumerate(self.source))
+        done = 0.0
+        for frame, position in frames:
+            if done < position < 1:
+                self.on_read(position - done)
+                done = position
+            yield frame
+        self.on_read(1 - done)
 
     def _check_array(self, source: Any) -> np.ndarray:
         try:
@@ -103,8 +118,11 @@ def _to_grey(frame: np.ndarray) -> np.ndarray:
     return green + 0.299 * (red - green) + 0.114 * (blue - green)
 
 
-def _read_frames(path: str, name: str) -> Iterator[np.ndarray]:
-    """Yield the frames of a file one by one, upright as a player would show them."""
+def _read_frames(path: str, name: str) -> Iterator[tuple[np.ndarray, float]]:
+    """Yield the frames of a file one by one, upright as a player would show them.
+
+    Each comes with the share of the file that lies before it, or 0 if that is unknown.
+    """
     av = import_extra("av", extra="video", purpose="Reading video files")
     try:
         # FFmpeg would take some file names, and the entries of a playlist, for URLs.
@@ -113,12 +131,14 @@ def _read_frames(path: str, name: str) -> Iterator[np.ndarray]:
             container_options={"protocol_whitelist": "file"},
             metadata_errors="ignore",
         ) as container:
+            start, duration = container.start_time or 0, container.duration or np.inf
             for frame in _decode(container):
                 is_deep_grey = frame.format.name.startswith("gray16")
                 pixels = frame.to_ndarray(
                     format="gray16le" if is_deep_grey else "rgb24"
                 )
-                yield np.rot90(pixels, round(getattr(frame, "rotation", 0) / 90))
+                upright = np.rot90(pixels, round(getattr(frame, "rotation", 0) / 90))
+                yield upright, (1e6 * (frame.time or 0) - start) / duration
     except (av.FFmpegError, _BrokenFile) as error:
         reason = getattr(error, "strerror", error)
         raise ValueError(

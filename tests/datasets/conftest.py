@@ -3,6 +3,8 @@ from threading import Event, Thread
 
 import pytest
 
+from skgated import _progress
+
 
 class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
@@ -36,3 +38,9 @@ def server(monkeypatch):
         server.finished.set()
         server.shutdown()
         thread.join()
+
+
+@pytest.fixture
+def slow(monkeypatch):
+    """Make all work count as slow enough to show its progress."""
+    monkeypatch.setattr(_progress, "_SECONDS_BETWEEN_LINES", -1)

@@ -121,3 +121,13 @@ def test_anything_loads_or_is_explained(load, content):
         assert np.isfinite(X).all()
         return
     assert "data.amat" in message
+
+
+def test_a_quick_reading_is_silent(load, capsys):
+    load(TEXT)
+    assert capsys.readouterr() == ("", "")
+
+
+def test_a_slow_reading_shows_progress(load, slow, capsys):
+    load(TEXT)
+    assert capsys.readouterr() == ("", "Reading data.amat: 100%, 0 s left\n")

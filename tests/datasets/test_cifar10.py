@@ -84,3 +84,12 @@ def test_download_not_allowed():
 def test_unknown_subset():
     with pytest.raises(ValueError, match="'subset' parameter"):
         fetch_cifar10(subset="validation")
+
+
+def test_progress(slow, capsys):
+    fetch_cifar10()
+    lines = capsys.readouterr().err.splitlines()
+    assert lines[0].startswith("Downloading cifar-10-binary.tar.gz")
+    assert lines[-1].startswith("Reading cifar-10-binary.tar.gz: 100%")
+    fetch_cifar10(verbose=False)
+    assert capsys.readouterr() == ("", "")

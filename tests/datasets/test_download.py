@@ -88,7 +88,7 @@ def test_silent_server(fetch, server, tmp_path, monkeypatch, stall):
 def test_broken_off_download_leaves_nothing(
     fetch, tmp_path, monkeypatch, error, raised
 ):
-    def break_off(url, path):
+    def break_off(url, path, progress):
         path.write_bytes(CONTENT[:100])
         raise error
 
@@ -112,3 +112,15 @@ def test_corrupt_cache(fetch, server):
         fetch(download_if_missing=False)
     with pytest.warns(UserWarning, match="corrupt, and will be downloaded again"):
         assert fetch().read_bytes() == CONTENT
+
+
+@pytest.mark.parametrize(("length", "news"), [(200_000, "0.1 of 0.2"), ("", "0.1")])
+def test_progress(server, tmp_path, slow, capsys, length, news):
+    content = bytes(200_000)
+    server.replies = [{"body": content, "length": length}]
+    archive = Archive(f"{server.url}/a.zip", "sha1", hashlib.sha1(content).hexdigest())
+    options = {"download_if_missing": True, "n_retries": 0, "delay": 0}
+    fetch_archive(archive, data_home=tmp_path, verbose=True, **options)
+    out, err = capsys.readouterr()
+    assert not out
+    assert err.startswith(f"Downloading a.zip: {news} MB")

@@ -98,3 +98,12 @@ def test_download_not_allowed():
 def test_unknown_name_lists_the_known():
     with pytest.raises(ValueError, match=r"'name' parameter.*'mnist-basic'"):
         fetch_larochelle2007("mnist")
+
+
+def test_progress(serve, slow, capsys):
+    serve("convex")
+    fetch_larochelle2007("convex", verbose=False)
+    assert capsys.readouterr() == ("", "")
+    fetch_larochelle2007("convex", subset="all")
+    lines = [line.split(",")[0] for line in capsys.readouterr().err.splitlines()]
+    assert lines == ["Reading convex.zip: 60%", "Reading convex.zip: 100%"]

@@ -11,6 +11,7 @@ from sklearn import config_context
 from sklearn.base import BaseEstimator
 from sklearn.datasets import load_digits
 from sklearn.decomposition import PCA
+from sklearn.exceptions import NotFittedError
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import RidgeClassifier
 from sklearn.model_selection import GridSearchCV
@@ -19,7 +20,8 @@ from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from sklearn.random_projection import GaussianRandomProjection
 from sklearn.utils import estimator_checks
 
-from skgated import _memory
+from skgated import MeanCovarianceAutoencoder, _memory
+from skgated._base import FitInterrupted
 from skgated._sklearn import get_threadpool_controller
 from skgated.feature_extraction import PatchEncoder, _encoder
 
@@ -319,3 +321,34 @@ def test_search_and_pickle():
     stored = pickle.dumps(search.best_estimator_)
     assert b"_patch_encoder" not in stored
     assert_array_equal(pickle.loads(stored).predict(images), search.predict(images))
+
+
+@pytest.mark.parametrize(
+    ("encoder", "width"),
+    [
+        (MeanCovarianceAutoencoder(30, n_mean=10), 40),
+        (make_pipeline(StandardScaler(), PCA(20), "passthrough"), 20),
+        (PCA(0.9), 1),
+        (Recorder(), 1),
+    ],
+)
+def test_fit_transform_refuses_before_training(monkeypatch, encoder, width):
+    monkeypatch.setattr(_memory, "memory_limit", lambda: 1e8)
+    monkeypatch.setattr(type(encoder), "fit", lambda *args: pytest.fail("trained"))
+    images = np.broadcast_to(np.uint8(0), (60_000, 32, 32, 3))
+    model = PatchEncoder(encoder, stride=1, max_patches=10)
+    with pytest.raises(MemoryError, match=f"{625 * width:,} or more features.*pooling"):
+        model.fit_transform(images)
+    assert not hasattr(model, "grid_shape_")
+
+
+def test_interrupted_training_leaves_no_half_fitted_model():
+    class Interrupted(Recorder):
+        def fit(self, X, y=None):
+            raise FitInterrupted
+
+    model, images = PatchEncoder(Interrupted()), random_images(2, 8, 8)
+    with pytest.raises(KeyboardInterrupt):
+        model.fit(images)
+    with pytest.raises(NotFittedError):
+        model.transform(images)

@@ -162,3 +162,10 @@ def test_what_counts_as_a_list_of_videos(tmp_path):
             check_videos(X)
     with pytest.raises(ValueError, match="no videos"):
         check_videos([])
+
+
+def test_a_file_tells_how_far_it_has_been_read(write_video):
+    video, shares = Video(write_video("a.mkv", np.zeros((5, 8, 8), np.uint8)), 0), []
+    video.on_read = shares.append
+    list(video.frame_pairs((4, 4)))
+    assert shares == pytest.approx([0.2] * 5)

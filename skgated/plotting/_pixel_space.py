@@ -9,12 +9,14 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
-from ._arrays import Array
-from ._classifier import GatedSoftmaxClassifier
-from ._estimator import GatedEstimator
-from ._relational import RelationalAutoencoder
-from .feature_extraction import BagOfWarps, PatchEncoder
-from .preprocessing import PairTransformer
+from .._arrays import Array
+from .._convolutional import ConvolutionalGatedSoftmaxClassifier
+from .._estimator import GatedEstimator
+from .._gated_classifier import GatedClassifier
+from .._grid import Grid
+from .._relational import RelationalAutoencoder
+from ..feature_extraction import BagOfWarps, PatchEncoder
+from ..preprocessing import PairTransformer
 
 
 class PixelSpace:
@@ -22,6 +24,7 @@ class PixelSpace:
 
     `model` is the first gated model inside the estimator. `steps` stand between it and
     the pixels, which are those of a patch of `patch_shape` if it is a patch encoder's.
+    `grid` is that of a convolutional model, and otherwise None.
     """
 
     def __init__(self, estimator: Any) -> None:
@@ -33,6 +36,10 @@ class PixelSpace:
             )
         self.model, self.steps, self.patch_shape = found
         check_is_fitted(self.model)
+        self.grid = None
+        if isinstance(self.model, ConvolutionalGatedSoftmaxClassifier):
+            self.grid = grid_of(self.model)
+            self.patch_shape = self.grid.patch_shape
 
     def require_pairs(self, caller: str) -> None:
         """Refuse models that do not relate two images of one size."""
@@ -68,8 +75,11 @@ class PixelSpace:
 
         A filter is a direction in the model's input, and goes back through the inverse
         of each step. After whitening, that shows its shape without the high-frequency
-        emphasis that whitening adds.
+        emphasis that whitening adds. The steps in front of a convolutional model act on
+        whole images, and cannot be undone for a patch.
         """
+        if self.grid is not None:
+            return filters / self.model.input_scale_[self.grid.patches()[0]]
         rows = np.zeros((1 + len(filters), self.model.n_features_in_))
         rows[1:, self._side(kind, rows.shape[1])] = filters
         pixels = _undo(self.steps, rows / self.model.input_scale_)
@@ -77,6 +87,8 @@ class PixelSpace:
 
     def feature_names(self, kind: Any) -> Array | None:
         """Return the names of the columns that `patterns` returns, if they have any."""
+        if self.grid is not None:
+            return None
         names = getattr([*self.steps, self.model][0], "feature_names_in_", None)
         return None if names is None else names[self._side(kind, len(names))]
 
@@ -105,7 +117,7 @@ class PixelSpace:
         model = self.model
         if hasattr(model, "tensor_"):
             return dict(zip(model.classes_.tolist(), model.tensor_, strict=True))
-        if isinstance(model, GatedSoftmaxClassifier):
+        if isinstance(model, GatedClassifier):
             return {None: model.filters_}
         names = {"x": "x_filters_", "y": "y_filters_", "mean": "mean_filters_"}
         if model.hidden_bias_.size:
@@ -119,9 +131,16 @@ class PixelSpace:
         return kinds
 
 
+def grid_of(model: ConvolutionalGatedSoftmaxClassifier) -> Grid:
+    """Return where a fitted convolutional model's patches lie."""
+    size = model.patch_shape_[: len(model.stride_)]
+    axis = model._structure["channel_axis"]
+    return Grid(model.image_shape_, axis, size, model.stride_)
+
+
 def _find_model(estimator: Any) -> tuple[Any, list[Any], Any] | None:
     """Return the first gated model inside, the steps before it, and the patch shape."""
-    steps = _flatten(estimator)
+    steps = flatten(estimator)
     for position, step in enumerate(steps):
         if isinstance(step, GatedEstimator):
             return step, steps[:position], None
@@ -136,20 +155,21 @@ def _find_model(estimator: Any) -> tuple[Any, list[Any], Any] | None:
     return None
 
 
-def _flatten(estimator: Any) -> list[Any]:
+def flatten(estimator: Any) -> list[Any]:
+    """Return the estimators that rows pass through, in order."""
     if isinstance(estimator, FrozenEstimator):
-        return _flatten(estimator.estimator)
+        return flatten(estimator.estimator)
     if isinstance(estimator, Pipeline):
-        return [part for _, step in estimator.steps for part in _flatten(step)]
+        return [part for _, step in estimator.steps for part in flatten(step)]
     if hasattr(estimator, "best_estimator_"):
-        return _flatten(estimator.best_estimator_)
+        return flatten(estimator.best_estimator_)
     return [] if estimator is None or isinstance(estimator, str) else [estimator]
 
 
 def _undo(steps: list[Any], rows: Array) -> Array:
     for step in reversed(steps):
         if isinstance(step, PairTransformer):
-            half, inner = rows.shape[1] // 2, _flatten(step.transformer_)
+            half, inner = rows.shape[1] // 2, flatten(step.transformer_)
             x, y, odd = np.hsplit(rows, [half, 2 * half])
             rows = np.hstack([_undo(inner, x), _undo(inner, y), odd])
         elif hasattr(step, "inverse_transform"):

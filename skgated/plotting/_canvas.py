@@ -1,0 +1,104 @@
+"""What the pictures share: axes, labels, and sheets of small images."""
+
+import math
+from collections.abc import Sequence
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from .._arrays import Array
+from .._extras import import_extra
+from .._grid import Shape
+
+_GAP_COLOR = 0.72, 0.82, 0.92  # No grey image holds it.
+MOST_LABELS = 50  # on an axis
+# Otherwise matplotlib reads what stands between two $ signs as mathematics.
+PLAIN = {"parse_math": False, "usetex": False}
+
+
+def get_axes(ax: Any) -> Any:
+    """Return `ax`, or for None the axes of a new figure."""
+    if ax is not None:
+        return ax
+    pyplot = import_extra("matplotlib.pyplot", extra="plot", purpose="Plotting")
+    return pyplot.subplots(layout="constrained")[1]
+
+
+def label_bands(
+    axis: Any,
+    names: Sequence[Any] | Array,
+    *,
+    step: float = 1,
+    gap: int = 0,
+    most: int = MOST_LABELS,
+    **style: Any,
+) -> None:
+    """Name the bands of an image, which repeat every `step` pixels and end in a gap."""
+    shown = range(0, len(names), math.ceil(len(names) / most))
+    centres = [step * i + (step - gap - 1) / 2 for i in shown]
+    axis.set_ticks(centres, [str(names[i]) for i in shown], **PLAIN, **style)
+    axis.set_tick_params(length=0)
+
+
+def as_images(rows: Array, shape: Shape | None) -> Array:
+    """Reshape flat rows to (n, height, width, channels)."""
+    size = rows.shape[1]
+    if shape is None:
+        side, color_side = math.isqrt(size), math.isqrt(size // 3)
+        shape = (side, side) if side**2 == size else (color_side, color_side, 3)
+        if math.prod(shape) != size:
+            raise ValueError(
+                f"{size} values make no square image. Pass image_shape: (height, "
+                f"width), (height, width, 3), or ({size},) for a table."
+            )
+    shape = tuple(shape)
+    sizes = all(isinstance(n, Integral) and n > 0 for n in shape)
+    if not sizes or math.prod(shape) != size or shape[2:] not in ((), (1,), (3,)):
+        raise ValueError(
+            f"Cannot draw {size} values as an image of shape {shape}. Pass "
+            "image_shape: (height, width) or (height, width, 3), with the product "
+            f"{size}."
+        )
+    height, width = shape[:2] if len(shape) > 1 else (1, size)
+    return rows.reshape(len(rows), height, width, -1)
+
+
+def signed(images: Array) -> Array:
+    """Stretch each image into [0, 1], with zero in the middle."""
+    peak = np.abs(images).max(axis=tuple(range(1, images.ndim)), keepdims=True)
+    return 0.5 + 0.5 * images / np.where(peak > 0, peak, 1)
+
+
+def mosaic(tiles: Array, n_columns: int, gap: int = 1) -> Array:
+    """Lay tiles out in rows, with NaN between them."""
+    n_tiles, height, width, n_channels = tiles.shape
+    padding = (0, -n_tiles % n_columns), (0, gap), (0, gap), (0, 0)
+    cells = np.pad(tiles.astype(float), padding, constant_values=np.nan)
+    cells = cells.reshape(-1, n_columns, height + gap, width + gap, n_channels)
+    sheet = cells.swapaxes(1, 2).reshape(-1, n_columns * (width + gap), n_channels)
+    return sheet[:-gap, :-gap]
+
+
+def show(sheet: Array, ax: Any) -> Any:
+    """Draw a mosaic of values from 0 to 1."""
+    ax = get_axes(ax)
+    rgba = np.ones((*sheet.shape[:2], 4))
+    rgba[..., :3] = np.where(np.isnan(sheet), _GAP_COLOR, sheet.clip(0, 1))
+    ax.imshow(rgba, interpolation="nearest")
+    ax.set(xticks=[], yticks=[], frame_on=False)
+    return ax
+
+
+def show_table(rows: Array, names: Array | None, ax: Any) -> Any:
+    """Draw rows of values from 0 to 1 as a heat map, with named columns."""
+    ax = get_axes(ax)
+    scale = {"cmap": "RdBu_r", "vmin": 0, "vmax": 1}
+    ax.imshow(rows, aspect="auto", interpolation="nearest", **scale)
+    ax.locator_params(integer=True, min_n_ticks=1)
+    ax.set_ylabel("filter")
+    if names is None:
+        ax.set_xlabel("feature")
+    else:
+        label_bands(ax.xaxis, names, rotation=90, fontsize="small")
+    return ax

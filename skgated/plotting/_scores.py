@@ -1,0 +1,170 @@
+"""Pictures of how well models did: training curves and searches."""
+
+from collections.abc import Sequence
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+
+from ._canvas import PLAIN, get_axes, label_bands
+from ._pixel_space import PixelSpace
+
+
+def plot_training_curve(estimator: Any, *, ax: Any = None) -> Any:
+    """Draw the training objective by epoch, and the validation loss if there is one.
+
+    Parameters
+    ----------
+    estimator : fitted estimator
+        A gated model, alone or inside a pipeline or patch encoder.
+    ax : matplotlib axes, default=None
+        Where to draw. By default, on a new figure.
+
+    Returns
+    -------
+    ax : matplotlib axes
+        The axes drawn on.
+    """
+    model, ax = PixelSpace(estimator).model, get_axes(ax)
+    epochs = np.arange(1, model.n_iter_ + 1)
+    marker = "." if len(epochs) <= 30 else None  # One epoch alone makes no line.
+    ax.plot(epochs, model.loss_curve_, marker=marker, label="training objective")
+    if scores := model.validation_scores_:
+        losses = np.negative(scores)
+        ax.plot(epochs[-len(losses) :], losses, marker=marker, label="validation loss")
+    ax.set(xlabel="epoch", ylabel="loss")
+    ax.locator_params(axis="x", integer=True, min_n_ticks=1)
+    ax.legend()
+    return ax
+
+
+def plot_search(
+    search: Any,
+    *,
+    x: str = "n_factors",
+    y: str = "n_hidden",
+    metric: str | None = None,
+    ax: Any = None,
+) -> Any:
+    """Draw the mean test scores of a search as a heat map over two parameters.
+
+    A cell shows the best score over all other parameters, and the best cell is framed.
+    It says "failed" if none of its candidates got a score, and is blank if there were
+    none. Of a halving search, a cell shows the last round that it took part in.
+
+    Parameters
+    ----------
+    search : fitted search
+        A :class:`~sklearn.model_selection.GridSearchCV`, or the like.
+    x : str, default="n_factors"
+        The parameter of the columns. A nested name, such as "step__n_factors", may be
+        cut down to any ending that only one searched parameter has.
+    y : str, default="n_hidden"
+        The parameter of the rows, likewise. One of the two need not have been searched.
+    metric : str, default=None
+        Which scorer to show, if there are several. By default, the one `refit` names.
+    ax : matplotlib axes, default=None
+        Where to draw. By default, on a new figure.
+
+    Returns
+    -------
+    ax : matplotlib axes
+        The axes drawn on.
+    """
+    if not hasattr(search, "cv_results_"):
+        raise ValueError(
+            f"This {type(search).__name__} has no cv_results_. Pass a search such as "
+            "GridSearchCV, after calling its fit."
+        )
+    key = _score_key(search, metric)
+    (columns, x_labels), (rows, y_labels) = (
+        _levels(search, name) for name in _full_names(search, x, y)
+    )
+
+    scores = np.asarray(search.cv_results_[key], dtype=float)
+    rounds = search.cv_results_.get("iter", np.zeros(len(scores)))
+    table = np.full((len(y_labels), len(x_labels)), np.nan)
+    best = None
+    for i in np.lexsort((scores, rounds)):  # The better overwrites the worse.
+        if np.isfinite(scores[i]):
+            table[rows[i], columns[i]], best = scores[i], (columns[i], rows[i])
+
+    ax = get_axes(ax)
+    image = ax.imshow(table, origin="lower", aspect="auto", interpolation="nearest")
+    ax.figure.colorbar(image, ax=ax).set_label(key.replace("_", " ", 2), **PLAIN)
+    if max(table.shape) <= 10:
+        for row, column in set(zip(rows, columns, strict=True)):
+            score = table[row, column]
+            text = "failed" if np.isnan(score) else f"{score:#.3g}".rstrip(".")
+            dark = not np.isnan(score) and _is_dark(image.to_rgba(score))
+            color = "white" if dark else "black"
+            ax.text(column, row, text, color=color, ha="center", va="center")
+    if best is not None:
+        frame = np.add(best, 0.5 * np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]]))
+        ax.fill(*frame.T, fill=False, color="red", lw=2, clip_on=False, zorder=3)
+    for axis, name, labels in (ax.xaxis, x, x_labels), (ax.yaxis, y, y_labels):
+        label_bands(axis, labels, most=12)
+        axis.set_label_text(name, **PLAIN)
+    return ax
+
+
+def _score_key(search: Any, metric: str | None) -> str:
+    prefix = "mean_test_"
+    known = [k.removeprefix(prefix) for k in search.cv_results_ if k.startswith(prefix)]
+    if metric is None:
+        metric = known[0] if len(known) == 1 else search.refit
+    if metric not in known:
+        raise ValueError(f"The search has the scores {known}. Set metric to one.")
+    return f"{prefix}{metric}"
+
+
+def _full_names(search: Any, *endings: str) -> list[str]:
+    """Find the parameter for each ending: among the searched ones, then the others."""
+    searched = sorted(set().union(*search.cv_results_["params"]))
+    names = []
+    for ending in endings:
+        for pool in searched, search.estimator.get_params():
+            matches = [name for name in pool if f"__{name}".endswith(f"__{ending}")]
+            if matches:
+                break
+        if not matches:
+            raise ValueError(
+                f"The search has no parameter {ending!r}. Choose from {searched}."
+            )
+        if len(matches) > 1 and ending not in matches:
+            raise ValueError(
+                f"{ending!r} could be any of {matches}. Give x and y in full."
+            )
+        names.append(ending if ending in matches else matches[0])
+    if len(set(names)) < len(names) or set(names).isdisjoint(searched):
+        raise ValueError(
+            f"x and y must be two parameters of which at least one was searched, not "
+            f"{names}. Choose from {searched}."
+        )
+    return names
+
+
+def _levels(search: Any, name: str) -> tuple[list[int], list[str]]:
+    """Return each candidate's position on a parameter's axis, and the axis's labels."""
+    values = []
+    for params in search.cv_results_["params"]:
+        if name not in params:  # The candidate may have replaced a whole step.
+            candidate = clone(search.estimator).set_params(**clone(params, safe=False))
+            params = candidate.get_params()
+        values.append(params.get(name, "n/a"))
+    # Numbers come first and None last, since the unfactored model is the largest.
+    keys = [
+        (0, float(v), "") if isinstance(v, Real) else (1 + (v is None), 0, str(v))
+        for v in values
+    ]
+    labels = {
+        key: f"{value:.4g}" if isinstance(value, float) else str(value)
+        for key, value in zip(keys, values, strict=True)
+    }
+    order = sorted(labels)
+    return [order.index(key) for key in keys], [labels[key] for key in order]
+
+
+def _is_dark(color: Sequence[float]) -> bool:
+    return bool(np.dot(color[:3], (0.299, 0.587, 0.114)) < 0.5)

@@ -1,0 +1,261 @@
+"""scikit-learn's callbacks and metadata routing, with every gated estimator."""
+
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn import clone, config_context
+from sklearn.base import is_classifier
+from sklearn.callback import ProgressBar, ScoringMonitor
+from sklearn.linear_model import RidgeClassifier
+from sklearn.metrics import check_scoring
+from sklearn.model_selection import GridSearchCV, KFold
+from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import StandardScaler
+
+from skgated import GatedSoftmaxClassifier
+
+each_solver = pytest.mark.parametrize("solver", ["adam", "lbfgs", "cg"])
+EPOCH = ["begin epoch", "end epoch"]
+
+
+class Recorder:
+    """Notes every hook, keeps each epoch's model, and may stop the fit."""
+
+    def __init__(self, stop_after=None):
+        self.stop_after, self.events, self.models = stop_after, [], []
+
+    def setup(self, estimator, context):
+        self.events.append("setup")
+
+    def teardown(self, estimator, context):
+        self.events.append("teardown")
+
+    def on_fit_task_begin(self, estimator, context):
+        self.events.append(f"begin {context.task_name}")
+
+    def on_fit_task_end(self, estimator, context, *, X=None, fitted_estimator=None):
+        self.events.append(f"end {context.task_name}")
+        self.X = X
+        if context.task_name == "epoch":
+            self.models.append(fitted_estimator)
+        return context.task_id + 1 == self.stop_after
+
+
+def whole_fit(n_epochs):
+    return ["setup", "begin fit", *EPOCH * n_epochs, "end fit", "teardown"]
+
+
+def own_score(estimator, X, y):
+    return estimator.score(X, y)
+
+
+def epoch_scores(log):
+    return [row["own"] for row in log.data if row["task_name"] == "epoch"]
+
+
+@pytest.fixture
+def frame(table):
+    X, y = table
+    return pd.DataFrame(X).add_prefix("x"), pd.Series(np.take(["a", "b", "c"], y))
+
+
+@pytest.fixture
+def routing():
+    with config_context(enable_metadata_routing=True):
+        yield
+
+
+@each_solver
+def test_callbacks_follow_the_fit_and_leave_it_alone(estimator, frame, output, solver):
+    X, y = frame
+    plain = clone(estimator.set_params(solver=solver, tol=None)).fit(X, y)
+    recorder, monitor = Recorder(), ScoringMonitor(scoring={"own": own_score})
+    estimator.set_callbacks(recorder, monitor).fit(X, y)
+    assert recorder.events == whole_fit(3)
+    assert recorder.X is X
+    assert_array_equal(output(estimator, X), output(plain, X))
+    assert estimator.loss_curve_ == plain.loss_curve_
+    assert [model.n_iter_ for model in recorder.models] == [1, 2, 3]
+    assert_array_equal(output(recorder.models[-1], X), output(plain, X))
+    scores = [model.score(X, y) for model in recorder.models]
+    assert epoch_scores(monitor.get_logs()) == scores
+
+
+@each_solver
+def test_a_callback_stops_the_fit_without_a_warning(estimator, table, output, solver):
+    recorder = Recorder(stop_after=2)
+    estimator.set_params(solver=solver, max_iter=9, tol=1e-9).set_callbacks(recorder)
+    assert estimator.fit(*table).n_iter_ == 2
+    assert recorder.events == whole_fit(2)
+    X = table[0]
+    assert_array_equal(output(estimator, X), output(recorder.models[-1], X))
+
+
+@pytest.mark.parametrize("solver", ["lbfgs", "cg"])
+def test_tasks_are_closed_when_no_descent_is_left(table, solver):
+    model = GatedSoftmaxClassifier(1, alpha=1, pretrain_steps=0, random_state=0)
+    model.set_params(solver=solver, tol=None, max_iter=500)
+    model.set_callbacks(recorder := Recorder()).fit(*table)
+    assert model.n_iter_ < 500
+    assert recorder.events in (whole_fit(model.n_iter_), whole_fit(model.n_iter_ + 1))
+
+
+def test_partial_fit_is_a_fit_of_one_epoch(estimator, frame, output):
+    X, y = frame
+    params = {"classes": ["a", "b", "c"]} if is_classifier(estimator) else {}
+    plain, monitor = clone(estimator), ScoringMonitor(scoring={"own": own_score})
+    estimator.set_callbacks(recorder := Recorder(stop_after=1), monitor)
+    for model in estimator, plain, estimator, plain:
+        model.partial_fit(X, y, **params)
+    assert recorder.events == 2 * whole_fit(1)
+    assert_array_equal(output(estimator, X), output(plain, X))
+    assert len(monitor.get_logs(select="all")) == 2
+
+
+def test_a_scorer_gets_the_weights(estimator, table):
+    weight = np.arange(90.0)
+    # With weights, scikit-learn takes only its own scorers, not plain functions.
+    monitor = ScoringMonitor(scoring={"own": check_scoring(estimator)})
+    estimator.set_callbacks(monitor).fit(*table, sample_weight=weight)
+    assert epoch_scores(monitor.get_logs())[-1] == estimator.score(*table, weight)
+
+
+def test_an_autoencoder_is_scored_without_labels(estimator, table):
+    X, y = table
+    monitor = ScoringMonitor(scoring={"own": own_score})
+    estimator.set_callbacks(monitor).fit(X, y if is_classifier(estimator) else None)
+    assert epoch_scores(monitor.get_logs())[-1] == estimator.score(X, y)
+
+
+def test_a_checkpoint_can_be_stored_and_trained_on(estimator, table, output):
+    X, y = table
+    estimator.set_callbacks(recorder := Recorder()).fit(X, y)
+    first = recorder.models[0]
+    loaded = pickle.loads(pickle.dumps(first))
+    assert_array_equal(output(loaded, X), output(first, X))
+    assert loaded.set_callbacks().partial_fit(X, y).n_iter_ == 2
+
+
+def test_teardown_follows_a_refused_or_failed_fit(estimator, table, output):
+    X, y = table
+    before = output(estimator.fit(X, y), X)
+    estimator.set_callbacks(recorder := Recorder())
+    attributes = set(vars(estimator))
+    with pytest.raises(ValueError, match="NaN"):
+        estimator.fit(X * np.nan, y)
+    assert recorder.events == []  # Nothing was set up.
+    with pytest.raises(ValueError, match="diverged"):
+        estimator.set_params(solver="sgd", learning_rate_init=1e30).fit(X, y)
+    assert (recorder.events[0], recorder.events[-1]) == ("setup", "teardown")
+    assert recorder.events.count("teardown") == 1
+    assert set(vars(estimator)) == attributes
+    assert_array_equal(output(estimator, X), before)
+
+
+@pytest.mark.parametrize("error", [RuntimeError, KeyboardInterrupt])
+def test_teardown_follows_an_error_in_a_callback(estimator, table, error):
+    class Failing(Recorder):
+        def on_fit_task_end(self, estimator, context):
+            raise error
+
+    with pytest.raises(error):
+        estimator.set_callbacks(failing := Failing()).fit(*table)
+    assert failing.events[-1] == "teardown"
+    assert hasattr(estimator, "n_iter_") == (error is KeyboardInterrupt)
+
+
+@pytest.mark.parametrize("solver", ["adam", "lbfgs"])
+def test_progress_bar(estimator, frame, solver, capsys, monkeypatch):
+    pytest.importorskip("rich")
+    monkeypatch.setenv("COLUMNS", "200")
+    estimator.set_params(solver=solver, tol=None)
+    steps = [("scale", StandardScaler()), ("model", clone(estimator))]
+    for fitted in estimator, Pipeline(steps):
+        fitted.set_callbacks(ProgressBar()).fit(*frame)
+        lines = capsys.readouterr().out.splitlines()
+        assert f"{type(estimator).__name__} - fit" in lines[-1]
+        assert all("100%" in line for line in lines)
+
+
+def test_a_step_keeps_its_callbacks_in_a_pipeline(estimator, frame):
+    estimator.set_callbacks(recorder := Recorder(stop_after=2))
+    last = [] if is_classifier(estimator) else [("ridge", RidgeClassifier())]
+    Pipeline([("scale", StandardScaler()), ("model", estimator), *last]).fit(*frame)
+    assert recorder.events == whole_fit(2)
+
+
+@pytest.mark.parametrize("n_jobs", [1, 2])
+def test_search(estimator, frame, n_jobs, capsys, monkeypatch):
+    pytest.importorskip("rich")
+    monkeypatch.setenv("COLUMNS", "200")
+
+    class Stop:  # Workers cannot import this file, and local classes travel whole.
+        def setup(self, estimator, context): ...
+        def teardown(self, estimator, context): ...
+        def on_fit_task_begin(self, estimator, context): ...
+        def on_fit_task_end(self, estimator, context):
+            return context.task_id == 1
+
+    monitor = ScoringMonitor(scoring={"own": lambda model, X, y: model.score(X, y)})
+    estimator.set_params(tol=None).set_callbacks(monitor, Stop())
+    grid = {"solver": ["adam", "lbfgs"]}
+    search = GridSearchCV(estimator, grid, cv=2, n_jobs=n_jobs, error_score="raise")
+    search.set_callbacks(ProgressBar(max_propagation_depth=None)).fit(*frame)
+    assert search.best_estimator_.n_iter_ == 2
+    logs = monitor.get_logs(select="all")
+    assert sum(len(epoch_scores(log)) for log in logs) == 2 * (2 * 2 + 1)
+    assert capsys.readouterr().out.count(f"{type(estimator).__name__} - fit") == 5
+
+
+@pytest.mark.parametrize("transform_input", [["X_val"], None])
+def test_routing_through_a_pipeline(estimator, table, output, routing, transform_input):
+    X, y = table
+    weight, X_val, y_val = np.arange(90.0), 2 * X[:30], y[:30]
+    scaler = StandardScaler().fit(X)
+    expected = clone(estimator).fit(
+        scaler.transform(X),
+        y,
+        weight,
+        X_val=scaler.transform(X_val) if transform_input else X_val,
+        y_val=y_val,
+        sample_weight_val=weight[:30],
+    )
+    metadata = {"X_val": X_val, "y_val": y_val, "sample_weight_val": weight[:30]}
+    metadata["sample_weight"] = weight
+    estimator.set_fit_request(**dict.fromkeys(metadata, True))
+    last = [] if is_classifier(estimator) else [("last", "passthrough")]
+    steps = [
+        ("scale", scaler.set_fit_request(sample_weight=False)),
+        ("model", estimator),
+    ]
+    Pipeline(steps + last, transform_input=transform_input).fit(X, y, **metadata)
+    assert_allclose(estimator.validation_scores_, expected.validation_scores_)
+    assert_allclose(output(estimator, X), output(expected, X))
+
+
+def test_routing_through_a_search(estimator, frame, routing):
+    X, y = frame
+    weight, validation = np.arange(90.0), {"X_val": X[:30], "y_val": y[:30]}
+    estimator.set_fit_request(sample_weight=True, X_val=True, y_val=True)
+    estimator.set_score_request(sample_weight=True).set_params(early_stopping=True)
+    scaler = StandardScaler().set_fit_request(sample_weight=False)
+    steps = [("scale", scaler), ("model", estimator)]
+    pipeline = Pipeline(steps, transform_input=["X_val"])
+    search = GridSearchCV(pipeline, {"model__alpha": [0.01]}, cv=KFold(2))
+    search.fit(X, y, sample_weight=weight, **validation)
+
+    fold = clone(pipeline).set_params(model__alpha=0.01)
+    fold.fit(X[45:], y[45:], sample_weight=weight[45:], **validation)
+    score = fold.score(X[:45], y[:45], sample_weight=weight[:45])
+    assert search.cv_results_["split0_test_score"] == [score]
+    fold.fit(X, y, sample_weight=weight, **validation)
+    assert search.best_estimator_[-1].validation_scores_ == fold[-1].validation_scores_
+
+
+def test_metadata_that_was_not_requested_is_refused(estimator, table, routing):
+    X, y = table
+    with pytest.raises(ValueError, match="set_fit_request"):
+        Pipeline([("model", estimator)]).fit(X, y, X_val=X, y_val=y)
