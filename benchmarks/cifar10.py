@@ -17,14 +17,16 @@ from .report import header, row, run_parts, timed
 from .rivals.kmeans import TriangleKMeans
 
 
-def compare(folder: Path, encoders: dict[str, Any], **grid: int) -> None:
-    """Print a row for each encoder of whitened patches."""
+def compare(
+    folder: Path, encoders: dict[str, Any], variance: float = 0.999, **grid: int
+) -> None:
+    """Print a row for each encoder of patches, whitened to keep `variance`."""
     X, y, X_test, y_test, n_val = problems.cifar10(folder)
     header(
         "encoder", "features", "C", "validation %", "test %", "minutes", "working MB"
     )
     for name, encoder in encoders.items():
-        steps = make_pipeline(ContrastNormalizer(), PCA(0.999, whiten=True), encoder)
+        steps = make_pipeline(ContrastNormalizer(), PCA(variance, whiten=True), encoder)
         features = PatchEncoder(steps, max_patches=300_000, random_state=0, **grid)
         _, fitting = timed(features.fit, X[:-n_val])
         tracemalloc.start()
@@ -65,12 +67,11 @@ def rivals(folder: Path) -> None:
 
 
 def wide(folder: Path) -> None:
-    """Take more units on a finer grid, and pool them."""
-    encoders = {
-        "1024/512/0": model(1024, 512, 0),
-        "triangle k-means, 512": TriangleKMeans(512),
-    }
-    compare(folder, encoders, patch_size=6, stride=2, pooling=3)
+    """Pool a finer grid. Each encoder has the patch and whitening that suit it."""
+    grid = {"stride": 2, "pooling": 5}
+    compare(folder, {"1280/288/32": model(1280, 288, 32)}, 0.99, **grid)
+    kmeans = {"triangle k-means, 320": TriangleKMeans(320)}
+    compare(folder, kmeans, 0.98, patch_size=6, **grid)
 
 
 if __name__ == "__main__":

@@ -45,8 +45,8 @@ class GatedSoftmaxClassifier(GatedClassifier):
         Gaussian noise, or mirror entries within their range.
     corruption_level : float or "auto", default="auto"
         The share of entries masked or flipped, or the noise's standard deviation in
-        internal units. "auto" is ``n_features / 200``, up to 0.4 for Bernoulli inputs
-        and 0.15 for Gaussian ones, and 0 under a full-batch solver.
+        internal units. "auto" is ``n_features / 200``, up to 0.4. Gaussian inputs stop
+        at 0.15 unless there are over 300 of them. It is 0 under a full-batch solver.
     class_weight : dict, "balanced" or None, default=None
         Weights by label, which multiply `sample_weight`. "balanced" gives every class
         the same total weight.
@@ -194,7 +194,9 @@ class GatedSoftmaxClassifier(GatedClassifier):
 
     def _auto(self, name: str, n_rows: int) -> float:
         n_updates = max(600, round(25 * n_rows**0.5))
-        most_corruption = 0.4 if self.visible_ == "bernoulli" else 0.15
+        most_corruption = 0.4
+        if self.visible_ == "gaussian":
+            most_corruption = min(0.4, max(0.15, self.n_features_in_ / 2000))
         if self.solver in SCIPY_METHODS:  # One fixed draw would only lose information.
             most_corruption = 0
         # A row of few columns has none to spare, and little structure to pre-train on.

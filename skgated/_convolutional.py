@@ -41,12 +41,12 @@ class ConvolutionalGatedSoftmaxClassifier(GatedClassifier):
         The axis of one sample that holds its channels. "auto" is the last of three
         axes, and otherwise none: signals of shape (length, channels) need -1.
     patch_size : int, tuple of int or "auto", default="auto"
-        The size of a patch, on all axes or on each. "auto" is a third of each axis,
+        The size of a patch, on all axes or on each. "auto" is a quarter of each axis,
         from 3 to 11, or the whole of an axis shorter than that.
     stride : int, tuple of int or "auto", default="auto"
         The step between patches. "auto" is the smallest that leaves at most 256
         positions, but no more than half a patch.
-    n_regions : int, default=4
+    n_regions : int, default=5
         Positions are split into this many regions along each axis, each with offsets
         to the hidden biases, so that the model can learn where a pattern matters. At 1
         it treats all positions alike.
@@ -190,7 +190,7 @@ class ConvolutionalGatedSoftmaxClassifier(GatedClassifier):
         channel_axis: int | str | None = "auto",
         patch_size: int | Shape | str = "auto",
         stride: int | Shape | str = "auto",
-        n_regions: int = 4,
+        n_regions: int = 5,
         n_factors: int | str | None = "auto",
         alpha: float = 1e-4,
         pretrain_steps: int = 0,
@@ -299,7 +299,7 @@ class ConvolutionalGatedSoftmaxClassifier(GatedClassifier):
         stride = self.stride
         if size == "auto":
             axis = resolve_channel_axis(self.channel_axis, tuple(shape), 1)
-            size = [min(n, max(3, n // 3), 11) for n in spatial_shape(shape, axis)]
+            size = [min(n, max(3, n // 4), 11) for n in spatial_shape(shape, axis)]
         grid = Grid.of(
             shape, self.channel_axis, size, 1 if stride == "auto" else stride
         )

@@ -20,6 +20,16 @@ from .gated_softmax import Factored, GatedSoftmax, Unfactored
 from .noise import Noise
 from .protocol import Batch
 
+_FILTERS = {"filters", "tensor"}
+# Classes generalise best if they share filters, and differ in where they expect them.
+_PACE = {
+    "filters": 2.0,
+    "tensor": 2.0,
+    "class_factors": 0.3,
+    "hidden_bias": 5.0,
+    "region_offsets": 5.0,
+}
+
 
 @dataclass(frozen=True)
 class Convolutional(GatedSoftmax):
@@ -49,14 +59,33 @@ class Convolutional(GatedSoftmax):
     def tensor(self, weights: Weights) -> Array:
         return self.patch_model.tensor(weights)
 
-    def step_size(self, name: str) -> float:
-        return self.patch_model.step_size(name)
-
     def initialize(self, rng: np.random.Generator) -> Weights:
-        """Start with so few units on that their sum is of ordinary size."""
+        """Start as a bank of sharp detectors, the same for every class.
+
+        So few units are on that their sum over the positions is of ordinary size.
+        """
         weights = super().initialize(rng)
-        weights["hidden_bias"] -= np.log(len(self.patches))
+        if self._shares_weights:
+            weights["hidden_bias"] -= np.log(len(self.patches))
+            for name in _FILTERS & weights.keys():
+                weights[name] -= 0.7 * weights[name].mean(axis=-1, keepdims=True)
+                weights[name] *= 2.5
+            if "class_factors" in weights:
+                weights["class_factors"][:] = 1
         return weights
+
+    def step_size(self, name: str) -> float:
+        pace = _PACE.get(name, 1.0) if self._shares_weights else 1.0
+        return pace * self.patch_model.step_size(name)
+
+    def precondition(
+        self, name: str, gradient: Array, weight: Array, decay: float
+    ) -> Array:
+        """Damp a filter's mean: a patch's brightness drowns out its pattern."""
+        if name not in _FILTERS or not self._shares_weights:
+            return gradient
+        whole = gradient + decay * weight
+        return gradient - 0.9 * namespace(whole).mean(whole, axis=-1, keepdims=True)
 
     def loss_and_gradient(
         self, weights: Weights, batch: Batch, noise: Noise, progress: float
@@ -90,28 +119,27 @@ class Convolutional(GatedSoftmax):
         offsets = np.zeros(self._offsets_shape)
         return {**self.patch_model._initial_tensor(rng), "region_offsets": offsets}
 
-    def _project(self, weights: Weights, x: Array) -> Array:
+    def _project(self, weights: Weights, x: Array) -> tuple[Array, Array]:
+        """Return the patches, a line each, and what the patch model makes of them."""
         patches = namespace(x).take(x, self._patches.like(x), axis=1)
-        return patches.reshape(x.shape[0], *self.patches.shape)
+        patches = patches.reshape(-1, self.patches.shape[1])
+        return patches, self.patch_model._project(weights, patches)
 
     def _up_all(self, weights: Weights, projected: Array) -> Array:
-        z = projected[:, None] @ self.tensor(weights).mT
-        return z.reshape(projected.shape[0], self.n_classes, -1)
+        z = self.patch_model._up_all(weights, projected[1])
+        z = z.reshape(-1, len(self.patches), self.n_classes, self.n_hidden)
+        z = namespace(z).permute_dims(z, (0, 2, 1, 3))
+        return z.reshape(z.shape[0], self.n_classes, -1)
 
     def _up(self, weights: Weights, projected: Array, classes: Array) -> Array:
-        z = _ops.product_by_class(projected, self.tensor(weights).mT, classes)
-        return z.reshape(projected.shape[0], -1)
+        z = self.patch_model._up(weights, projected[1], self._by_patch(classes))
+        return z.reshape(classes.shape[0], -1)
 
     def _down(self, weights: Weights, hidden: Array, classes: Array) -> Array:
-        xp, n_rows = namespace(hidden), hidden.shape[0]
-        hidden = hidden.reshape(n_rows, -1, self.n_hidden)
-        patches = _ops.product_by_class(hidden, self.tensor(weights), classes)
-        columns = self._patches.like(hidden).reshape(self.patches.shape)
-        shape = n_rows, len(self.inputs)
-        x = xp.zeros(shape, dtype=hidden.dtype, device=hidden.device)
-        for i in range(columns.shape[1]):  # No two patches have value i in one column.
-            x[:, columns[:, i]] += patches[:, :, i]
-        return x
+        n_rows, hidden = hidden.shape[0], hidden.reshape(-1, self.n_hidden)
+        patches = self.patch_model._down(weights, hidden, self._by_patch(classes))
+        columns = self._patches.like(hidden)
+        return _ops.add_columns(patches.reshape(n_rows, -1), columns, len(self.inputs))
 
     def _backward(
         self,
@@ -122,9 +150,19 @@ class Convolutional(GatedSoftmax):
         classes: Array,
         d_z: Array,
     ) -> Weights:
-        d_z = d_z.reshape(-1, len(self.patches), self.n_hidden)
-        d_tensor = _ops.outer_by_class(d_z, projected, rows, classes, self.n_classes)
-        return self.patch_model.spread_gradient(weights, d_tensor)
+        positions = namespace(rows).arange(len(self.patches), device=rows.device)
+        return self.patch_model._backward(
+            weights,
+            projected[0],
+            projected[1],
+            (rows[:, None] * len(self.patches) + positions).reshape(-1),
+            self._by_patch(classes),
+            d_z.reshape(-1, self.n_hidden),
+        )
+
+    def _by_patch(self, classes: Array) -> Array:
+        shape = classes.shape[0], len(self.patches)
+        return namespace(classes).broadcast_to(classes[:, None], shape).reshape(-1)
 
     def _bias_gradient(self, d_bias: Array) -> Weights:
         d_bias = d_bias.reshape(self.n_classes, -1, self.n_hidden)
@@ -132,6 +170,11 @@ class Convolutional(GatedSoftmax):
             "hidden_bias": namespace(d_bias).sum(d_bias, axis=1),
             "region_offsets": self._members.like(d_bias) @ d_bias,
         }
+
+    @property
+    def _shares_weights(self) -> bool:
+        """With a single position, the model is the plain one and trains as that."""
+        return len(self.patches) > 1
 
     @property
     def _offsets_shape(self) -> tuple[int, ...]:

@@ -177,7 +177,7 @@ class GatedSoftmax(Objective):
         return error @ batch.weight, self.free_energy_gradient(weights, both)
 
     def free_energy_gradient(self, weights: Weights, batch: Batch) -> Weights:
-        """Differentiate the weighted sum of ``-visible_bias x - sum softplus(z[y])``."""
+        """Differentiate the weighted sum of ``-visible_bias x - softplus(z[y])``."""
         xp = namespace(batch.x)
         x, classes, weight = batch
         projected = self._project(weights, x)
@@ -212,8 +212,8 @@ class GatedSoftmax(Objective):
         return {"hidden_bias": d_bias}
 
     def _forward(self, weights: Weights, projected: Array) -> tuple[Array, Array]:
-        xp = namespace(projected)
         z = self._up_all(weights, projected)
+        xp = namespace(z)
         scores, hidden = _ops.softplus_sum(z, self.hidden_bias(weights))
         scores += weights["class_bias"]
         scores -= xp.max(scores, axis=1, keepdims=True)
@@ -298,10 +298,6 @@ class Unfactored(GatedSoftmax):
     ) -> Weights:
         return {"tensor": _ops.outer_by_class(d_z, x, rows, classes, self.n_classes)}
 
-    def spread_gradient(self, weights: Weights, d_tensor: Array) -> Weights:
-        """Turn the gradient of W into those of the arrays that hold it."""
-        return {"tensor": d_tensor}
-
 
 @dataclass(frozen=True)
 class Factored(GatedSoftmax):
@@ -328,18 +324,6 @@ class Factored(GatedSoftmax):
         mixed = weights["class_factors"][:, None] * weights["hidden_factors"]
         return mixed @ weights["filters"]
 
-    def spread_gradient(self, weights: Weights, d_tensor: Array) -> Weights:
-        """Turn the gradient of W into those of the arrays that hold it."""
-        xp, filters = namespace(d_tensor), weights["filters"]
-        by_class, by_unit = weights["class_factors"][:, None], weights["hidden_factors"]
-        d_mixed = d_tensor @ filters.T
-        mixed = (by_class * by_unit).reshape(-1, self.n_factors)
-        return {
-            "filters": mixed.T @ d_tensor.reshape(-1, len(self.inputs)),
-            "class_factors": xp.sum(d_mixed * by_unit, axis=1),
-            "hidden_factors": xp.sum(d_mixed * by_class, axis=0),
-        }
-
     def step_size(self, name: str) -> float:
         return {
             "filters": 7 / self.inputs.spread,
@@ -363,8 +347,12 @@ class Factored(GatedSoftmax):
         return x @ weights["filters"].T
 
     def _up_all(self, weights: Weights, projected: Array) -> Array:
-        gated = projected[:, None] * weights["class_factors"]
-        z = gated.reshape(-1, self.n_factors) @ weights["hidden_factors"].T
+        left, right = projected, weights["hidden_factors"]
+        if left.shape[0] > self.n_hidden:  # The class factors go into the smaller one.
+            right = weights["class_factors"][:, None] * right
+        else:
+            left = left[:, None] * weights["class_factors"]
+        z = left.reshape(-1, self.n_factors) @ right.reshape(-1, self.n_factors).T
         return z.reshape(-1, self.n_classes, self.n_hidden)
 
     def _up(self, weights: Weights, projected: Array, classes: Array) -> Array:

@@ -46,6 +46,15 @@ class Objective(ABC):
         """Return the multiple of the learning rate that suits the weight `name`."""
         return 1.0
 
+    def precondition(
+        self, name: str, gradient: Array, weight: Array, decay: float
+    ) -> Array:
+        """Reshape a minibatch's gradient, without moving the objective's minima.
+
+        The optimiser adds ``decay * weight`` to what is returned.
+        """
+        return gradient
+
     def constrain(self, weights: Weights) -> None:  # noqa: B027
         """Put the weights back on their constraints, in place, after a step."""
 

@@ -37,6 +37,7 @@ def _fused(operation: _Operation) -> _Operation:
 
 
 adam_step = _fused(plain.adam_step)
+add_columns = _fused(plain.add_columns)
 column_sums = _fused(plain.column_sums)
 mask = _fused(plain.mask)
 momentum_step = _fused(plain.momentum_step)

@@ -122,12 +122,26 @@ def select_pairs(residual: Array, threshold: float) -> tuple[Array, Array]:
     return rows, classes
 
 
+def add_columns(values: Array, columns: Array, n_columns: int) -> Array:
+    """Sum columns by index."""
+    out = np.zeros((len(values), n_columns), values.dtype)
+    _add_columns(values, columns, out)
+    return out
+
+
+@kernel
+def _add_columns(values: Array, columns: Array, out: Array) -> None:
+    for n in range(values.shape[0]):
+        for j in range(values.shape[1]):
+            out[n, columns[j]] += values[n, j]
+
+
 def product_by_class(x: Array, matrices: Array, classes: Array) -> Array:
     """Multiply by one matrix a class, in one product for each."""
-    out = np.empty((*x.shape[:-1], matrices.shape[2]), x.dtype)
+    out = np.empty((len(x), matrices.shape[2]), x.dtype)
     for c in np.unique(classes):
-        product = x[classes == c].reshape(-1, x.shape[-1]) @ matrices[c]
-        out[classes == c] = product.reshape(-1, *out.shape[1:])
+        chosen = np.flatnonzero(classes == c)
+        out[chosen] = _take(x, chosen) @ matrices[c]
     return out
 
 
@@ -135,11 +149,10 @@ def outer_by_class(
     left: Array, right: Array, rows: Array, classes: Array, n_classes: int
 ) -> Array:
     """Sum outer products, in one product for each class."""
-    out = np.empty((n_classes, left.shape[-1], right.shape[-1]), left.dtype)
+    out = np.empty((n_classes, left.shape[1], right.shape[1]), left.dtype)
     for c in range(n_classes):
         chosen = np.flatnonzero(classes == c)
-        a, b = _take(left, chosen), _take(right, rows[chosen])
-        np.matmul(a.reshape(-1, a.shape[-1]).T, b.reshape(-1, b.shape[-1]), out=out[c])
+        np.matmul(_take(left, chosen).T, _take(right, rows[chosen]), out=out[c])
     return out
 
 

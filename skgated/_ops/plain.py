@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from .._arrays import Array, namespace, widest_float
 
 
@@ -57,11 +59,19 @@ def select_pairs(residual: Array, threshold: float) -> tuple[Array, Array]:
     return pairs % n_rows, pairs // n_rows
 
 
+def add_columns(values: Array, columns: Array, n_columns: int) -> Array:
+    """Add each column of `values` to the column of the result that `columns` names."""
+    xp, shape = namespace(values), (values.shape[0], n_columns)
+    out = xp.zeros(shape, dtype=values.dtype, device=values.device)
+    if xp is not np:  # The array API has no sum by index.
+        return out.index_add_(1, columns, values)
+    np.add.at(out.T, columns, values.T)
+    return out
+
+
 def product_by_class(x: Array, matrices: Array, classes: Array) -> Array:
-    """Multiply each ``x[n]``, a row or a stack of them, by ``matrices[classes[n]]``."""
-    every = x.reshape(-1, x.shape[-1]) @ matrices
-    every = every.reshape(matrices.shape[0], *x.shape[:-1], -1)
-    return every[classes, namespace(x).arange(x.shape[0], device=x.device)]
+    """Multiply each row ``x[n]`` by ``matrices[classes[n]]``."""
+    return (x @ matrices)[classes, namespace(x).arange(x.shape[0], device=x.device)]
 
 
 def outer_by_class(
@@ -69,11 +79,9 @@ def outer_by_class(
 ) -> Array:
     """Sum the outer products of ``left[p]`` and ``right[rows[p]]`` over each class.
 
-    Both are rows, or equally high stacks of them. Within a class, `rows` rises.
+    Within a class, `rows` must rise.
     """
-    spread = _scatter(left, (n_classes, right.shape[0]), (classes, rows))
-    spread = spread.reshape(n_classes, -1, left.shape[-1])
-    return spread.mT @ right.reshape(-1, right.shape[-1])
+    return _scatter(left, (n_classes, right.shape[0]), (classes, rows)).mT @ right
 
 
 def split_product_gradient(

@@ -113,6 +113,7 @@ class MinibatchSolver:
         rate = self.rate * (schedule(progress) if self.scheduled else 1)
         for name, value in gradient.items():
             decay = 2 * self.alpha if is_penalized(name) else 0.0
+            value = objective.precondition(name, value, state.weights[name], decay)
             step = rate * objective.step_size(name)
             self.optimizer.update(state, name, value, decay, step)
         objective.constrain(state.weights)

@@ -114,13 +114,14 @@ def test_split_product_gradient(agree, normal, n_pairs, n_factors):
     agree("split_product_gradient", *arrays, rows, classes)
 
 
-@pytest.mark.parametrize("stack", [(), (3,)])
-def test_products_by_class(agree, normal, stack):
+def test_products_by_class(agree, normal):
     rows, classes = np.array([0, 1, 2, 0, 3]), np.array([0, 0, 0, 2, 2])
-    agree("product_by_class", normal(5, *stack, 4), normal(4, 4, 6), classes)
-    agree(
-        "outer_by_class", normal(5, *stack, 2), normal(4, *stack, 6), rows, classes, 4
-    )
+    agree("product_by_class", normal(5, 4), normal(4, 4, 6), classes)
+    agree("outer_by_class", normal(5, 2), normal(4, 6), rows, classes, 4)
+
+
+def test_add_columns(agree, normal):
+    agree("add_columns", normal(3, 5), np.array([2, 0, 2, 2, 3]), 6)
 
 
 def test_select_pairs_keeps_what_the_plain_version_keeps_and_matters(normal):
