@@ -1,9 +1,8 @@
-"""GatedSoftmaxClassifier on mnist-basic: accuracy over K and F, and speed."""
+"""GatedSoftmaxClassifier on mnist-basic: a search over K, F and alpha."""
 
 from pathlib import Path
 
 import numpy as np
-from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 from sklearn.model_selection import GridSearchCV
@@ -57,39 +56,5 @@ def _logistic_regression(problem: problems.Problem) -> GridSearchCV:
     return search.fit(problem.X, problem.y)
 
 
-def speed(folder: Path) -> None:
-    """Time whole fits at K = 100, F = 200 against eager PyTorch, in turns."""
-    from .rivals.torch_softmax import TorchGatedSoftmax
-
-    X, y, X_test, y_test, _ = problems.mnist_basic(folder)
-    header(
-        "masking",
-        "skgated s",
-        "PyTorch s",
-        "ratio",
-        "skgated error %",
-        "PyTorch error %",
-    )
-    for level in 0.4, 0.0:
-        ours = GatedSoftmaxClassifier(
-            100,
-            n_factors=200,
-            pretrain_steps=0,
-            corruption_level=level,
-            learning_rate_init=0.006,
-            batch_size=128,
-            max_iter=20,
-            random_state=0,
-        )
-        start = clone(ours).set_params(max_iter=0).fit(X, y)
-        models = ours, TorchGatedSoftmax(start, n_epochs=20)
-        for model in models:  # Compile and warm up.
-            model.fit(X[:256], y[:256])
-        rounds = [[timed(model.fit, X, y)[1] for model in models] for _ in range(3)]
-        seconds = np.median(rounds, axis=0)
-        errors = [100 * (1 - model.score(X_test, y_test)) for model in models]
-        row(level, *(f"{v:.2f}" for v in (*seconds, seconds[1] / seconds[0], *errors)))
-
-
 if __name__ == "__main__":
-    run_parts(__doc__, accuracy, speed)
+    run_parts(__doc__, accuracy)

@@ -184,3 +184,20 @@ def test_a_later_pass_of_zero_weight_changes_nothing(estimator, table, output):
     more = {"classes": [0, 1, 2]} if is_classifier(estimator) else {}
     estimator.partial_fit(X, y, sample_weight=np.zeros(90), **more)
     assert_array_equal(output(estimator, X), before)
+
+
+@pytest.mark.filterwarnings("ignore:.*Autoencoder (has|explains)")
+def test_a_read_only_map_of_bytes_is_never_converted_whole(estimator, table, tmp_path):
+    path = tmp_path / "rows.npy"
+    np.save(
+        path, np.random.default_rng(0).integers(256, size=(60_000, 400), dtype="u1")
+    )
+    X, y = np.load(path, mmap_mode="r"), np.arange(60_000) % 2
+    if hasattr(estimator, "stride"):
+        estimator.set_params(patch_size=100, stride=100)
+    estimator.set_params(max_iter=1, batch_size=500).fit(X[:9], y[:9])
+    tracemalloc.start()
+    estimator.fit(X, y)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 0.5 * 4 * X.size

@@ -17,8 +17,8 @@ from skgated.preprocessing import ContrastNormalizer, PairTransformer
 
 figure, axes = plt.subplots(1, 3, figsize=(13, 4.8), layout="constrained")
 
-dots = make_shifted_dots(50_000, max_shift=3, random_state=0)
-shifts = RelationalAutoencoder(25, n_factors=100, random_state=0).fit(dots)
+dots = make_shifted_dots(30_000, max_shift=3, random_state=0)
+shifts = RelationalAutoencoder(60, n_factors=340, random_state=0).fit(dots)
 plot_filter_pairs(shifts, ax=axes[0]).set_title("shifted dots")
 
 photos = [photo.mean(axis=2, dtype=np.float32) for photo in load_sample_images().images]
@@ -31,7 +31,7 @@ for ax, (title, kind) in zip(axes[1:], tasks.items(), strict=True):
     autoencoder = RelationalAutoencoder(100, n_factors=400, random_state=0)
     model = make_pipeline(PairTransformer(whiten), autoencoder).fit(pairs)
     plot_filter_pairs(model, ax=ax).set_title(title)
-figure.savefig("filter-pairs.png", dpi=80)
+figure.savefig("filter-pairs.png", dpi=80, bbox_inches="tight")
 
 examples = make_shifted_dots(4, max_shift=3, random_state=1)
 new_images = make_shifted_dots(4, random_state=2)[:, :169]

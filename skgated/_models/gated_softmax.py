@@ -376,10 +376,13 @@ class Factored(GatedSoftmax):
         d_projected, d_class_factors = _ops.split_product_gradient(
             d_z @ weights["hidden_factors"], projected, class_factors, rows, classes
         )
+        xp = namespace(x)
+        gated = xp.take(projected, rows, axis=0)
+        gated *= xp.take(class_factors, classes, axis=0)
         return {
             "filters": d_projected.T @ x,
             "class_factors": d_class_factors,
-            "hidden_factors": d_z.T @ (projected[rows] * class_factors[classes]),
+            "hidden_factors": d_z.T @ gated,
         }
 
 
@@ -395,7 +398,9 @@ class Pretraining(Objective):
 
     def step_size(self, name: str) -> float:
         # Left free, the factors pull the classes apart before the filters have formed.
-        pace = {"tensor": 5.0, "class_factors": 0.1, "hidden_factors": 0.0}
+        pace = {"class_factors": 0.1, "hidden_factors": 0.0}
+        if "tensor" in self.model.shapes():
+            pace = {"tensor": 5.0, "hidden_bias": 5.0}
         return pace.get(name, 1.0) * self.model.step_size(name)
 
     def loss_and_gradient(

@@ -84,6 +84,7 @@ def sigmoid(z: Array) -> Array:
 
 def softplus_sum(z: Array, bias: Array) -> tuple[Array, Array]:
     """Sum softplus terms, and leave their sigmoids in `z`."""
+    z, bias = np.ascontiguousarray(z), np.ascontiguousarray(bias)
     sums = np.zeros(z.shape[:2])
     _softplus_sum(z, bias, sums, np.empty_like(bias), np.empty_like(bias))
     return sums, z

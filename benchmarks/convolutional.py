@@ -1,0 +1,58 @@
+"""ConvolutionalGatedSoftmaxClassifier, beside a small network given the same time."""
+
+from pathlib import Path
+
+from sklearn.base import clone
+
+from skgated import ConvolutionalGatedSoftmaxClassifier
+
+from . import problems
+from .metrics import judge
+from .report import header, make_parser, print_machine, row, timed
+from .rivals.cnn import SmallCNN
+from .search import choose
+
+_EDGES = {"stride": 1, "n_regions": 1, "alpha": 1e-6, "learning_rate_init": 0.02}
+_DIGITS = [{"n_hidden": 48}, {"n_hidden": 32, "n_regions": 8, "alpha": 3e-5}]
+_WOBBLE = {"augment_shift": 1, "augment_rotation": 12}
+_FLIPS = {"augment_flip": "both"}
+# The candidates, the epochs of a final fit, and moves that keep an image's class.
+PLANS = {
+    "rectangles": ([{}, {"patch_size": 5, "n_regions": 1}], 60, _FLIPS),
+    "convex": ([{**_EDGES, "patch_size": size} for size in (4, 5)], 24, _FLIPS),
+    "mnist-basic": (_DIGITS, 12, _WOBBLE),
+    "mnist-rot": (
+        [{"n_hidden": 64, "patch_size": size} for size in (9, 13)],
+        15,
+        {"augment_rotation": 180},
+    ),
+    "back-image": (_DIGITS, 12, _WOBBLE),
+}
+
+
+def run(folder: Path, name: str) -> None:
+    """Choose settings in fits a third as long, then fit with and without moves."""
+    X, y, X_test, y_test, _ = problem = problems.larochelle(folder, name)
+    candidates, n_epochs, moves = PLANS[name]
+    model = ConvolutionalGatedSoftmaxClassifier(
+        image_shape=(28, 28), max_iter=n_epochs // 3, random_state=0
+    )
+    best, _ = choose(model, candidates, problem)
+    rate, _ = choose(SmallCNN(8), [{"rate": 0.002}, {"rate": 0.006}], problem)
+    for augmentation in {}, moves:
+        ours = clone(model).set_params(max_iter=n_epochs, **best, **augmentation)
+        seconds = timed(ours.fit, X, y)[1]
+        rival = SmallCNN(seconds, augmentation=ours._model().augmentation, **rate)
+        errors = (
+            judge(m.predict_proba(X_test), y_test).error
+            for m in (ours, rival.fit(X, y))
+        )
+        row(name, augmentation, *(f"{e:.2f}" for e in errors), f"{seconds:.0f}", best)
+
+
+if __name__ == "__main__":
+    arguments = make_parser(__doc__, list(PLANS)).parse_args()
+    print_machine()
+    header("problem", "augmentation", "test error %", "network's", "seconds", "chosen")
+    for part in arguments.parts:
+        run(arguments.data, part)

@@ -1,0 +1,132 @@
+"""The table of "Gated Softmax Classification", blind to the layout of the pixels.
+
+Finished searches and fits are kept under --cache, so a stopped run goes on from there.
+"""
+
+import warnings
+from functools import cache, partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.exceptions import ConvergenceWarning
+
+from skgated import GatedSoftmaxClassifier
+
+from . import problems
+from .metrics import judge
+from .report import header, make_parser, print_machine, row, timed
+from .rivals import mlp
+from .rivals.svc import RbfSVC
+from .search import choose, remember
+
+
+def settings(K: int, F: int | None, alpha: float, masking: float, **more: Any) -> dict:
+    """Spell out one candidate."""
+    sizes = {"n_hidden": K, "n_factors": F}
+    return {**sizes, "alpha": alpha, "corruption_level": masking, **more}
+
+
+def candidates(name: str) -> tuple[list[dict], list[dict]]:
+    """Return short lists of factored and of unfactored settings for a problem."""
+    if name == "rectangles":
+        short = partial(settings, pretrain_steps=250)
+        return (
+            [
+                short(K, K, a, 0.8, max_iter=200)
+                for K in (100, 400)
+                for a in (1e-3, 3e-3)
+            ],
+            [short(100, None, 1e-3, 0.8, learning_rate_init=r) for r in (0.002, 0.004)]
+            + [short(100, None, 1e-4, 0.6)],
+        )
+    if name == "convex":
+        long = partial(settings, pretrain_steps=3000)
+        return (
+            [
+                long(100, 100, 1e-4, 0.1),
+                long(200, 200, 1e-4, 0.1),
+                long(100, 200, 3e-4, 0.2),
+            ],
+            [settings(100, None, 1e-3, 0.1, pretrain_steps=n) for n in (300, 1500)],
+        )
+    if name.startswith("mnist"):
+        long = partial(settings, max_iter=60)
+        return (
+            [
+                long(200, 200, 1e-4, 0.55),
+                long(300, 300, 5e-5, 0.55),
+                long(100, 300, 1e-4, 0.65),
+            ],
+            [settings(50, None, 1e-4, 0.55), settings(50, None, 1e-3, 0.3)],
+        )
+    ink = partial(settings, visible="bernoulli")
+    return (
+        [
+            ink(200, 200, 1e-4, 0.4),
+            settings(200, 200, 1e-4, 0.5),
+            settings(100, 300, 3e-4, 0.4),
+        ],
+        [ink(50, None, 3e-4, 0.4), settings(50, None, 1e-3, 0.5)],
+    )
+
+
+def final(model: Any, problem: problems.Problem) -> list[float]:
+    """Fit on training and validation rows; return the test quality and the seconds."""
+    X, y, X_test, y_test, _ = problem
+    fitting = timed(model.fit, X, y)[1]
+    if not hasattr(model, "predict_proba"):
+        accuracy, predicting = timed(model.score, X_test, y_test)
+        return [100 * (1 - accuracy), np.nan, np.nan, fitting, predicting]
+    proba, predicting = timed(model.predict_proba, X_test)
+    return [*judge(proba, y_test), fitting, predicting]
+
+
+def run(folder: Path, name: str, store: Path) -> None:
+    """Print a problem's row for each model."""
+    load = cache(lambda: problems.larochelle(folder, name))
+    factored, unfactored = candidates(name)
+    kernels = [{"C": 10, "sharpness": s} for s in (1, 2, 4, 8)]
+    entries = {
+        "factored": (GatedSoftmaxClassifier(random_state=0), factored, 3),
+        "unfactored": (GatedSoftmaxClassifier(random_state=0), unfactored, 3),
+        "SVC": (RbfSVC(), [*kernels, {"C": 2, "sharpness": 3}], 1),
+        "MLP": (mlp.make_mlp(len(load().y)), mlp.CANDIDATES, 1),
+    }
+    for label, (model, options, n_seeds) in entries.items():
+        place = store / name / label
+        best, validation = remember(
+            place / "search.json", partial(choose, model, options, load())
+        )
+        runs = []
+        for seed in range(n_seeds):
+            chosen = clone(model).set_params(
+                **best, **({"random_state": seed} if seed else {})
+            )
+            runs.append(
+                remember(place / f"{seed}.json", partial(final, chosen, load()))
+            )
+        error, loss, calibration, fitting, predicting = np.mean(runs, axis=0)
+        spread = f" ± {np.std(runs, axis=0, ddof=1)[0]:.2f}" if n_seeds > 1 else ""
+        figures = (
+            f"{validation:.1f}",
+            f"{error:.2f}{spread}",
+            f"{loss:.3f}".replace("nan", ""),
+            f"{calibration:.1f}".replace("nan", ""),
+        )
+        row(name, label, *figures, f"{fitting:.0f}", f"{predicting:.1f}", best)
+
+
+if __name__ == "__main__":
+    parser = make_parser(__doc__, problems.LAROCHELLE)
+    parser.add_argument("--cache", type=Path, default=Path("build/larochelle"))
+    arguments = parser.parse_args()
+    print_machine()
+    warnings.simplefilter("ignore", ConvergenceWarning)
+    header(
+        *("problem", "model", "validation %", "test error %", "log loss"),
+        *("calibration %", "fit s", "predict s", "chosen"),
+    )
+    for part in arguments.parts:
+        run(arguments.data, part, arguments.cache)
