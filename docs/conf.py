@@ -1,0 +1,44 @@
+"""Sphinx settings. Build with ``sphinx-build -W --keep-going docs build/html``."""
+
+import re
+from typing import Any
+
+import skgated
+
+project = "skgated"
+author = copyright = "The skgated developers"
+release = skgated.__version__
+
+extensions = [
+    "sphinx.ext.autodoc",
+    "sphinx.ext.autosummary",
+    "myst_parser",
+    "numpydoc",
+]
+html_theme = "furo"
+html_title = f"skgated {release}"
+
+myst_enable_extensions = ["dollarmath"]
+myst_heading_anchors = 3
+
+default_role = "literal"
+autodoc_default_options = {"members": True, "inherited-members": True}
+autodoc_typehints = "none"  # The docstrings give the types.
+numpydoc_class_members_toctree = False  # Methods are on their class's page.
+
+# Inherited docstrings point into scikit-learn's own manual and glossary.
+suppress_warnings = ["ref.ref", "ref.term"]
+
+
+def escape_shapes(*arguments: Any) -> None:
+    """Keep ``(n, *grid_shape_)`` in a type from being read as emphasis and a link."""
+    lines = arguments[-1]
+    for i, line in enumerate(lines):
+        name, colon, kind = line.partition(" : ")
+        if colon and not line.startswith(" ") and "`" not in kind:
+            lines[i] = name + colon + re.sub(r"\*|_\b", r"\\\g<0>", kind)
+
+
+def setup(app: Any) -> None:
+    """Escape the docstrings before numpydoc reads them."""
+    app.connect("autodoc-process-docstring", escape_shapes, priority=400)
