@@ -42,7 +42,7 @@ def run(folder: Path, name: str) -> None:
     for augmentation in {}, moves:
         ours = clone(model).set_params(max_iter=n_epochs, **best, **augmentation)
         seconds = timed(ours.fit, X, y)[1]
-        rival = SmallCNN(seconds, augmentation=ours._model().augmentation, **rate)
+        rival = SmallCNN(seconds, augmentation=ours._objective().augmentation, **rate)
         errors = (
             judge(m.predict_proba(X_test), y_test).error
             for m in (ours, rival.fit(X, y))

@@ -67,7 +67,12 @@ def cluster(folder: Path) -> None:
     X, y, X_test, y_test = _mnist(folder)
     X, y = X[np.argsort(y)], np.sort(y)
     model = GatedSoftmaxClassifier(random_state=0)
-    settings = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
+    settings = {
+        "threads_per_worker": 1,
+        "host": "127.0.0.1",
+        "dashboard_address": None,
+        "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0", "dashboard": False},
+    }
     with threadpool_limits(1), Client(n_workers=2, **settings) as client:
         chunks = client.persist(da.from_array(X, (7500, -1)).map_blocks(np.copy))
         short = clone(model).set_params(max_iter=1, pretrain_steps=1)

@@ -31,7 +31,7 @@ def _score(model: Any, X: np.ndarray, y: np.ndarray) -> float:
 
 
 def remember(path: Path, work: Callable[[], Any]) -> Any:
-    """Return the result stored at `path`, doing and storing the work if there is none."""
+    """Return the result stored at `path`, or else do the work and store it."""
     if not path.exists():
         result = json.dumps(work(), default=float)
         path.parent.mkdir(parents=True, exist_ok=True)

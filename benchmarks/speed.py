@@ -155,7 +155,8 @@ import skgated
 ticks.append(time.perf_counter())
 X = np.random.default_rng(0).random((60, 20))
 for _ in range(2):
-    skgated.GatedSoftmaxClassifier(4, max_iter=1, pretrain_steps=1).fit(X, X[:, 0] > .5).predict(X)
+    model = skgated.GatedSoftmaxClassifier(4, max_iter=1, pretrain_steps=1)
+    model.fit(X, X[:, 0] > 0.5).predict(X)
     ticks.append(time.perf_counter())
 importing, first, second = np.diff(ticks)
 print(importing, first - second)

@@ -2,6 +2,7 @@
 
 import math
 from abc import abstractmethod
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -148,7 +149,8 @@ class GatedAutoencoder(
         Returns
         -------
         reconstruction : ndarray of shape (n_samples, n_features)
-            In the units of `X`.
+            In the units of `X`. A relational model with ``symmetric=False`` was never
+            trained to reconstruct the x half.
         """
         X = self._check_input(X)
         return self._to_user_units(self._map_rows(self._model().reconstruct, X))
@@ -169,6 +171,7 @@ class GatedAutoencoder(
         scores : ndarray of shape (n_samples,)
             One minus the row's loss over the mean loss that a constant predictor had
             on the training rows. 1 is perfect, and 0 no better than the constant.
+            Cross-entropy reads values beyond the training range as its ends.
         """
         X = self._check_input(X)
         model = self._model()
@@ -269,7 +272,7 @@ class GatedAutoencoder(
         self._set_units(**{k: np.concatenate([p[k] for p in parts]) for k in parts[0]})
 
     def _requested_structure(self) -> dict[str, Any]:
-        usual_factors = max(1, 4 * self.n_hidden)
+        usual_factors = max(1, 4 * int(self.n_hidden))
         return {
             "n_hidden": self.n_hidden,
             "n_factors": usual_factors if self.n_factors == "auto" else self.n_factors,
@@ -296,6 +299,10 @@ class GatedAutoencoder(
             topography=_TOPOGRAPHIES.get(self.topography),
             normalize=self.normalize_filters,
         )
+
+    def _objective(self) -> Any:
+        # Adam bounds its own steps.
+        return replace(super()._objective(), clipped=self.solver == "sgd")
 
     def _auto(self, name: str, n_rows: int) -> float:
         if name == "max_iter":

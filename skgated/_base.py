@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import wraps
+from inspect import signature
 from typing import Any, TypeVar, cast
 
 from sklearn.base import BaseEstimator
@@ -36,17 +37,18 @@ def fit_method(method: _Method) -> _Method:
         before = vars(self).copy()
         try:
             return method(self, *args, **kwargs)
-        except BaseException as error:
-            if not isinstance(error, FitInterrupted):
-                vars(self).clear()
-                vars(self).update(before)
+        except FitInterrupted as interrupt:
+            raise KeyboardInterrupt from interrupt
+        except BaseException:
+            vars(self).clear()
+            vars(self).update(before)
             raise
 
     return cast(_Method, guarded)
 
 
 class FitInterrupted(KeyboardInterrupt):
-    """Ctrl-C, raised again after the fit has stored a usable model."""
+    """Ctrl-C, on its way out of a fit that has stored a usable model."""
 
 
 class StoredEstimator(BaseEstimator):
@@ -56,8 +58,12 @@ class StoredEstimator(BaseEstimator):
         return {**super().__getstate__(), "_format_version": FORMAT_VERSION}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        state = dict(state)
-        version = state.pop("_format_version")
+        # A parameter that is newer than the stored model takes its default.
+        parameters = signature(type(self)).parameters.values()
+        state = {
+            p.name: p.default for p in parameters if p.default is not p.empty
+        } | state
+        version = state.pop("_format_version", FORMAT_VERSION)
         if version > FORMAT_VERSION:
             raise ValueError(
                 f"This {type(self).__name__} was stored in format {version}, but the "

@@ -55,7 +55,8 @@ class GatedSoftmaxClassifier(GatedClassifier):
         falls to zero along a cosine. L-BFGS and conjugate gradients use the exact full
         gradient, with one fixed draw of the corruption.
     learning_rate_init : float or "auto", default="auto"
-        The peak learning rate. "auto" is 0.006 for Adam and 0.05 for SGD.
+        The peak learning rate. "auto" is 0.006 for Adam and 0.05 for SGD, and a third
+        of that in `partial_fit`.
     momentum : float, default=0.9
         SGD's momentum, and the decay of Adam's first moment.
     batch_size : int or "auto", default="auto"
@@ -193,16 +194,13 @@ class GatedSoftmaxClassifier(GatedClassifier):
         return self._softmax(Inputs(**self._inputs))
 
     def _auto(self, name: str, n_rows: int) -> float:
-        n_updates = max(600, round(25 * n_rows**0.5))
-        most_corruption = 0.4
-        if self.visible_ == "gaussian":
-            most_corruption = min(0.4, max(0.15, self.n_features_in_ / 2000))
-        if self.solver in SCIPY_METHODS:  # One fixed draw would only lose information.
-            most_corruption = 0
         # A row of few columns has none to spare, and little structure to pre-train on.
-        return {
-            "max_iter": n_updates,
-            "pretrain_steps": n_updates // 4 if self.n_features_in_ >= 10 else 0,
-            "learning_rate_init": 0.05 if self.solver == "sgd" else 0.006,
-            "corruption_level": min(most_corruption, self.n_features_in_ / 200),
-        }[name]
+        width = self.n_features_in_
+        if name == "pretrain_steps":
+            return super()._auto("max_iter", n_rows) // 4 if width >= 10 else 0
+        if name != "corruption_level":
+            return super()._auto(name, n_rows)
+        if self.solver in SCIPY_METHODS:  # One fixed draw would only lose information.
+            return 0.0
+        most = 0.4 if self.visible_ == "bernoulli" else max(0.15, width / 2000)
+        return min(most, 0.4, width / 200)

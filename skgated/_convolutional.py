@@ -1,6 +1,6 @@
 """The convolutional gated softmax classifier."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from math import prod
 from numbers import Integral, Real
 from typing import Any
@@ -64,10 +64,10 @@ class ConvolutionalGatedSoftmaxClassifier(GatedClassifier):
     visible : {"auto", "bernoulli", "gaussian"}, default="auto"
         How each channel is scaled, and modelled by contrastive divergence: on a unit
         range, or standardised. "auto" is Bernoulli if values gather at its ends.
-    corruption : {"mask", "gaussian", "flip"} or None, default="mask"
+    corruption : {"mask", "gaussian", "flip"} or None, default=None
         Noise on the training rows, as a regulariser: set values to their mean, add
         Gaussian noise, or mirror values within their range.
-    corruption_level : float, default=0.0
+    corruption_level : float, default=0.1
         The share of values masked or flipped, or the noise's standard deviation in
         internal units.
     augment_shift : int, default=0
@@ -84,7 +84,8 @@ class ConvolutionalGatedSoftmaxClassifier(GatedClassifier):
         falls to zero along a cosine. L-BFGS and conjugate gradients use the exact full
         gradient, with one fixed draw of the corruption.
     learning_rate_init : float or "auto", default="auto"
-        The peak learning rate. "auto" is 0.006 for Adam and 0.05 for SGD.
+        The peak learning rate. "auto" is 0.006 for Adam and 0.05 for SGD, and a third
+        of that in `partial_fit`.
     momentum : float, default=0.9
         SGD's momentum, and the decay of Adam's first moment.
     batch_size : int or "auto", default="auto"
@@ -122,6 +123,8 @@ class ConvolutionalGatedSoftmaxClassifier(GatedClassifier):
         The labels.
     image_shape_ : tuple of int
         The shape of one sample.
+    channel_axis_ : {0, -1} or None
+        What `channel_axis` came to.
     patch_shape_ : tuple of int
         The shape of a patch, with any channels last.
     stride_, grid_shape_ : tuple of int
@@ -196,8 +199,8 @@ class ConvolutionalGatedSoftmaxClassifier(GatedClassifier):
         pretrain_steps: int = 0,
         generative_weight: float = 0.0,
         visible: str = "auto",
-        corruption: str | None = "mask",
-        corruption_level: float = 0.0,
+        corruption: str | None = None,
+        corruption_level: float = 0.1,
         augment_shift: int = 0,
         augment_rotation: float = 0.0,
         augment_flip: str | None = None,
@@ -295,6 +298,11 @@ class ConvolutionalGatedSoftmaxClassifier(GatedClassifier):
 
     def _requested_grid(self) -> Grid:
         shape = self.image_shape_ if self.image_shape is None else self.image_shape
+        if self.channel_axis == "auto" and len(shape) == 3 and shape[0] <= 4 < shape[2]:
+            raise ValueError(
+                f"Samples of shape {tuple(shape)} seem to have their channels first. "
+                "Set channel_axis=0 if so, and otherwise channel_axis=-1."
+            )
         size: Any = self.patch_size
         stride = self.stride
         if size == "auto":
@@ -313,12 +321,12 @@ class ConvolutionalGatedSoftmaxClassifier(GatedClassifier):
     def _choose_units(self, columns: Columns) -> None:
         grid = self._requested_grid()
         self.patch_shape_, self.stride_ = grid.patch_shape, grid.stride
-        self.grid_shape_ = grid.shape
+        self.grid_shape_, self.channel_axis_ = grid.shape, grid.channel_axis
         self._choose_visible(columns)
         if prod(grid.shape) == 1:  # Nothing is shared, so each column keeps its units.
             return self._set_units(**columns.units(self.visible_))
         pixels = grid.layout().reshape(-1, grid.layout().shape[-1])
-        by_channel = Columns.merge(columns[pixel] for pixel in pixels)
+        by_channel = columns.pool(pixels)
         channel = np.argsort(pixels.ravel()) % pixels.shape[1]
         units = by_channel.units(self.visible_)
         return self._set_units(**{name: a[channel] for name, a in units.items()})
@@ -343,24 +351,28 @@ class ConvolutionalGatedSoftmaxClassifier(GatedClassifier):
             Grid(*(self._structure[n] for n in names)),
             Inputs(**self._inputs),
         )
-        patches, flips = grid.patches(), _FLIPS[self.augment_flip]
+        patches = grid.patches()
         return Convolutional(
             **self._settings(inputs),
             patch_model=self._softmax(inputs[patches[0]]),
             patches=patches,
             regions=grid.regions(self._structure["n_regions"]),
-            augmentation=Augmentation(
-                grid.layout(), self.augment_shift, self.augment_rotation, flips
-            ),
+            augmentation=Augmentation(grid.layout()),
+        )
+
+    def _objective(self) -> Any:
+        model = super()._objective()
+        moves = (
+            int(self.augment_shift),
+            self.augment_rotation,
+            _FLIPS[self.augment_flip],
+        )
+        return replace(
+            model, augmentation=Augmentation(model.augmentation.layout, *moves)
         )
 
     def _batch_size(self, rows: Rows) -> int:
         return 32 if self.batch_size == "auto" else int(self.batch_size)
-
-    def _auto(self, name: str, n_rows: int) -> float:
-        if name == "max_iter":
-            return max(600, round(25 * n_rows**0.5))
-        return 0.05 if self.solver == "sgd" else 0.006
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

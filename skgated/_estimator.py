@@ -32,10 +32,10 @@ from ._training.rows import Rows
 from ._training.scaling import Columns
 from ._training.solvers import (
     SCIPY_METHODS,
-    DivergenceError,
     FullBatchSolver,
     MinibatchSolver,
     all_finite,
+    divergence,
 )
 
 AUTO = StrOptions({"auto"})
@@ -107,6 +107,10 @@ class GatedEstimator(CallbackSupportMixin, FittedModel):
         """Draw the starting weights."""
         return self._model().initialize(rng)
 
+    def _objective(self) -> Any:
+        """Return the model, with the settings that only training needs."""
+        return replace(self._model(), corruption=self._corruption())
+
     def _pretrain(self, state: State, rows: Rows, monitor: Monitor) -> None:
         """Improve the starting weights before the first `fit`."""
 
@@ -148,7 +152,7 @@ class GatedEstimator(CallbackSupportMixin, FittedModel):
 
     def _resolved(self, name: str, n_rows: int) -> Any:
         value = getattr(self, name)
-        return self._auto(name, n_rows) if value == "auto" else value
+        return self._auto(name, n_rows) if value == "auto" else _plain(value)
 
     def _train(
         self,
@@ -174,7 +178,7 @@ class GatedEstimator(CallbackSupportMixin, FittedModel):
         # solvers take the faster type whatever they are given.
         dtype = self._dtype if self.solver in SCIPY_METHODS else np.float32
         seed = self._state["seed"] if resume else self._draw_seed()
-        rng, model = np.random.default_rng(seed), self._model()
+        rng, model = np.random.default_rng(seed), self._objective()
         rows = held_out = self._in_units(rows, dtype)
         if validation is not None:
             held_out = self._in_units(validation, dtype)
@@ -185,9 +189,16 @@ class GatedEstimator(CallbackSupportMixin, FittedModel):
 
         if resume:
             state = self._resumed_state(dtype, keep_moments=one_pass)
+            monitor.start_from(state.weights)
         else:
             weights = self._initial_weights(rows, rng)
             state = State(move_weights(weights, dtype, self.device), seed)
+        state.n_rows += len(rows)
+        state.total_weight += rows.total_weight
+        if one_pass:
+            rows = replace(rows, unit_weight=state.total_weight / state.n_rows)
+        if resume:
+            self._warn_if_out_of_range(rows)
         n_epochs = self._n_epochs(rows, one_pass)
         attributes = partial(self._attributes, state, monitor, *self._curves())
         callbacks = Callbacks(self, n_epochs, _hook_data(*given), attributes)
@@ -204,7 +215,7 @@ class GatedEstimator(CallbackSupportMixin, FittedModel):
             raise FitInterrupted from interrupt
         self.__dict__.update(attributes(keep_moments=one_pass))
         callbacks.end_fit()
-        self._warn_if_unconverged(monitor)
+        self._warn_if_unconverged(monitor, n_epochs)
         if not one_pass and self.n_iter_ and (fault := self._diagnose(rows, held_out)):
             warnings.warn(f"{monitor.name} {fault}", stacklevel=5)
 
@@ -213,7 +224,8 @@ class GatedEstimator(CallbackSupportMixin, FittedModel):
         for name in self.__dict__.pop("_state", {}).get("weights", []):
             delattr(self, f"{name}_")
         self._choose_units(rows.measure())
-        self._structure = self._requested_structure()
+        structure = self._requested_structure()
+        self._structure = {name: _plain(value) for name, value in structure.items()}
         self._dtype = np.dtype(result_dtype(rows.input_dtype)).name
         self.loss_curve_: list[float] = []
         self.validation_scores_: list[float] | None = None
@@ -275,11 +287,11 @@ class GatedEstimator(CallbackSupportMixin, FittedModel):
     def _batch_size(self, rows: Rows) -> int:
         if self.batch_size == "auto":  # Small data still gets several updates an epoch.
             return min(128, max(32, len(rows) // 16))
-        return self.batch_size
+        return int(self.batch_size)
 
     def _n_epochs(self, rows: Rows, one_pass: bool) -> int:
         if one_pass or self.max_iter != "auto":
-            return 1 if one_pass else self.max_iter
+            return 1 if one_pass else int(self.max_iter)
         if self.solver in SCIPY_METHODS:
             return 500
         n_batches = math.ceil(len(rows) / self._batch_size(rows))
@@ -292,17 +304,38 @@ class GatedEstimator(CallbackSupportMixin, FittedModel):
             method = SCIPY_METHODS[self.solver]
             return FullBatchSolver(method, float(self.alpha), n_epochs)
         batch_size = self._batch_size(rows)
+        rate = self._resolved("learning_rate_init", len(rows))
+        if self.learning_rate_init == "auto" and not scheduled:
+            rate /= 3  # A constant rate has no quiet end in which to settle.
         return MinibatchSolver(
             OPTIMIZERS[self.solver](self.momentum),
-            rate=self._resolved("learning_rate_init", len(rows)),
+            rate=rate,
             alpha=self.alpha,
             batch_size=batch_size,
             n_steps=n_epochs * rows.n_batches(batch_size),
             scheduled=scheduled,
         )
 
-    def _warn_if_unconverged(self, monitor: Monitor) -> None:
-        """Warn if a fit was to stop by `tol`, and ran out of epochs instead."""
+    def _warn_if_out_of_range(self, rows: Rows) -> None:
+        lengths = np.linalg.norm(rows.sample(100, seed=0).whole().x, axis=1)
+        usual = max(np.linalg.norm(self._inputs["std"]), self.n_features_in_**0.5 / 4)
+        if (ratio := np.median(lengths) / usual) > 10:
+            warnings.warn(
+                f"These rows are about {ratio:.0f} times as far from the mean as those "
+                "that fixed the model's internal units, so it will learn poorly. Start "
+                "again, with a first batch that is typical of the data.",
+                stacklevel=6,
+            )
+
+    def _warn_if_unconverged(self, monitor: Monitor, n_epochs: int) -> None:
+        """Warn if a fit never began, or was to stop by `tol` and ran out of epochs."""
+        if n_epochs and not monitor.losses and monitor.time_used() >= 1:
+            warnings.warn(
+                f"{monitor.name} used up max_time={self.max_time} before its first "
+                "update. Raise it: a first fit also spends some seconds compiling.",
+                ConvergenceWarning,
+                stacklevel=6,
+            )
         # Reaching the end of a schedule is a normal end, unless the user gave a tol.
         asked = self.tol != "auto" or self.solver in SCIPY_METHODS
         ran_out = monitor.losses and not monitor.converged and monitor.time_used() < 1
@@ -337,9 +370,11 @@ class GatedEstimator(CallbackSupportMixin, FittedModel):
         """Return the fitted attributes of a run, given the curves from before it."""
         weights = move_weights(monitor.best_weights or state.weights, self._dtype)
         if not all_finite(weights):
-            raise DivergenceError(monitor)
-        if monitor.validate is not None:
-            scores = (scores or []) + monitor.validation_scores
+            raise divergence(monitor)
+        if monitor.validate is not None or scores is not None:  # One for every epoch.
+            new = monitor.validation_scores or [math.nan] * len(monitor.losses)
+            scores = (scores or [math.nan] * len(losses)) + new
+        self._model().settle(weights)
         # Only partial_fit resumes an optimiser, so only it pays for storing one.
         moments = [move_weights(m, np.float32) for m in state.moments if keep_moments]
         return {
@@ -349,6 +384,11 @@ class GatedEstimator(CallbackSupportMixin, FittedModel):
             "n_iter_": len(losses) + len(monitor.losses),
             "validation_scores_": scores,
         }
+
+
+def _plain(value: Any) -> Any:
+    """Turn a NumPy scalar, which could overflow, into Python's."""
+    return value.item() if isinstance(value, np.generic) else value
 
 
 def _hook_data(X: Any, y: Any, sample_weight: Any) -> dict[str, Any]:

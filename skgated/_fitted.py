@@ -33,7 +33,7 @@ class FittedModel(StoredEstimator, metaclass=ABCMeta):
 
     @abstractmethod
     def _model(self) -> Any:
-        """Build the mathematics from `_structure` and the training parameters."""
+        """Build the mathematics from fitted state. It needs no valid parameter."""
 
     def _is_fitted(self) -> bool:
         return hasattr(self, "_state")

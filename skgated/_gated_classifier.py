@@ -89,7 +89,8 @@ class GatedClassifier(ClassifierMixin, SoftmaxEstimator):
     ) -> Self:
         """Make one pass over the rows, in minibatches, at a constant learning rate.
 
-        The first call fixes the internal units. There is no pre-training or early
+        The rate is eased in over the first 50 updates. The first call fixes the
+        internal units, so give it typical rows. There is no pre-training or early
         stopping, and `generative_weight` is not annealed.
 
         Parameters

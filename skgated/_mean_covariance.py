@@ -9,6 +9,7 @@ from ._autoencoder import GatedAutoencoder
 from ._base import public
 from ._models.inputs import Inputs
 from ._models.mean_covariance import MeanCovariance
+from ._models.noise import Corruption
 from ._models.reconstruction import LOSSES
 from ._sklearn import Interval
 from ._training.scaling import Columns
@@ -60,7 +61,8 @@ class MeanCovarianceAutoencoder(GatedAutoencoder):
         gradient, with one fixed draw of the corruption.
     learning_rate_init : float or "auto", default="auto"
         The peak learning rate. "auto" is 0.005 for Adam, and less for SGD the wider
-        the rows are.
+        the rows are. SGD's gradients are clipped.
+        `partial_fit` takes a third of "auto".
     momentum : float, default=0.9
         SGD's momentum, and the decay of Adam's first moment.
     batch_size : int or "auto", default="auto"
@@ -228,6 +230,6 @@ class MeanCovarianceAutoencoder(GatedAutoencoder):
         return MeanCovariance(
             gating=self._gating(inputs, inputs, ("filters", "filters")),
             y_loss=LOSSES[self.loss_](inputs),
-            corruption=self._corruption(),
+            corruption=Corruption(),
             n_mean=self._structure["n_mean"],
         )

@@ -14,6 +14,7 @@ from ._base import public
 from ._device import move
 from ._fitted import INPUT_DTYPES, result_dtype
 from ._models.inputs import Inputs
+from ._models.noise import Corruption
 from ._models.planes import quadrature_filters, search_planes
 from ._models.reconstruction import LOSSES
 from ._models.relational import Relational
@@ -56,8 +57,8 @@ class RelationalAutoencoder(GatedAutoencoder):
         Reconstruct x from y as well as y from x.
     pretrain_steps : int, default=150
         Steps of a search for the planes that the transformations turn, where the first
-        `fit` starts its filters. It needs a factored model, x and y of one width, and
-        ten rows for each column of x. Otherwise, or at 0, filters start at random.
+        `fit` starts its filters. It needs a factored model, x and y of one width up to
+        2,000, and ten rows a column of x. Otherwise, or at 0, filters start at random.
     loss : {"auto", "squared_error", "cross_entropy", "multinomial"}, default="auto"
         For real values, which are standardised inside; for values between two ends,
         such as binary pixels; or for counts and one-hot rows. "auto" is cross-entropy
@@ -85,7 +86,8 @@ class RelationalAutoencoder(GatedAutoencoder):
         gradient, with one fixed draw of the corruption.
     learning_rate_init : float or "auto", default="auto"
         The peak learning rate. "auto" is 0.005 for Adam, and less for SGD the wider
-        the rows are.
+        the rows are. SGD's gradients are clipped.
+        `partial_fit` takes a third of "auto".
     momentum : float, default=0.9
         SGD's momentum, and the decay of Adam's first moment.
     batch_size : int or "auto", default="auto"
@@ -379,7 +381,7 @@ class RelationalAutoencoder(GatedAutoencoder):
         width, n_factors = self.n_features_x_, self._structure["n_factors"] or 0
         n_planes = min(n_factors // 4, width // 2)
         comparable = 2 * width == self.n_features_in_ and len(rows) >= 10 * width
-        if not (self.pretrain_steps and n_planes and comparable):
+        if not (self.pretrain_steps and n_planes and comparable and width <= 2000):
             return
         sample = rows.sample(max(8000, 10 * width), state.seed).whole()
         search = search_planes(*self._model().split(sample.x), sample.weight, n_planes)
@@ -400,6 +402,6 @@ class RelationalAutoencoder(GatedAutoencoder):
             gating=self._gating(x, y, _FILTERS),
             x_loss=loss(x),
             y_loss=loss(y),
-            corruption=self._corruption(),
+            corruption=Corruption(),
             symmetric=self.symmetric,
         )

@@ -1,5 +1,6 @@
 """From a classifier's parameters to a gated softmax model, and its pre-training."""
 
+from dataclasses import replace
 from numbers import Integral, Real
 from typing import Any
 
@@ -7,6 +8,7 @@ from ._device import move, move_weights
 from ._estimator import AUTO, GatedEstimator
 from ._models.gated_softmax import Factored, Pretraining, Unfactored
 from ._models.inputs import Inputs
+from ._models.noise import Corruption
 from ._sklearn import Interval, StrOptions
 from ._training.monitor import Monitor
 from ._training.optimizers import Adam, State
@@ -14,9 +16,9 @@ from ._training.rows import Rows
 from ._training.scaling import Columns
 from ._training.solvers import SCIPY_METHODS, MinibatchSolver
 
-# Minibatch gradients leave out a row's class if its residual is smaller than this.
+# Minibatch gradients may leave out a row's class if its residual is smaller than this.
 SKIP_BELOW = 1e-4
-_PRETRAINING_RATE = 0.006
+_ADAM_RATE = 0.006
 
 
 class SoftmaxEstimator(GatedEstimator):
@@ -55,10 +57,22 @@ class SoftmaxEstimator(GatedEstimator):
             "n_classes": len(self.classes_),
             "n_hidden": self._structure["n_hidden"],
             "bernoulli": self.visible_ == "bernoulli",
-            "corruption": self._corruption(),
-            "generative_weight": self.generative_weight,
-            "skip_below": 0.0 if self.solver in SCIPY_METHODS else SKIP_BELOW,
+            "corruption": Corruption(),
+            "generative_weight": 0.0,
+            "skip_below": 0.0,
         }
+
+    def _objective(self) -> Any:
+        return replace(
+            super()._objective(),
+            generative_weight=self.generative_weight,
+            skip_below=0.0 if self.solver in SCIPY_METHODS else SKIP_BELOW,
+        )
+
+    def _auto(self, name: str, n_rows: int) -> float:
+        if name == "max_iter":
+            return max(600, round(25 * n_rows**0.5))
+        return 0.05 if self.solver == "sgd" else _ADAM_RATE
 
     def _softmax(self, inputs: Inputs) -> Factored | Unfactored:
         if (n_factors := self._structure["n_factors"]) is None:
@@ -71,7 +85,7 @@ class SoftmaxEstimator(GatedEstimator):
             return
         solver = MinibatchSolver(
             Adam(momentum=0.9),
-            rate=_PRETRAINING_RATE,
+            rate=_ADAM_RATE,
             alpha=self.alpha,
             batch_size=self._batch_size(rows),
             n_steps=n_steps,

@@ -185,3 +185,10 @@ def test_the_default_validation_split_is_capped():
     model = GatedSoftmaxClassifier(early_stopping=True)
     assert [model._n_held_out(n) for n in (95, 10**6)] == [10, 10_000]
     assert model.set_params(validation_fraction=0.1)._n_held_out(10**6) == 100_000
+
+
+def test_one_wild_row_does_not_ruin_the_units(digits):
+    X, y, X_test, y_test = digits
+    model = GatedSoftmaxClassifier(30, random_state=0)
+    model.fit(np.vstack([X, np.full(64, 9999)]), np.append(y, 0))
+    assert model.score(X_test, y_test) > 0.9

@@ -35,6 +35,7 @@ def test_a_patch_of_the_whole_image_is_the_plain_classifier(
 ):
     X, y, X_test, _ = digits
     shared = {"n_factors": n_factors, "pretrain_steps": 5, "corruption_level": 0.2}
+    shared["corruption"] = "mask"
     shared |= {"batch_size": 50, "max_iter": 3, "random_state": 0, **training}
     plain = GatedSoftmaxClassifier(6, **shared).fit(X, y)
     whole = ConvolutionalGatedSoftmaxClassifier(6, patch_size=8, **shared)
@@ -84,6 +85,17 @@ def test_layouts_of_colour_images_agree(model):
     assert first.hidden_proba(np.moveaxis(X, -1, 1)).shape == (40, 8 * 5 * 4)
 
 
+def test_a_few_more_rows_do_not_wreck_a_fitted_model(digits):
+    X, y, X_test, y_test = digits
+    model = ConvolutionalGatedSoftmaxClassifier(
+        8, image_shape=(8, 8), patch_size=5, max_iter=10, random_state=0
+    )
+    before = model.fit(X, y).score(X_test, y_test)
+    for i in range(12):
+        model.partial_fit(X[i : i + 1], y[i : i + 1])
+    assert model.score(X_test, y_test) > before - 0.02
+
+
 def test_evidence_adds_up_to_the_log_odds(model):
     X, y = strokes(100, 0)
     total = model.fit(X, y).evidence(X, 1).sum(axis=(1, 2)) + np.diff(model.class_bias_)
@@ -118,6 +130,7 @@ REFUSED = {
     r"\(120,\).*\(9, 9\)": lambda m, X, y: m.set_params(image_shape=(9, 9)).fit(
         X.reshape(-1, 120), y
     ),
+    "channels first": lambda m, X, y: m.fit(X[:, None], y),
     "does not fit": lambda m, X, y: m.set_params(patch_size=11).fit(X, y),
     "Resize or crop": lambda m, X, y: m.fit([X[0], X[1, :5]], [0, 1]),
     "need images": lambda m, X, y: m.set_params(augment_rotation=5).fit(X[:, 0], y),

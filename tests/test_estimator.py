@@ -3,6 +3,7 @@
 import pickle
 import time
 from concurrent.futures import ThreadPoolExecutor
+from copy import deepcopy
 
 import numpy as np
 import pytest
@@ -49,9 +50,35 @@ def test_pickling_between_passes_changes_nothing(estimator, table, output, solve
 def test_later_passes_may_lack_classes_and_leave_the_range(estimator, table, output):
     X, y = table
     scale = one_pass(estimator, X, y).input_scale_.copy()
-    one_pass(estimator, 10 * X[y == 1] - 20, y[y == 1])
+    one_pass(estimator, 3 * X[y == 1] - 5, y[y == 1])
     assert_array_equal(estimator.input_scale_, scale)
+    with pytest.warns(UserWarning, match="times as far from the mean") as caught:
+        one_pass(estimator, 100 * X, y)
+    assert caught[0].filename == __file__
     assert np.isfinite(output(estimator, X)).all()
+
+
+def test_weights_count_from_one_pass_to_the_next(estimator, table, output):
+    X, y = table
+    estimator.set_params(solver="sgd", momentum=0, alpha=0, learning_rate_init=1e-3)
+    before, changes = output(one_pass(estimator, X, y), X), []
+    for weight in 1e-6, 1:
+        later = one_pass(deepcopy(estimator), X[:1], y[:1], sample_weight=[weight])
+        changes.append(abs(output(later, X) - before).max())
+    assert changes[0] < 0.1 * changes[1]
+
+
+def test_a_warm_start_never_stops_on_worse_weights(estimator, table, output):
+    X, y = table
+    estimator.set_params(max_iter=30, early_stopping=True)
+    before = output(estimator.fit(X, y, X_val=X, y_val=y), X)
+    estimator.set_params(warm_start=True, max_iter=1, learning_rate_init=30)
+    assert_array_equal(output(estimator.fit(X, y, X_val=X, y_val=y), X), before)
+
+
+def test_a_fit_with_no_time_to_begin_warns(estimator, table):
+    with pytest.warns(ConvergenceWarning, match="before its first update"):
+        estimator.set_params(max_time=1e-9).fit(*table)
 
 
 def test_warm_start_continues_with_another_solver(estimator, table):
@@ -86,7 +113,7 @@ def test_early_stopping_copes_with_rare_classes_and_partial_fit(estimator, table
     y = np.where(np.arange(90) == 0, 2, y % 2)
     estimator.set_params(early_stopping=True).fit(X, y)
     assert len(estimator.validation_scores_) == 3
-    assert one_pass(estimator, X, y).n_iter_ == 4
+    assert one_pass(estimator, X, y).n_iter_ == len(estimator.validation_scores_) == 4
 
 
 def test_running_out_of_epochs_warns_only_if_tol_was_given(estimator, table):

@@ -146,6 +146,7 @@ def test_bad_data_is_refused_and_nothing_is_lost(estimator, table, message):
 @pytest.mark.parametrize(
     ("params", "error", "message"),
     [
+        ({"corruption_level": None}, ValueError, "'corruption_level' parameter"),
         ({"n_factors": 0}, ValueError, "'n_factors' parameter"),
         ({"corruption": "mask", "corruption_level": 1}, ValueError, "under 1"),
         (
@@ -201,3 +202,11 @@ def test_a_read_only_map_of_bytes_is_never_converted_whole(estimator, table, tmp
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 0.5 * 4 * X.size
+
+
+def test_small_numpy_integers_serve_as_settings(estimator, table, output):
+    X, y = table
+    settings = {"n_hidden": 70, "batch_size": 100, "max_iter": 2}
+    expected = output(estimator.set_params(**settings).fit(X, y), X)
+    estimator.set_params(**{name: np.uint8(n) for name, n in settings.items()})
+    assert_array_equal(output(estimator.fit(X, y), X), expected)

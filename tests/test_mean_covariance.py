@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
-from sklearn.datasets import load_wine
+from sklearn.datasets import load_breast_cancer, load_iris, load_wine
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import GridSearchCV
@@ -114,3 +114,17 @@ def test_useless_units_draw_a_warning(digits, settings, message):
 def test_a_model_without_units_is_refused(digits):
     with pytest.raises(ValueError, match="no unit"):
         MeanCovarianceAutoencoder(0, n_mean=0).fit(digits[0])
+
+
+@pytest.mark.parametrize("load", [load_iris, load_wine, load_breast_cancer])
+def test_sgd_copes_with_heavy_tails(load):
+    model = MeanCovarianceAutoencoder(20, n_mean=10, solver="sgd", random_state=0)
+    assert model.fit(load().data).score(load().data) > 0.3
+
+
+@pytest.mark.parametrize("solver", ["adam", "lbfgs"])
+def test_positive_mappings_are_stored_so(digits, solver):
+    model = MeanCovarianceAutoencoder(
+        5, positive_mappings=True, solver=solver, max_iter=5, tol=None, random_state=0
+    ).fit(digits[0][:90])
+    assert min(model.mappings_.min(), model.decoder_mappings_.min()) >= 0

@@ -34,7 +34,7 @@ class Recipe:
     def of(cls, estimator: Any, X: np.ndarray, y: np.ndarray) -> Self:
         """Read the recipe off an untrained copy of `estimator`."""
         start = clone(estimator).set_params(max_iter=0).fit(X, y)
-        model, weights = start._model(), start._weights(np.float32)
+        model, weights = start._objective(), start._weights(np.float32)
         if "class_bias" in weights:
             for unused in "visible_bias", "region_offsets":
                 weights.pop(unused, None)

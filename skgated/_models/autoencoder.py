@@ -1,7 +1,7 @@
 """What the two gated autoencoders share around their three-way core."""
 
 from abc import abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -21,6 +21,7 @@ class Autoencoder(Objective):
     gating: Gating
     y_loss: Loss
     corruption: Corruption
+    clipped: bool = field(default=False, kw_only=True)
 
     @abstractmethod
     def transform(self, weights: Weights, rows: Array) -> Array:
@@ -42,6 +43,19 @@ class Autoencoder(Objective):
 
     def step_size(self, name: str) -> float:
         return self.gating.step_size(name)
+
+    def precondition(
+        self, name: str, gradient: Array, weight: Array, decay: float
+    ) -> Array:
+        """Bound the gradient if `clipped`: it grows as a high power of a row's size."""
+        if not self.clipped:
+            return gradient
+        xp = namespace(gradient)
+        excess = xp.linalg.vector_norm(gradient) / self.y_loss.inputs.spread
+        return gradient / xp.clip(excess, min=1)
+
+    def settle(self, weights: Weights) -> None:
+        self.gating.reflect(weights)
 
     def constrain(self, weights: Weights) -> None:
         self.gating.constrain(weights)

@@ -25,8 +25,8 @@ from .protocol import Batch, Objective
 class GatedSoftmax(Objective):
     """What the two forms share: all but the products with W.
 
-    The backward pass leaves out pairs whose residual, one-hot label minus probability,
-    is under `skip_below` in size. At 0 the gradient is exact.
+    The backward pass may leave out pairs whose residual, one-hot label minus
+    probability, is under `skip_below` in size. At 0 the gradient is exact.
     """
 
     inputs: Inputs

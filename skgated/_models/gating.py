@@ -91,8 +91,14 @@ class Gating(ABC):
         # Products are often all of one sign, so a unit's steps add up over them.
         return min(1.0, 10 / self.n_products**0.5) if name == "mappings" else 1.0
 
-    def constrain(self, weights: Weights) -> None:  # noqa: B027
+    def reflect(self, weights: Weights) -> None:
+        """Store positive mappings as the absolute values by which they act."""
+        for name in {"mappings", self._decoder} if self.positive else ():
+            weights[name] = abs(weights[name])
+
+    def constrain(self, weights: Weights) -> None:
         """Put the weights back on their constraints after a minibatch step."""
+        self.reflect(weights)
 
     def encode(self, weights: Weights, x: Array, y: Array) -> Array:
         """Return the mapping units (equations 4 and 7)."""
@@ -226,6 +232,7 @@ class FactoredGating(Gating):
 
     def constrain(self, weights: Weights) -> None:
         """Give all filters of a side their mean length, so that they grow together."""
+        super().constrain(weights)
         if not self.normalize:
             return
         for name in self._sides():

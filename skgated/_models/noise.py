@@ -64,8 +64,8 @@ class Corruption:
     which swaps binary values. "gaussian" adds noise with standard deviation `level`.
     """
 
-    kind: str | None
-    level: float
+    kind: str | None = None
+    level: float = 0.0
 
     def __call__(self, x: Array, inputs: Inputs, noise: Noise) -> Array:
         """Return a corrupted copy of `x`, or `x` itself if there is no corruption."""

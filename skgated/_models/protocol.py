@@ -49,7 +49,7 @@ class Objective(ABC):
     def precondition(
         self, name: str, gradient: Array, weight: Array, decay: float
     ) -> Array:
-        """Reshape a minibatch's gradient, without moving the objective's minima.
+        """Reshape a minibatch's gradient, so that steps along it go better.
 
         The optimiser adds ``decay * weight`` to what is returned.
         """
@@ -57,6 +57,9 @@ class Objective(ABC):
 
     def constrain(self, weights: Weights) -> None:  # noqa: B027
         """Put the weights back on their constraints, in place, after a step."""
+
+    def settle(self, weights: Weights) -> None:  # noqa: B027
+        """Put weights into the form that is stored, in place, changing no output."""
 
 
 def is_penalized(name: str) -> bool:

@@ -64,14 +64,22 @@ class Monitor:
         if self.tol is not None:
             self._stalled = 0 if watched < self._best - self.tol else self._stalled + 1
             self.converged = self._stalled >= self.n_iter_no_change
-        if watched < self._best:
-            self._best = watched
+        self._remember(watched, weights)
+        return self.converged or self.time_used() >= 1
+
+    def start_from(self, weights: Weights) -> None:
+        """Make weights that are trained already the ones for early stopping to beat."""
+        if self.early_stopping and self.validate is not None:
+            self._remember(self.validate(weights), weights)
+
+    def _remember(self, loss: float, weights: Weights) -> None:
+        if loss < self._best:
+            self._best = loss
             if self.early_stopping:
                 self.best_weights = {
                     name: namespace(value).asarray(value, copy=True)
                     for name, value in weights.items()
                 }
-        return self.converged or self.time_used() >= 1
 
     def end_epoch(self, loss: float) -> bool:
         """Record an epoch after its last check, and tell whether to stop."""

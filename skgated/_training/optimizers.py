@@ -13,13 +13,17 @@ class State:
     """All that training changes. Stored as a dict, it lets training resume exactly.
 
     Random streams are derived from `seed` and `epoch`. `moments` holds the optimiser's
-    running averages, and `step` counts the updates that went into them.
+    running averages, and `step` counts the updates that went into them. `n_rows`
+    and `total_weight` add up all that was given, so that one call's sample weights
+    count against another's.
     """
 
     weights: Weights
     seed: int
     epoch: int = 0
     step: int = 0
+    n_rows: int = 0
+    total_weight: float = 0.0
     moments: list[Weights] = field(default_factory=list)
 
 

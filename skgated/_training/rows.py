@@ -53,6 +53,7 @@ class Rows:
     scale: Array = None
     dtype: Any = None
     device: str | None = None
+    unit_weight: float | None = None  # What counts as 1; by default the mean.
 
     @classmethod
     def of(cls, X: Array, y: Array, weight: Array) -> Self:
@@ -170,7 +171,9 @@ class Rows:
     def _read(self, positions: Array | slice) -> Batch:
         index = self.index[positions]
         x = _ops.rescale(read_rows(self.X, index), self.offset, self.scale, self.dtype)
-        weight = self.weight[index] * (len(self) / self.total_weight)
+        weight = self.weight[index] / (
+            self.unit_weight or self.total_weight / len(self)
+        )
         arrays = x, self.y[index], weight.astype(self.dtype)
         return Batch(*(move(array, self.device) for array in arrays))
 

@@ -49,6 +49,14 @@ class Columns:
         """Describe all the rows that the parts describe."""
         return reduce(cls._join, parts)
 
+    def pool(self, index: Array) -> Self:
+        """Describe, for each column of `index`, all the columns that it lists."""
+        parts, rest = self[index], []
+        while (n_parts := len(parts.low)) > 1:
+            rest += [parts[-1]] * (n_parts % 2)
+            parts = parts[0 : n_parts - 1 : 2]._join(parts[1::2])
+        return self.merge([parts[0], *rest])
+
     def _join(self, other: Self) -> Self:
         low, high = np.minimum(self.low, other.low), np.maximum(self.high, other.high)
         weight = self.weight + other.weight
@@ -67,7 +75,7 @@ class Columns:
             weight=weight,
         )
 
-    def __getitem__(self, columns: Array | slice) -> Self:
+    def __getitem__(self, columns: Array | slice | int) -> Self:
         return type(self)(**{name: a[columns] for name, a in vars(self).items()})
 
     @property
@@ -106,6 +114,9 @@ class Columns:
         low, span = common[0], common[1] - common[0]
         mean = (self.mean[self.varies] - low) / span
         variance = (self.std[self.varies] / span) ** 2
+        # An outlier stretches the range until all other values seem to lie at one end.
+        if np.minimum(mean, 1 - mean).sum() < 0.1 * self.activity[self.varies].sum():
+            return False
         # Binary columns have the variance mean (1 - mean), uniform ones a third of it.
         return bool(variance.sum() > 0.5 * (mean * (1 - mean)).sum())
 
@@ -132,8 +143,10 @@ class Columns:
             unit = self.std / np.sqrt(np.clip(2 * self.activity, 1e-12, 1))
         if self.common_range() is not None:
             return np.maximum(unit, 0.5 * np.median(unit[self.varies]))
-        # A constant column takes its own size, in case it moves later.
-        return np.where(self.varies & (unit > 0), unit, np.maximum(abs(self.mean), 1))
+        # A constant column may move later, so it gets the safest unit at hand.
+        known = self.varies & (unit > 0)
+        usual = np.median(unit[known]) if known.any() else abs(self.mean).max() or 1
+        return np.where(known, unit, np.maximum(abs(self.mean), usual))
 
     def units(self, kind: str) -> dict[str, Array]:
         """Return the offset and scale into internal units, and `Inputs` in them."""

@@ -51,6 +51,11 @@ class Shards:
     def __len__(self) -> int:
         return sum(self.sizes)
 
+    @property
+    def total_weight(self) -> float:
+        """The sum of the rows' weights."""
+        return sum(self.weights)
+
     def measure(self) -> Columns:
         """Return the statistics of the columns, in the user's units."""
         return Columns.merge(self._gather(Rows.measure))
@@ -120,7 +125,7 @@ class Shards:
 
     @property
     def _shares(self) -> Array:
-        return np.divide(self.weights, sum(self.weights))
+        return np.divide(self.weights, self.total_weight)
 
     def _average(self, parts: list[Weights]) -> Weights:
         terms = list(zip(self._shares.tolist(), parts, strict=True))

@@ -22,19 +22,19 @@ from .rows import Rows, add_up
 SCIPY_METHODS = {"lbfgs": "L-BFGS-B", "cg": "CG"}
 # The share of a schedule over which the rate rises from zero.
 _WARM_UP = 0.03
+# A constant rate rises over these updates: fresh moments would wreck a trained model.
+_EASING_STEPS = 50
 # The most updates between two checks: a longer epoch is checked along the way.
 _CHECK_EVERY = 1000
 
 
-class DivergenceError(ValueError):
-    """The loss or the weights stopped being finite."""
-
-    def __init__(self, monitor: Monitor) -> None:
-        super().__init__(
-            f"{monitor.name} diverged in epoch {len(monitor.losses) + 1}: the loss or "
-            "the weights are no longer finite. Use solver='adam', and lower "
-            "learning_rate_init if that is not enough."
-        )
+def divergence(monitor: Monitor) -> ValueError:
+    """Return the error for a loss or weights that have stopped being finite."""
+    return ValueError(
+        f"{monitor.name} diverged in epoch {len(monitor.losses) + 1}: the loss or the "
+        "weights are no longer finite. Try a lower learning_rate_init; of the solvers, "
+        "'adam' is the steadiest."
+    )
 
 
 def penalty(weights: Weights, alpha: float) -> float:
@@ -76,7 +76,7 @@ class MinibatchSolver:
         def mean(losses: list[Array]) -> float:  # Only here is a device waited for.
             loss = float(sum(losses)) / len(losses) + penalty(state.weights, self.alpha)
             if not math.isfinite(loss):
-                raise DivergenceError(monitor)
+                raise divergence(monitor)
             return loss
 
         while not clock.finished:
@@ -110,7 +110,8 @@ class MinibatchSolver:
             for p in parts
         )
         state.step += 1
-        rate = self.rate * (schedule(progress) if self.scheduled else 1)
+        eased = min(1, state.step / _EASING_STEPS)
+        rate = self.rate * (schedule(progress) if self.scheduled else eased)
         for name, value in gradient.items():
             decay = 2 * self.alpha if is_penalized(name) else 0.0
             value = objective.precondition(name, value, state.weights[name], decay)
@@ -176,7 +177,7 @@ class FullBatchSolver:
 
         def end_iteration(intermediate_result: optimize.OptimizeResult) -> None:
             if not math.isfinite(loss := float(intermediate_result.fun)):
-                raise DivergenceError(monitor)
+                raise divergence(monitor)
             state.weights = unpack(intermediate_result.x)
             done = (len(monitor.losses) + 1) / self.max_iter
             monitor.progress.advance(max(done, monitor.time_used()))
@@ -197,5 +198,5 @@ class FullBatchSolver:
             options=options,
         )
         if result.nit == 0 and not math.isfinite(result.fun):
-            raise DivergenceError(monitor)
+            raise divergence(monitor)
         monitor.converged |= result.nit < self.max_iter  # No descent is left.

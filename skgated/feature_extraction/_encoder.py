@@ -11,7 +11,7 @@ from sklearn import clone, config_context
 from sklearn.pipeline import Pipeline
 from sklearn.utils.parallel import Parallel, delayed
 
-from skgated._base import FitInterrupted, StoredEstimator
+from skgated._base import StoredEstimator
 from skgated._sklearn import get_threadpool_controller
 
 # Patches and codes of a chunk take 16 MB in float32. The limit on rows allows for
@@ -62,8 +62,6 @@ def fit_encoder(
             for i in quiet:  # A pipeline that caches has replaced its steps.
                 _steps(encoder)[i].verbose = 0
         return encoder, encode(encoder, probe).shape[1]
-    except FitInterrupted as interrupt:  # The clone is usable, but its owner is not.
-        raise KeyboardInterrupt from interrupt
     except ValueError as error:
         error.add_note(
             f"The encoder was given patches as an array of shape {patches.shape}, "

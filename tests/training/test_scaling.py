@@ -45,6 +45,12 @@ def test_statistics_equal_numpys(rng):
     assert_same_columns(columns[1:], measure(X[:, 1:]))
 
 
+def test_pooled_columns_equal_their_values_stacked(pixels):
+    index = np.arange(21).reshape(7, 3)
+    stacked = measure(pixels[:, :21].reshape(-1, 3))
+    assert_same_columns(measure(pixels).pool(index), stacked)
+
+
 def test_weights_count_as_repeated_rows(rng):
     X, counts = rng.poisson(1, (50, 3)).astype(float), rng.integers(4, size=50)
     X[counts == 0] = 1e9

@@ -12,7 +12,6 @@ from skgated._training.monitor import Monitor
 from skgated._training.optimizers import OPTIMIZERS, State
 from skgated._training.solvers import (
     SCIPY_METHODS,
-    DivergenceError,
     FullBatchSolver,
     MinibatchSolver,
     all_finite,
@@ -224,7 +223,7 @@ def test_held_out_loss_is_unpenalised_and_repeatable(rows):
 def test_too_high_a_rate_raises_and_names_the_remedy(rows):
     with (
         np.errstate(over="ignore", invalid="ignore"),
-        pytest.raises(DivergenceError, match=r"diverged in epoch.*learning_rate_init"),
+        pytest.raises(ValueError, match=r"diverged in epoch.*learning_rate_init"),
     ):
         solve(make_solver("sgd", rate=1e6), rows)
 
@@ -233,7 +232,7 @@ def test_too_high_a_rate_raises_and_names_the_remedy(rows):
 def test_a_loss_that_starts_as_nan_raises(rows, name):
     state = start()
     state.weights["slope"][0] = np.nan
-    with pytest.raises(DivergenceError, match="epoch 1"):
+    with pytest.raises(ValueError, match="epoch 1"):
         solve(make_solver(name), rows, state=state)
 
 

@@ -1,0 +1,101 @@
+"""Models stored by each released format must open and work in today's code.
+
+Never rewrite these files. When the format changes, run this module to add a folder.
+"""
+
+import pickle
+from pathlib import Path
+
+import joblib
+import numpy as np
+import pytest
+import skops.io
+from numpy.testing import assert_allclose
+
+from skgated import (
+    ConvolutionalGatedSoftmaxClassifier,
+    GatedSoftmaxClassifier,
+    MeanCovarianceAutoencoder,
+    RelationalAutoencoder,
+)
+from skgated._base import FORMAT_VERSION
+from skgated.feature_extraction import BagOfWarps, PatchEncoder
+from skgated.preprocessing import ContrastNormalizer, PairTransformer
+
+pytestmark = pytest.mark.filterwarnings(
+    "ignore::sklearn.exceptions.InconsistentVersionWarning"
+)
+
+STORED = Path(__file__).with_name("stored")
+METHODS = "predict_proba decision_function input_gradient transform score_samples"
+LOADERS = {
+    "models.pickle": lambda path: pickle.loads(path.read_bytes()),
+    "models.joblib": joblib.load,
+    "models.skops": lambda path: skops.io.load(
+        path, trusted=skops.io.get_untrusted_types(file=path)
+    ),
+}
+
+
+def outputs(models, X):
+    for name, model in models.items():
+        data = list(X.reshape(-1, 3, 4, 4)) if name == "bag of warps" else X
+        for method in METHODS.split():
+            if hasattr(model, method):
+                yield f"{name}.{method}", getattr(model, method)(data)
+
+
+@pytest.mark.parametrize("file", LOADERS)
+@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+def test_stored_models_give_their_outputs_and_train_on(version, file):
+    folder = STORED / f"format-{version}"
+    models = LOADERS[file](folder / file)
+    with np.load(folder / "expected.npz") as arrays:
+        expected = dict(arrays)
+    X, y = expected.pop("X"), expected.pop("y")
+    found = dict(outputs(models, X))
+    for name, values in expected.items():
+        assert_allclose(found[name], values, atol=1e-5, err_msg=name)
+    for model in models.values():
+        assert model.get_params()
+        if hasattr(model, "partial_fit"):
+            n_iter = model.n_iter_
+            assert model.partial_fit(X, y).n_iter_ == n_iter + 1
+
+
+def test_a_parameter_that_is_newer_than_the_model_takes_its_default(table):
+    model = GatedSoftmaxClassifier(2, max_iter=1, random_state=0).fit(*table)
+    del model.generative_weight
+    assert pickle.loads(pickle.dumps(model)).generative_weight == 0
+
+
+def store():
+    X, y = np.random.default_rng(0).random((12, 16)), np.array(list("abc") * 4)
+    brief = {"max_iter": 20, "random_state": 0}
+    models = {
+        "factored": GatedSoftmaxClassifier(3, **brief),
+        "unfactored": GatedSoftmaxClassifier(2, n_factors=None, **brief),
+        "convolutional": ConvolutionalGatedSoftmaxClassifier(
+            2, image_shape=(4, 4), **brief
+        ),
+        "relational": RelationalAutoencoder(2, **brief),
+        "mean-covariance": MeanCovarianceAutoencoder(2, n_mean=2, **brief),
+        "pairs": PairTransformer(ContrastNormalizer()),
+        "patches": PatchEncoder(ContrastNormalizer(), image_shape=(4, 4), patch_size=3),
+    }
+    for model in models.values():
+        model.fit(X, y)
+    models["factored"].partial_fit(X, y)  # This one holds an optimiser's moments too.
+    bag = BagOfWarps(RelationalAutoencoder(2, **brief), patch_size=3, random_state=0)
+    models["bag of warps"] = bag.fit(list(X.reshape(-1, 3, 4, 4)))
+
+    folder = STORED / f"format-{FORMAT_VERSION}"
+    folder.mkdir()
+    (folder / "models.pickle").write_bytes(pickle.dumps(models))
+    joblib.dump(models, folder / "models.joblib")
+    skops.io.dump(models, folder / "models.skops", compression=8)
+    np.savez(folder / "expected.npz", X=X, y=y, **dict(outputs(models, X)))
+
+
+if __name__ == "__main__":
+    store()
