@@ -26,11 +26,9 @@ from . import problems
 from .report import header, row, run_parts, timed
 from .rivals.recipe import Recipe
 
-N_ROUNDS = int(os.environ.get("ROUNDS", 2))
-
 
 def race(name: str, ours: Any, X: Any, y: Any, X_test: Any, y_test: Any) -> None:
-    """Time whole fits in turns, and print each one's best time and test score."""
+    """Time whole fits in turns, up to three times, and print each one's best."""
     from .rivals.jax_models import JaxTrainer
     from .rivals.torch_models import TorchTrainer
 
@@ -55,10 +53,9 @@ def race(name: str, ours: Any, X: Any, y: Any, X_test: Any, y_test: Any) -> None
     if not hasattr(ours, "predict"):  # The autoencoders make no approximation.
         del fits["skgated, exact"]
     first = {label: timed(fit, 1)[1] for label, fit in fits.items()}
-    rounds = [
-        {label: timed(fit, ours.max_iter) for label, fit in fits.items()}
-        for _ in range(N_ROUNDS)
-    ]
+    rounds: list[dict[str, Any]] = []
+    while len(rounds) < 3 and sum(t for r in rounds for _, t in r.values()) < 20:
+        rounds.append({label: timed(fit, ours.max_iter) for label, fit in fits.items()})
     best = {label: min(result[label][1] for result in rounds) for label in fits}
     for label, seconds in best.items():
         compiling = max(0, first[label] - seconds / ours.max_iter)
