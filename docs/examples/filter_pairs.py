@@ -28,7 +28,7 @@ for ax, (title, kind) in zip(axes[1:], tasks.items(), strict=True):
         photos, 100_000, transformation=kind, random_state=0
     )
     whiten = make_pipeline(ContrastNormalizer(), PCA(0.97, whiten=True))
-    autoencoder = RelationalAutoencoder(100, n_factors=400, random_state=0)
+    autoencoder = RelationalAutoencoder(random_state=0)
     model = make_pipeline(PairTransformer(whiten), autoencoder).fit(pairs)
     plot_filter_pairs(model, ax=ax).set_title(title)
 figure.savefig("filter-pairs.png", dpi=80, bbox_inches="tight")
