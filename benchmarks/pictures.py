@@ -20,7 +20,7 @@ def classifier(folder: Path) -> None:
     """Redraw figure 2 of "Gated Softmax Classification"."""
     models = {
         "rectangles": GatedSoftmaxClassifier(
-            100, n_factors=None, alpha=1e-3, corruption=None, pretrain_steps=250
+            100, n_factors=None, alpha=1e-3, corruption_level=0.8, pretrain_steps=250
         ),
         "mnist-rot": GatedSoftmaxClassifier(100, pretrain_steps=0, alpha=5e-4),
     }

@@ -116,6 +116,7 @@ class GatedSoftmaxClassifier(GatedClassifier):
         The objective in each epoch, on corrupted rows.
     validation_scores_ : list of float or None
         The negative log loss of the validation rows after each epoch, if there are any.
+        It is NaN for an epoch of a call that had none.
     n_features_in_ : int
         The number of columns seen in `fit`.
     feature_names_in_ : ndarray of shape (n_features_in_,)

@@ -121,7 +121,7 @@ class MeanCovarianceAutoencoder(GatedAutoencoder):
         The objective in each epoch.
     validation_scores_ : list of float or None
         The negative loss of the validation rows after each epoch, if there are any,
-        under one fixed draw of the corruption.
+        under one fixed draw of the corruption. NaN for an epoch that had none.
     n_features_in_ : int
         The number of columns seen in `fit`.
     feature_names_in_ : ndarray of shape (n_features_in_,)

@@ -131,7 +131,7 @@ def test_dask_mls_wrappers(client, model, digits):
     X, y, X_test, y_test = (da.from_array(a, {0: 300}) for a in digits)
     with client.as_current():
         streamed = Incremental(model, random_state=0)
-        for _ in range(3):
+        for _ in range(6):
             streamed.partial_fit(X, y, classes=np.arange(10))
         assert streamed.estimator_.score(digits[2], digits[3]) > 0.85
         predicted = ParallelPostFit(streamed.estimator_).predict(X_test).compute()

@@ -251,9 +251,8 @@ def test_training_curve_with_validation_that_began_later():
     model.fit(X, y, X_val=X, y_val=y)
     training, validation = plot_training_curve(model).lines
     assert_array_equal(training.get_data(), [[1, 2, 3, 4], model.loss_curve_])
-    assert_array_equal(
-        validation.get_data(), [[3, 4], np.negative(model.validation_scores_)]
-    )
+    losses = [np.nan, np.nan, *np.negative(model.validation_scores_[2:])]
+    assert_array_equal(validation.get_data(), [[1, 2, 3, 4], losses])
 
 
 def test_training_curve_behind_an_encoder_that_is_not_gated():

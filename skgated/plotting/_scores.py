@@ -31,8 +31,7 @@ def plot_training_curve(estimator: Any, *, ax: Any = None) -> Any:
     marker = "." if len(epochs) <= 30 else None  # One epoch alone makes no line.
     ax.plot(epochs, model.loss_curve_, marker=marker, label="training objective")
     if scores := model.validation_scores_:
-        losses = np.negative(scores)
-        ax.plot(epochs[-len(losses) :], losses, marker=marker, label="validation loss")
+        ax.plot(epochs, np.negative(scores), marker=marker, label="validation loss")
     ax.set(xlabel="epoch", ylabel="loss")
     ax.locator_params(axis="x", integer=True, min_n_ticks=1)
     ax.legend()

@@ -21,8 +21,8 @@ from sklearn.random_projection import GaussianRandomProjection
 from sklearn.utils import estimator_checks
 
 from skgated import MeanCovarianceAutoencoder, _memory
-from skgated._base import FitInterrupted
 from skgated._sklearn import get_threadpool_controller
+from skgated._training.monitor import Monitor
 from skgated.feature_extraction import PatchEncoder, _encoder
 
 IDENTITY = FunctionTransformer()
@@ -342,12 +342,12 @@ def test_fit_transform_refuses_before_training(monkeypatch, encoder, width):
     assert not hasattr(model, "grid_shape_")
 
 
-def test_interrupted_training_leaves_no_half_fitted_model():
-    class Interrupted(Recorder):
-        def fit(self, X, y=None):
-            raise FitInterrupted
+def test_interrupted_training_leaves_no_half_fitted_model(monkeypatch):
+    def interrupt(*args):
+        raise KeyboardInterrupt
 
-    model, images = PatchEncoder(Interrupted()), random_images(2, 8, 8)
+    monkeypatch.setattr(Monitor, "end_epoch", interrupt)
+    model, images = PatchEncoder(MeanCovarianceAutoencoder(2)), random_images(2, 8, 8)
     with pytest.raises(KeyboardInterrupt):
         model.fit(images)
     with pytest.raises(NotFittedError):
