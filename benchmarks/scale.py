@@ -61,6 +61,7 @@ def classes(folder: Path) -> None:
 
 def cluster(folder: Path) -> None:
     """Fit all of MNIST, sorted by class, here and on two workers: one thread each."""
+    import dask
     import dask.array as da
     from distributed import Client
 
@@ -73,6 +74,10 @@ def cluster(folder: Path) -> None:
         "dashboard_address": None,
         "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0", "dashboard": False},
     }
+    # Dask has glibc hand freed memory back at once, which slows every training step.
+    malloc = dict.fromkeys(["MALLOC_TRIM_THRESHOLD_", "MALLOC_MMAP_THRESHOLD_"], 2**25)
+    for name, size in malloc.items():
+        dask.config.set({f"distributed.nanny.pre-spawn-environ.{name}": size})
     with threadpool_limits(1), Client(n_workers=2, **settings) as client:
         chunks = client.persist(da.from_array(X, (7500, -1)).map_blocks(np.copy))
         short = clone(model).set_params(max_iter=1, pretrain_steps=1)
