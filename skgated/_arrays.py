@@ -35,6 +35,13 @@ def to_numpy(array: Array) -> Array:
     return array if isinstance(array, np.ndarray) else array.cpu().numpy()
 
 
+def log_softmax(scores: Array) -> Array:
+    """Return the log of the softmax of each row."""
+    xp = namespace(scores)
+    scores = scores - xp.max(scores, axis=1, keepdims=True)
+    return scores - xp.log(xp.sum(xp.exp(scores), axis=1, keepdims=True))
+
+
 def chunks(n_rows: int, row_size: int, device: str | None = None) -> Iterator[slice]:
     """Cut `n_rows` into slices, given how many numbers the work on one row takes."""
     on_host = device in (None, "cpu")

@@ -14,7 +14,7 @@ from functools import cached_property
 import numpy as np
 
 from .. import _ops
-from .._arrays import Array, Constant, Weights, namespace
+from .._arrays import Array, Constant, Weights, log_softmax, namespace
 from .augmentation import Augmentation
 from .gated_softmax import Factored, GatedSoftmax, Unfactored
 from .noise import Noise
@@ -110,9 +110,7 @@ class Convolutional(GatedSoftmax):
         terms = terms.reshape(n_rows, self.n_classes, -1)
         own = self._one_hot(classes, terms.dtype)
         scores = xp.sum(terms, axis=2) + weights["class_bias"]
-        scores = xp.where(own > 0, -xp.inf, scores)
-        rivals = xp.exp(scores - xp.max(scores, axis=1, keepdims=True))
-        blend = own - rivals / xp.sum(rivals, axis=1, keepdims=True)
+        blend = own - xp.exp(log_softmax(xp.where(own > 0, -xp.inf, scores)))
         return (blend[:, None] @ terms)[:, 0]
 
     def _initial_tensor(self, rng: np.random.Generator) -> Weights:

@@ -12,10 +12,10 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy import optimize, special
+from scipy import optimize
 
 from .. import _ops
-from .._arrays import Array, Weights, namespace
+from .._arrays import Array, Weights, log_softmax, namespace
 from .inputs import Inputs
 from .noise import Corruption, Noise
 from .protocol import Batch, Objective
@@ -196,7 +196,7 @@ class GatedSoftmax(Objective):
         scores, classes, weight = map(np.concatenate, zip(*parts, strict=True))
 
         def loss(bias: Array) -> tuple[Array, Array]:
-            log_proba = special.log_softmax(scores + bias, axis=1)
+            log_proba = log_softmax(scores + bias)
             gradient = -weight @ self._residual(log_proba, classes)
             return _log_loss(log_proba, Batch(None, classes, weight)), gradient
 
@@ -213,11 +213,8 @@ class GatedSoftmax(Objective):
 
     def _forward(self, weights: Weights, projected: Array) -> tuple[Array, Array]:
         z = self._up_all(weights, projected)
-        xp = namespace(z)
         scores, hidden = _ops.softplus_sum(z, self.hidden_bias(weights))
-        scores += weights["class_bias"]
-        scores -= xp.max(scores, axis=1, keepdims=True)
-        return scores - xp.log(xp.sum(xp.exp(scores), axis=1, keepdims=True)), hidden
+        return log_softmax(scores + weights["class_bias"]), hidden
 
     def _hidden(self, weights: Weights, projected: Array, classes: Array) -> Array:
         z = self._up(weights, projected, classes)

@@ -10,7 +10,7 @@ from typing import ClassVar
 import numpy as np
 
 from .. import _ops
-from .._arrays import Array, namespace
+from .._arrays import Array, log_softmax, namespace
 from .inputs import Inputs
 
 
@@ -102,19 +102,13 @@ class Multinomial(Loss):
     def mean(self, drive: Array) -> Array:
         """Return the counts expected in a row with the training rows' mean total."""
         xp, low = namespace(drive), self.inputs.floor.like(drive)
-        return low - xp.sum(low) * xp.exp(_log_softmax(drive))
+        return low - xp.sum(low) * xp.exp(log_softmax(drive))
 
     def by_row(self, drive: Array, target: Array) -> tuple[Array, Array]:
         xp = namespace(drive)
-        counts, log_proba = target - self.inputs.floor.like(drive), _log_softmax(drive)
+        counts, log_proba = target - self.inputs.floor.like(drive), log_softmax(drive)
         expected = xp.sum(counts, axis=1, keepdims=True) * xp.exp(log_proba)
         return -xp.vecdot(counts, log_proba), expected - counts
-
-
-def _log_softmax(drive: Array) -> Array:
-    xp = namespace(drive)
-    drive = drive - xp.max(drive, axis=1, keepdims=True)
-    return drive - xp.log(xp.sum(xp.exp(drive), axis=1, keepdims=True))
 
 
 LOSSES: dict[str, type[Loss]] = {
