@@ -15,6 +15,7 @@ Weights: TypeAlias = dict[str, Array]
 CHUNK_SIZE = 2**21
 # An accelerator has no such cache, and pays for every call.
 DEVICE_CHUNK_SIZE = 2**26
+_CACHE_LINE = 64
 
 
 def namespace(array: Array) -> Any:
@@ -35,11 +36,35 @@ def to_numpy(array: Array) -> Array:
     return array if isinstance(array, np.ndarray) else array.cpu().numpy()
 
 
+def project(rows: Array, matrix: Array) -> Array:
+    """Return ``rows @ matrix.T``, stored column by column.
+
+    BLAS's threads share out a minibatch's product much better in that order.
+    """
+    return (matrix @ rows.T).T
+
+
 def log_softmax(scores: Array) -> Array:
     """Return the log of the softmax of each row."""
     xp = namespace(scores)
     scores = scores - xp.max(scores, axis=1, keepdims=True)
     return scores - xp.log(xp.sum(xp.exp(scores), axis=1, keepdims=True))
+
+
+def aligned_copy(array: Array, dtype: Any) -> Array:
+    """Copy a NumPy array to the start of a cache line, where kernels run faster."""
+    n_bytes = array.size * np.dtype(dtype).itemsize
+    memory = np.empty(n_bytes + _CACHE_LINE, np.uint8)
+    start = -memory.ctypes.data % _CACHE_LINE
+    copy = memory[start : start + n_bytes].view(dtype).reshape(array.shape)
+    copy[...] = array
+    return copy
+
+
+def zeros_like(array: Array) -> Array:
+    """Return zeros, which on the host are aligned as by `aligned_copy`."""
+    zeros = namespace(array).zeros_like(array)
+    return aligned_copy(zeros, array.dtype) if isinstance(array, np.ndarray) else zeros
 
 
 def chunks(n_rows: int, row_size: int, device: str | None = None) -> Iterator[slice]:

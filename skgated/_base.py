@@ -7,7 +7,7 @@ from typing import Any, TypeVar, cast
 
 from sklearn.base import BaseEstimator
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 _Class = TypeVar("_Class", bound=type)
 _Method = TypeVar("_Method", bound=Callable[..., Any])
@@ -71,3 +71,7 @@ class StoredEstimator(BaseEstimator):
                 "skgated to load it."
             )
         super().__setstate__(state)
+        self._migrate(version)
+
+    def _migrate(self, version: int) -> None:
+        """Bring attributes that were stored in the format `version` up to date."""

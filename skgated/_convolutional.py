@@ -1,6 +1,7 @@
 """The convolutional gated softmax classifier."""
 
 from dataclasses import asdict, replace
+from functools import partial
 from math import prod
 from numbers import Integral, Real
 from typing import Any
@@ -10,6 +11,7 @@ from sklearn.utils import Tags
 
 from ._arrays import Array
 from ._base import public
+from ._device import move_weights
 from ._gated_classifier import GatedClassifier
 from ._grid import Grid, Shape, check_one_shape, resolve_channel_axis, spatial_shape
 from ._models.augmentation import Augmentation
@@ -46,16 +48,19 @@ class ConvolutionalGatedSoftmaxClassifier(GatedClassifier):
     stride : int, tuple of int or "auto", default="auto"
         The step between patches. "auto" is the smallest that leaves at most 256
         positions, but no more than half a patch.
+    padding : int, default=0
+        Repeat the image's edge this many times on every side before cutting patches,
+        so that large patches can also be centred near the border.
     n_regions : int, default=5
-        Positions are split into this many regions along each axis, each with offsets
-        to the hidden biases, so that the model can learn where a pattern matters. At 1
-        it treats all positions alike.
+        Positions are split into this many regions along each axis, each with its own
+        gains and offsets for the hidden units, so that the model can learn where a
+        pattern matters. Regions fade into each other. At 1 all positions are alike.
     n_factors : int, "auto" or None, default="auto"
         F, the number of patch filters that the classes share. "auto" is `n_hidden`.
         None gives the unfactored model, with K filters for every class.
     alpha : float, default=1e-4
         The objective is the weighted mean log loss plus `alpha` times the sum of
-        squares of the weights and region offsets, biases excluded.
+        squares of the weights, region gains and offsets, biases excluded.
     pretrain_steps : int, default=0
         Updates of class-conditional contrastive divergence before the first `fit`.
     generative_weight : float, default=0.0
@@ -139,8 +144,10 @@ class ConvolutionalGatedSoftmaxClassifier(GatedClassifier):
         The weights of an unfactored model. `weight_tensor` serves both forms.
     hidden_bias_ : ndarray of shape (n_classes, n_hidden)
         The hidden units' biases, by class.
+    region_gains_ : ndarray of shape (n_classes, n_all_regions, n_hidden)
+        Each region, in row-major order, multiplies a unit's input by 1 plus this.
     region_offsets_ : ndarray of shape (n_classes, n_all_regions, n_hidden)
-        What each region, in row-major order, adds to them.
+        What it then adds.
     class_bias_ : ndarray of shape (n_classes,)
         The classes' biases.
     visible_bias_ : ndarray of shape (n_features,)
@@ -178,6 +185,7 @@ class ConvolutionalGatedSoftmaxClassifier(GatedClassifier):
         "channel_axis": [Integral, StrOptions({"auto"}), None],
         "patch_size": _SIZES,
         "stride": _SIZES,
+        "padding": [Interval(Integral, 0, None, closed="left")],
         "n_regions": [Interval(Integral, 1, None, closed="left")],
         "pretrain_steps": [Interval(Integral, 0, None, closed="left")],
         "corruption_level": [Interval(Real, 0, None, closed="left")],
@@ -194,6 +202,7 @@ class ConvolutionalGatedSoftmaxClassifier(GatedClassifier):
         channel_axis: int | str | None = "auto",
         patch_size: int | Shape | str = "auto",
         stride: int | Shape | str = "auto",
+        padding: int = 0,
         n_regions: int = 5,
         n_factors: int | str | None = "auto",
         alpha: float = 1e-4,
@@ -226,6 +235,7 @@ class ConvolutionalGatedSoftmaxClassifier(GatedClassifier):
         self.channel_axis = channel_axis
         self.patch_size = patch_size
         self.stride = stride
+        self.padding = padding
         self.n_regions = n_regions
         self.n_factors = n_factors
         self.alpha = alpha
@@ -309,20 +319,20 @@ class ConvolutionalGatedSoftmaxClassifier(GatedClassifier):
         if size == "auto":
             axis = resolve_channel_axis(self.channel_axis, tuple(shape), 1)
             size = [min(n, max(3, n // 4), 11) for n in spatial_shape(shape, axis)]
-        grid = Grid.of(
-            shape, self.channel_axis, size, 1 if stride == "auto" else stride
-        )
+        lay_out = partial(Grid.of, shape, self.channel_axis, padding=int(self.padding))
+        grid = lay_out(size, 1 if stride == "auto" else stride)
         if stride == "auto":
             for step in range(2, max(grid.size) // 2 + 1):
                 if prod(grid.shape) > 256:
                     steps = [min(step, max(1, n // 2)) for n in grid.size]
-                    grid = Grid.of(shape, self.channel_axis, size, steps)
+                    grid = lay_out(size, steps)
         return grid
 
     def _choose_units(self, columns: Columns) -> None:
         grid = self._requested_grid()
         self.patch_shape_, self.stride_ = grid.patch_shape, grid.stride
         self.grid_shape_, self.channel_axis_ = grid.shape, grid.channel_axis
+        self._blend = True
         self._choose_visible(columns)
         if prod(grid.shape) == 1:  # Nothing is shared, so each column keeps its units.
             return self._set_units(**columns.units(self.visible_))
@@ -346,18 +356,18 @@ class ConvolutionalGatedSoftmaxClassifier(GatedClassifier):
             )
         super()._check_trainable()
 
+    def _grid(self) -> Grid:
+        names = "image_shape", "channel_axis", "patch_size", "stride", "padding"
+        return Grid(*(self._structure[name] for name in names))
+
     def _model(self) -> Convolutional:
-        names = "image_shape", "channel_axis", "patch_size", "stride"
-        grid, inputs = (
-            Grid(*(self._structure[n] for n in names)),
-            Inputs(**self._inputs),
-        )
+        grid, inputs = self._grid(), Inputs(**self._inputs)
         patches = grid.patches()
         return Convolutional(
             **self._settings(inputs),
             patch_model=self._softmax(inputs[patches[0]]),
             patches=patches,
-            regions=grid.regions(self._structure["n_regions"]),
+            regions=grid.regions(self._structure["n_regions"], blend=self._blend),
             augmentation=Augmentation(grid.layout()),
         )
 
@@ -374,6 +384,22 @@ class ConvolutionalGatedSoftmaxClassifier(GatedClassifier):
 
     def _batch_size(self, rows: Rows) -> int:
         return 32 if self.batch_size == "auto" else int(self.batch_size)
+
+    def _migrate(self, version: int) -> None:
+        if version < 2 and self._is_fitted():
+            # Format 1 has no padding and no gains, and its regions have hard borders.
+            self._structure = {**self._structure, "padding": 0}
+            self._blend = False
+            zeros = {"region_gains": np.zeros_like(self.region_offsets_)}
+            vars(self)["region_gains_"] = zeros["region_gains"]
+            self._state = {
+                **self._state,
+                "weights": [*self._state["weights"], *zeros],
+                "moments": [
+                    moment | move_weights(zeros, np.float32)
+                    for moment in self._state["moments"]
+                ],
+            }
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ._arrays import Array, Weights, namespace, to_numpy
+from ._arrays import Array, Weights, aligned_copy, namespace, to_numpy
 from ._extras import import_extra
 
 
@@ -41,7 +41,7 @@ def move(array: Array, device: str | None) -> Array:
 def move_weights(weights: Weights, dtype: Any, device: str | None = None) -> Weights:
     """Return fresh copies of weights from anywhere, in `dtype` and on `device`."""
     return {
-        name: move(np.array(to_numpy(value), dtype=dtype, order="C"), device)
+        name: move(aligned_copy(to_numpy(value), dtype), device)
         for name, value in weights.items()
     }
 

@@ -15,6 +15,7 @@ from ._base import StoredEstimator
 from ._device import check_device, move, move_weights
 from ._memory import check_memory
 from ._progress import Progress
+from ._threads import in_threads
 from ._training.rows import read_rows
 
 # Types that batches are read from as they are. Others, such as object, become float64.
@@ -66,11 +67,18 @@ class FittedModel(StoredEstimator, metaclass=ABCMeta):
             self.input_offset_[:width].copy(),
             self.input_scale_[:width].copy(),
         )
-        with Progress(type(self).__name__, enabled=bool(self.verbose)) as progress:
-            for chunk in chunks(n_rows, self._model().row_size, device):
-                x = _ops.rescale(read_rows(X, chunk), offset, scale, dtype)
-                arrays = x, *(other[chunk] for other in others)
-                part = to_numpy(function(weights, *(move(a, device) for a in arrays)))
+
+        def apply(chunk: slice) -> Array:
+            x = _ops.rescale(read_rows(X, chunk), offset, scale, dtype)
+            arrays = x, *(other[chunk] for other in others)
+            return to_numpy(function(weights, *(move(a, device) for a in arrays)))
+
+        pieces = list(chunks(n_rows, self._model().row_size, device))
+        with (
+            Progress(type(self).__name__, enabled=bool(self.verbose)) as progress,
+            in_threads(apply, pieces, enabled=device is None) as parts,
+        ):
+            for chunk, part in zip(pieces, parts, strict=True):
                 if chunk.start == 0:
                     out = _allocate((n_rows, *part.shape[1:]), dtype)
                 out[chunk] = part

@@ -10,6 +10,9 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 Shape = tuple[int, ...]
 
+# How many cells from its centre a region's share reaches zero.
+_REACH = 1.2
+
 
 def check_sizes(sizes: Any, n_axes: int, *, name: str) -> Shape:
     """Return one positive integer an axis, from that or from a single integer."""
@@ -62,23 +65,32 @@ def resolve_channel_axis(
 
 @dataclass(frozen=True)
 class Grid:
-    """Where the patches of an image lie. `size` and `stride` leave the channels out."""
+    """Where the patches of an image lie. `size` and `stride` leave the channels out.
+
+    `padding` repeats the image's edge that many times, at both ends of each axis.
+    """
 
     image_shape: Shape
     channel_axis: int | None
     size: Shape
     stride: Shape
+    padding: int = 0
 
     @classmethod
     def of(
-        cls, image_shape: Any, channel_axis: Any, patch_size: Any, stride: Any
+        cls,
+        image_shape: Any,
+        channel_axis: Any,
+        patch_size: Any,
+        stride: Any,
+        padding: int = 0,
     ) -> Self:
         """Check a user's settings. A stride of None is half a patch."""
         shape = check_sizes(image_shape, len(image_shape), name="image_shape")
         axis = resolve_channel_axis(channel_axis, shape, patch_size)
         extent = spatial_shape(shape, axis)
         size = check_sizes(patch_size, len(extent), name="patch_size")
-        if any(np.greater(size, extent)):
+        if any(np.greater(size, np.add(extent, 2 * padding))):
             channels = "no channels" if axis is None else f"{shape[axis]} channel(s)"
             raise ValueError(
                 f"A patch of size {size} does not fit in samples of shape {shape} "
@@ -88,7 +100,8 @@ class Grid:
                 "channels) need channel_axis=-1."
             )
         stride = half(size) if stride is None else stride
-        return cls(shape, axis, size, check_sizes(stride, len(extent), name="stride"))
+        steps = check_sizes(stride, len(extent), name="stride")
+        return cls(shape, axis, size, steps, padding)
 
     @property
     def patch_shape(self) -> Shape:
@@ -102,7 +115,9 @@ class Grid:
         """The number of positions along each axis."""
         extent = spatial_shape(self.image_shape, self.channel_axis)
         axes = zip(extent, self.size, self.stride, strict=True)
-        return tuple((n - size) // step + 1 for n, size, step in axes)
+        return tuple(
+            (n + 2 * self.padding - size) // step + 1 for n, size, step in axes
+        )
 
     def layout(self) -> np.ndarray:
         """Return an image, with a last axis of channels, of each value's column."""
@@ -113,16 +128,25 @@ class Grid:
 
     def patches(self) -> np.ndarray:
         """Return the columns of each position's patch, a row a position."""
-        layout = self.layout()
+        margins = [(self.padding, self.padding)] * len(self.size) + [(0, 0)]
+        layout = np.pad(self.layout(), margins, mode="edge")
         view = patch_view(layout[None], (*self.size, layout.shape[-1]), self.stride)
         return view.reshape(prod(self.shape), -1)
 
-    def regions(self, n_cells: int) -> np.ndarray:
-        """Return each position's cell, with up to `n_cells` along each axis."""
-        counts = [min(n_cells, n) for n in self.shape]
-        axes = zip(self.shape, counts, strict=True)
-        cells = np.ix_(*[(2 * np.arange(n) + 1) * k // (2 * n) for n, k in axes])
-        return np.ravel(np.ravel_multi_index(cells, counts))
+    def regions(self, n_cells: int, *, blend: bool = True) -> np.ndarray:
+        """Return each cell's share in each position, with up to `n_cells` an axis.
+
+        The share falls linearly with the distance from the cell's centre, and a
+        position's shares sum to 1. Without `blend`, the nearest cell has all.
+        """
+        shares = np.ones((1, 1))
+        for n in self.shape:
+            cells = np.arange(min(n_cells, n))
+            places = (2 * np.arange(n)[:, None] + 1) * len(cells) / (2 * n)
+            near = (_REACH - abs(places - cells - 0.5)).clip(min=0)
+            along = near if blend else np.floor(places) == cells
+            shares = np.kron(shares, along / along.sum(axis=1, keepdims=True))
+        return shares
 
 
 def spatial_shape(image_shape: Shape, channel_axis: int | None) -> Shape:

@@ -5,6 +5,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression
+from threadpoolctl import threadpool_limits
 
 from skgated import ConvolutionalGatedSoftmaxClassifier, GatedSoftmaxClassifier
 
@@ -85,6 +86,20 @@ def test_layouts_of_colour_images_agree(model):
     assert first.hidden_proba(np.moveaxis(X, -1, 1)).shape == (40, 8 * 5 * 4)
 
 
+def test_padding_repeats_the_edge(model):
+    X, y = strokes(40, 0)
+    padded = np.pad(X, [(0, 0), (2, 2), (2, 2)], mode="edge")
+    model.set_params(max_iter=2, patch_size=(11, 5), stride=2)
+    by_hand = clone(model).fit(padded, y)
+    model.set_params(padding=2).fit(X, y)
+    assert model.grid_shape_ == by_hand.grid_shape_ == (2, 6)
+    for name in model._state["weights"]:
+        setattr(by_hand, f"{name}_", getattr(model, f"{name}_"))
+    by_hand.input_offset_[:] = model.input_offset_[0]
+    by_hand.input_scale_[:] = model.input_scale_[0]
+    assert_allclose(model.evidence(X), by_hand.evidence(padded))
+
+
 def test_a_few_more_rows_do_not_wreck_a_fitted_model(digits):
     X, y, X_test, y_test = digits
     model = ConvolutionalGatedSoftmaxClassifier(
@@ -119,7 +134,8 @@ def test_patches_are_never_cut_for_all_images_at_once(model):
         X[:4], [0, 1] * 2
     )
     tracemalloc.start()
-    model.fit(X, np.arange(3000) % 2).predict(X)
+    with threadpool_limits(2):  # Each thread holds a chunk.
+        model.fit(X, np.arange(3000) % 2).predict(X)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 0.2 * 4 * 3000 * 16**2 * 9**2
@@ -134,6 +150,9 @@ REFUSED = {
     "does not fit": lambda m, X, y: m.set_params(patch_size=11).fit(X, y),
     "Resize or crop": lambda m, X, y: m.fit([X[0], X[1, :5]], [0, 1]),
     "need images": lambda m, X, y: m.set_params(augment_rotation=5).fit(X[:, 0], y),
+    "cannot continue with padding": lambda m, X, y: m.set_params(padding=1).partial_fit(
+        X, y
+    ),
     "cannot continue with stride": lambda m, X, y: m.set_params(stride=3).partial_fit(
         X, y
     ),

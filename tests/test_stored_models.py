@@ -69,6 +69,25 @@ def test_a_parameter_that_is_newer_than_the_model_takes_its_default(table):
     assert pickle.loads(pickle.dumps(model)).generative_weight == 0
 
 
+def test_a_convolutional_model_of_format_1_keeps_its_hard_regions_and_trains_on(table):
+    X, y = table
+    model = ConvolutionalGatedSoftmaxClassifier(2, n_regions=2, random_state=0)
+    state = model.partial_fit(X, y, classes=[0, 1, 2]).__getstate__()
+    gains = state.pop("region_gains_")
+    del state["padding"], state["_blend"], state["_structure"]["padding"]
+    state["_state"]["weights"].remove("region_gains")
+    for moment in state["_state"]["moments"]:
+        del moment["region_gains"]
+
+    old = ConvolutionalGatedSoftmaxClassifier()
+    old.__setstate__(state | {"_format_version": 1})
+    assert_allclose(old.region_gains_, np.zeros_like(gains), strict=True)
+    old = pickle.loads(pickle.dumps(old.partial_fit(X, y)))
+    assert old.region_gains_.any()
+    assert_allclose(old._model().regions, np.repeat(np.eye(2), 3, axis=0))
+    assert old.fit(X, y)._model().regions[2, 1] > 0
+
+
 def store():
     X, y = np.random.default_rng(0).random((12, 16)), np.array(list("abc") * 4)
     brief = {"max_iter": 20, "random_state": 0}
@@ -77,6 +96,9 @@ def store():
         "unfactored": GatedSoftmaxClassifier(2, n_factors=None, **brief),
         "convolutional": ConvolutionalGatedSoftmaxClassifier(
             2, image_shape=(4, 4), **brief
+        ),
+        "padded": ConvolutionalGatedSoftmaxClassifier(
+            2, image_shape=(4, 4), padding=1, n_regions=2, **brief
         ),
         "relational": RelationalAutoencoder(2, **brief),
         "mean-covariance": MeanCovarianceAutoencoder(2, n_mean=2, **brief),

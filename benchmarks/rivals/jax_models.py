@@ -11,6 +11,7 @@ from .recipe import Recipe, schedule
 
 
 def _scores(recipe: Recipe, w: dict, x: jax.Array) -> jax.Array:
+    bias = w["hidden_bias"]
     if "tensor" in w:
         z = jnp.einsum("ni,cki->nck", x, w["tensor"])
     elif recipe.stride:
@@ -22,12 +23,14 @@ def _scores(recipe: Recipe, w: dict, x: jax.Array) -> jax.Array:
             "VALID",
             dimension_numbers=("NHWC", "HWIO", "NHWC"),
         )
-        mixed = w["class_factors"][:, None] * w["hidden_factors"]
+        gains = 1 + w["region_gains"][:, 0]
+        mixed = w["class_factors"][:, None] * w["hidden_factors"] * gains[..., None]
+        bias = gains * bias + w["region_offsets"][:, 0]
         z = jnp.einsum("nhwf,ckf->nhwck", responses, mixed)
     else:
         gated = (x @ w["filters"].T)[:, None] * w["class_factors"]
         z = gated @ w["hidden_factors"].T
-    sums = jax.nn.softplus(z + w["hidden_bias"]).sum(-1)
+    sums = jax.nn.softplus(z + bias).sum(-1)
     return (sums.sum((1, 2)) if recipe.stride else sums) + w["class_bias"]
 
 

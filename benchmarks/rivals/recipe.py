@@ -36,8 +36,7 @@ class Recipe:
         start = clone(estimator).set_params(max_iter=0).fit(X, y)
         model, weights = start._objective(), start._weights(np.float32)
         if "class_bias" in weights:
-            for unused in "visible_bias", "region_offsets":
-                weights.pop(unused, None)
+            del weights["visible_bias"]
         rate, stride = (
             start._resolved("learning_rate_init", 0),
             getattr(start, "stride", None),

@@ -26,8 +26,10 @@ def _convolutional_scores(recipe: Recipe, w: dict, x: torch.Tensor) -> torch.Ten
     size = round(w["filters"].shape[1] ** 0.5)
     filters = w["filters"].view(-1, 1, size, size)
     responses = functional.conv2d(x.view(-1, 1, 28, 28), filters, stride=recipe.stride)
-    mixed = (w["class_factors"][:, None] * w["hidden_factors"]).flatten(0, 1)
-    z = linear(responses.flatten(2).mT, mixed, w["hidden_bias"].flatten())
+    gains = 1 + w["region_gains"][:, 0]
+    mixed = w["class_factors"][:, None] * w["hidden_factors"] * gains[..., None]
+    bias = gains * w["hidden_bias"] + w["region_offsets"][:, 0]
+    z = linear(responses.flatten(2).mT, mixed.flatten(0, 1), bias.flatten())
     sums = functional.softplus(z).sum(1).unflatten(1, w["hidden_bias"].shape)
     return sums.sum(-1) + w["class_bias"]
 

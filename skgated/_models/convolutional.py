@@ -5,11 +5,16 @@ one tensor W. That is a gated softmax model with P K units whose weights are tie
 the units still sum out exactly:
 
     a[c] = class_bias[c] + sum_p sum_k softplus(z[c, p, k])
-    z[c, p, k] = hidden_bias[c, k] + region_offsets[c, region(p), k] + W[c, k] patch[p]
+    z[c, p, k] = (1 + gains[c, p, k]) u[c, p, k] + offsets[c, p, k]
+    u[c, p, k] = hidden_bias[c, k] + W[c, k] patch[p]
+
+A position's gains and offsets are blends of those of the regions around it. To first
+order, an offset weighs whether a unit is on, and a gain weighs how strongly.
 """
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -21,14 +26,25 @@ from .noise import Noise
 from .protocol import Batch
 
 _FILTERS = {"filters", "tensor"}
+_BY_REGION = "region_offsets", "region_gains"
 # Classes generalise best if they share filters, and differ in where they expect them.
+# What belongs to one class moves its score at all positions at once: it goes slowly.
 _PACE = {
     "filters": 2.0,
     "tensor": 2.0,
-    "class_factors": 0.3,
-    "hidden_bias": 5.0,
-    "region_offsets": 5.0,
+    "class_factors": 0.05,
+    "hidden_bias": 0.5,
+    "region_offsets": 0.5,
+    "region_gains": 0.5,
 }
+
+
+class _Projected(NamedTuple):
+    """Patches and their filter responses, a line each, and W x of shape (n, C, P K)."""
+
+    patches: Array
+    responses: Array
+    products: Array
 
 
 @dataclass(frozen=True)
@@ -36,7 +52,7 @@ class Convolutional(GatedSoftmax):
     """Applies `patch_model`, which holds W in either form, at every position.
 
     `patches` of shape (P, values) lists the columns of each patch, and `regions` of
-    shape (P,) numbers each position's region from 0. `n_hidden` is K, while hidden
+    shape (P, R) gives each region's share in a position. `n_hidden` is K, while hidden
     values have P K columns.
     """
 
@@ -54,22 +70,23 @@ class Convolutional(GatedSoftmax):
         return self.patch_model.tensor_shape
 
     def shapes(self) -> dict[str, tuple[int, ...]]:
-        return {**self.patch_model.shapes(), "region_offsets": self._offsets_shape}
+        by_region = dict.fromkeys(_BY_REGION, self._region_shape)
+        return self.patch_model.shapes() | by_region
 
     def tensor(self, weights: Weights) -> Array:
         return self.patch_model.tensor(weights)
 
     def initialize(self, rng: np.random.Generator) -> Weights:
-        """Start as a bank of sharp detectors, the same for every class.
+        """Start as a bank of detectors, the same for every class.
 
-        So few units are on that their sum over the positions is of ordinary size.
+        So few units are on that their sum over a region is of ordinary size.
         """
         weights = super().initialize(rng)
         if self._shares_weights:
-            weights["hidden_bias"] -= np.log(len(self.patches))
+            weights["hidden_bias"] -= np.log(len(self.patches) / self._region_shape[1])
             for name in _FILTERS & weights.keys():
                 weights[name] -= 0.7 * weights[name].mean(axis=-1, keepdims=True)
-                weights[name] *= 2.5
+                weights[name] *= 1.25
             if "class_factors" in weights:
                 weights["class_factors"][:] = 1
         return weights
@@ -94,8 +111,12 @@ class Convolutional(GatedSoftmax):
         return super().loss_and_gradient(weights, moved, noise, progress)
 
     def hidden_bias(self, weights: Weights) -> Array:
-        by_region = weights["hidden_bias"][:, None] + weights["region_offsets"]
-        return by_region[:, self._regions.like(by_region)].reshape(self.n_classes, -1)
+        scaled = weights["hidden_bias"][:, None] * (1 + weights["region_gains"])
+        return self._by_position(scaled + weights["region_offsets"])
+
+    def gains(self, weights: Weights) -> Array:
+        """Return what W x is multiplied by in every hidden unit, of shape (C, P K)."""
+        return self._by_position(1 + weights["region_gains"])
 
     def evidence(self, weights: Weights, x: Array, classes: Array) -> Array:
         """Return how much each position favours a row's class, of shape (n, P).
@@ -114,30 +135,69 @@ class Convolutional(GatedSoftmax):
         return (blend[:, None] @ terms)[:, 0]
 
     def _initial_tensor(self, rng: np.random.Generator) -> Weights:
-        offsets = np.zeros(self._offsets_shape)
-        return {**self.patch_model._initial_tensor(rng), "region_offsets": offsets}
+        by_region = {name: np.zeros(self._region_shape) for name in _BY_REGION}
+        return self.patch_model._initial_tensor(rng) | by_region
 
-    def _project(self, weights: Weights, x: Array) -> tuple[Array, Array]:
-        """Return the patches, a line each, and what the patch model makes of them."""
+    def _project(self, weights: Weights, x: Array) -> _Projected:
         patches = namespace(x).take(x, self._patches.like(x), axis=1)
         patches = patches.reshape(-1, self.patches.shape[1])
-        return patches, self.patch_model._project(weights, patches)
+        responses = self.patch_model._project(weights, patches)
+        # A product for each row and class leaves nothing to transpose.
+        matrices = self.patch_model.class_matrices(weights)
+        products = self._by_row(responses)[:, None] @ matrices.mT
+        products = products.reshape(x.shape[0], self.n_classes, -1)
+        return _Projected(patches, responses, products)
 
     def _up_all(self, weights: Weights, projected: Array) -> Array:
-        z = self.patch_model._up_all(weights, projected[1])
-        z = z.reshape(-1, len(self.patches), self.n_classes, self.n_hidden)
-        z = namespace(z).permute_dims(z, (0, 2, 1, 3))
-        return z.reshape(z.shape[0], self.n_classes, -1)
+        if self._shares_weights:
+            return projected.products * self.gains(weights)
+        return projected.products
 
     def _up(self, weights: Weights, projected: Array, classes: Array) -> Array:
-        z = self.patch_model._up(weights, projected[1], self._by_patch(classes))
-        return z.reshape(classes.shape[0], -1)
+        rows = namespace(classes).arange(classes.shape[0], device=classes.device)
+        return projected.products[rows, classes] * self.gains(weights)[classes]
 
     def _down(self, weights: Weights, hidden: Array, classes: Array) -> Array:
+        hidden = hidden * self.gains(weights)[classes]
         n_rows, hidden = hidden.shape[0], hidden.reshape(-1, self.n_hidden)
         patches = self.patch_model._down(weights, hidden, self._by_patch(classes))
         columns = self._patches.like(hidden)
         return _ops.add_columns(patches.reshape(n_rows, -1), columns, len(self.inputs))
+
+    def _pair_shares(
+        self, d_score: Array, labels: Array, rows: Array, classes: Array
+    ) -> Array:
+        """Charge what is left out of a row to its label, so that its shares sum to 0.
+
+        The classes' units are nearly alike, so a row's pairs nearly cancel. Unbalanced,
+        a tiny remainder of one sign would rival the true gradient.
+        """
+        xp = namespace(d_score)
+        kept = xp.zeros_like(d_score)
+        kept[rows, classes] = d_score[rows, classes]
+        kept -= self._one_hot(labels, kept.dtype) * xp.sum(kept, axis=1, keepdims=True)
+        return kept[rows, classes]
+
+    def _pair_gradient(
+        self,
+        weights: Weights,
+        x: Array,
+        projected: Array,
+        rows: Array,
+        classes: Array,
+        d_z: Array,
+    ) -> Weights:
+        xp, gradient = namespace(x), {}
+        d_bias = self._by_region(self._one_hot(classes, d_z.dtype).T @ d_z)
+        if self._shares_weights:
+            d_z, d_gains = _ops.split_gain_gradient(
+                d_z, projected.products, self.gains(weights), rows, classes
+            )
+            through_bias = d_bias * weights["hidden_bias"][:, None]
+            gradient["region_gains"] = self._by_region(d_gains) + through_bias
+            gradient["region_offsets"] = d_bias
+        gradient["hidden_bias"] = xp.sum(d_bias * (1 + weights["region_gains"]), axis=1)
+        return gradient | self._backward(weights, x, projected, rows, classes, d_z)
 
     def _backward(
         self,
@@ -148,26 +208,36 @@ class Convolutional(GatedSoftmax):
         classes: Array,
         d_z: Array,
     ) -> Weights:
-        positions = namespace(rows).arange(len(self.patches), device=rows.device)
-        return self.patch_model._backward(
-            weights,
-            projected[0],
-            projected[1],
-            (rows[:, None] * len(self.patches) + positions).reshape(-1),
-            self._by_patch(classes),
-            d_z.reshape(-1, self.n_hidden),
+        patches, responses, _ = projected
+        d_z = d_z.reshape(-1, len(self.patches), self.n_hidden)
+        d_matrices = _ops.outer_by_class(
+            d_z, self._by_row(responses), rows, classes, self.n_classes
         )
+
+        def d_responses() -> Array:
+            matrices = self.patch_model.class_matrices(weights)
+            sums = _ops.add_products_by_row(d_z, matrices, rows, classes, x.shape[0])
+            return sums.reshape(responses.shape)
+
+        return self.patch_model.backward_from_matrices(
+            weights, patches, d_matrices, d_responses
+        )
+
+    def _by_row(self, lines: Array) -> Array:
+        return lines.reshape(-1, len(self.patches), lines.shape[1])
 
     def _by_patch(self, classes: Array) -> Array:
         shape = classes.shape[0], len(self.patches)
         return namespace(classes).broadcast_to(classes[:, None], shape).reshape(-1)
 
-    def _bias_gradient(self, d_bias: Array) -> Weights:
-        d_bias = d_bias.reshape(self.n_classes, -1, self.n_hidden)
-        return {
-            "hidden_bias": namespace(d_bias).sum(d_bias, axis=1),
-            "region_offsets": self._members.like(d_bias) @ d_bias,
-        }
+    def _by_position(self, values: Array) -> Array:
+        """Blend values of shape (C, R, K) into those of the positions, (C, P K)."""
+        return (self._regions.like(values) @ values).reshape(self.n_classes, -1)
+
+    def _by_region(self, gradient: Array) -> Array:
+        """Pass a gradient back through `_by_position`."""
+        gradient = gradient.reshape(self.n_classes, -1, self.n_hidden)
+        return self._regions.like(gradient).T @ gradient
 
     @property
     def _shares_weights(self) -> bool:
@@ -175,8 +245,8 @@ class Convolutional(GatedSoftmax):
         return len(self.patches) > 1
 
     @property
-    def _offsets_shape(self) -> tuple[int, ...]:
-        return self.n_classes, int(self.regions.max()) + 1, self.n_hidden
+    def _region_shape(self) -> tuple[int, ...]:
+        return self.n_classes, self.regions.shape[1], self.n_hidden
 
     @cached_property
     def _patches(self) -> Constant:
@@ -185,9 +255,3 @@ class Convolutional(GatedSoftmax):
     @cached_property
     def _regions(self) -> Constant:
         return Constant(self.regions)
-
-    @cached_property
-    def _members(self) -> Constant:
-        """Ones where a region has a position. A lone region needs no offsets."""
-        n_regions = self._offsets_shape[1]
-        return Constant(np.eye(n_regions)[self.regions].T * (n_regions > 1))

@@ -7,7 +7,7 @@ arrays `rows` and `classes` list pairs, and hidden values come one line a pair.
 """
 
 from abc import abstractmethod
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -140,7 +140,7 @@ class GatedSoftmax(Objective):
 
         rows, classes = _ops.select_pairs(residual, self.skip_below)
         d_z = hidden[rows, classes]
-        d_z *= d_score[rows, classes][:, None]
+        d_z *= self._pair_shares(d_score, batch.y, rows, classes)[:, None]
         gradient = self._pair_gradient(weights, x, projected, rows, classes, d_z)
         gradient["class_bias"] = xp.sum(d_score, axis=0)
 
@@ -208,9 +208,6 @@ class GatedSoftmax(Objective):
         """Return the bias of every hidden unit, of shape (C, K)."""
         return weights["hidden_bias"]
 
-    def _bias_gradient(self, d_bias: Array) -> Weights:
-        return {"hidden_bias": d_bias}
-
     def _forward(self, weights: Weights, projected: Array) -> tuple[Array, Array]:
         z = self._up_all(weights, projected)
         scores, hidden = _ops.softplus_sum(z, self.hidden_bias(weights))
@@ -229,6 +226,12 @@ class GatedSoftmax(Objective):
         proba = namespace(log_proba).exp(log_proba)
         return self._one_hot(classes, proba.dtype) - proba
 
+    def _pair_shares(
+        self, d_score: Array, labels: Array, rows: Array, classes: Array
+    ) -> Array:
+        """Return the gradient of the score of each pair that is not left out."""
+        return d_score[rows, classes]
+
     def _pair_gradient(
         self,
         weights: Weights,
@@ -240,7 +243,7 @@ class GatedSoftmax(Objective):
     ) -> Weights:
         return {
             **self._backward(weights, x, projected, rows, classes, d_z),
-            **self._bias_gradient(self._one_hot(classes, d_z.dtype).T @ d_z),
+            "hidden_bias": self._one_hot(classes, d_z.dtype).T @ d_z,
         }
 
 
@@ -270,6 +273,20 @@ class Unfactored(GatedSoftmax):
 
     def step_size(self, name: str) -> float:
         return 2 / self.inputs.spread if name == "tensor" else 1.0
+
+    def class_matrices(self, weights: Weights) -> Array:
+        """Return, for each class, the matrix that turns a projected row into W x."""
+        return weights["tensor"]
+
+    def backward_from_matrices(
+        self,
+        weights: Weights,
+        x: Array,
+        d_matrices: Array,
+        d_projected: Callable[[], Array],
+    ) -> Weights:
+        """Finish a backward pass, given the gradients of both sides of that product."""
+        return {"tensor": d_matrices}
 
     def _project(self, weights: Weights, x: Array) -> Array:
         return x
@@ -318,8 +335,26 @@ class Factored(GatedSoftmax):
         }
 
     def tensor(self, weights: Weights) -> Array:
-        mixed = weights["class_factors"][:, None] * weights["hidden_factors"]
-        return mixed @ weights["filters"]
+        return self.class_matrices(weights) @ weights["filters"]
+
+    def class_matrices(self, weights: Weights) -> Array:
+        """Return, for each class, the matrix that turns a projected row into W x."""
+        return weights["class_factors"][:, None] * weights["hidden_factors"]
+
+    def backward_from_matrices(
+        self,
+        weights: Weights,
+        x: Array,
+        d_matrices: Array,
+        d_projected: Callable[[], Array],
+    ) -> Weights:
+        """Finish a backward pass, given the gradients of both sides of that product."""
+        xp, class_factors = namespace(x), weights["class_factors"][:, None]
+        return {
+            "filters": d_projected().T @ x,
+            "class_factors": xp.sum(d_matrices * weights["hidden_factors"], axis=1),
+            "hidden_factors": xp.sum(d_matrices * class_factors, axis=0),
+        }
 
     def step_size(self, name: str) -> float:
         return {
@@ -346,7 +381,7 @@ class Factored(GatedSoftmax):
     def _up_all(self, weights: Weights, projected: Array) -> Array:
         left, right = projected, weights["hidden_factors"]
         if left.shape[0] > self.n_hidden:  # The class factors go into the smaller one.
-            right = weights["class_factors"][:, None] * right
+            right = self.class_matrices(weights)
         else:
             left = left[:, None] * weights["class_factors"]
         z = left.reshape(-1, self.n_factors) @ right.reshape(-1, self.n_factors).T

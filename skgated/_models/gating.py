@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .. import _ops
-from .._arrays import Array, Weights, namespace
+from .._arrays import Array, Weights, namespace, project
 from .inputs import Inputs
 from .topography import neighborhoods
 
@@ -106,7 +106,7 @@ class Gating(ABC):
 
     def blend(self, weights: Weights, hidden: Array) -> Array:
         """Return the transformation that the mapping units stand for."""
-        return hidden @ self._matrix(weights, self._decoder)
+        return project(hidden, self._matrix(weights, self._decoder).T)
 
     def forward(self, weights: Weights, x: Array, y: Array) -> Trace:
         """Run the encoder, and the decoder as far as both directions share it."""
@@ -130,7 +130,7 @@ class Gating(ABC):
         d_blend = self._multiply(trace.x_responses, d_gated[1])
         if 0 in d_gated:
             d_blend += self._multiply(d_gated[0], trace.y_responses)
-        d_z = d_blend @ self._matrix(weights, self._decoder).T
+        d_z = project(d_blend, self._matrix(weights, self._decoder))
         d_z *= hidden * (1 - hidden)
 
         gradient = {"hidden_bias": xp.sum(d_z, axis=0)}
@@ -158,13 +158,16 @@ class Gating(ABC):
         return abs(weights[name]) if self.positive else weights[name]
 
     def _hidden(self, weights: Weights, products: Array) -> Array:
-        z = products @ self._matrix(weights, "mappings").T
+        z = project(products, self._matrix(weights, "mappings"))
         z += weights["hidden_bias"]
-        return _ops.sigmoid(z)
+        return _ops.sigmoid(z.T).T
 
 
 def _accumulate(gradient: Weights, name: str, part: Array) -> None:
-    gradient[name] = gradient[name] + part if name in gradient else part
+    if name in gradient:
+        gradient[name] += part
+    else:
+        gradient[name] = part
 
 
 @dataclass(frozen=True)
@@ -180,6 +183,9 @@ class UnfactoredGating(Gating):
 
     def respond(self, weights: Weights, image: Array, side: int) -> Array:
         return image
+
+    def blend(self, weights: Weights, hidden: Array) -> Array:
+        return hidden @ self._matrix(weights, self._decoder)  # `carry` reads it by row.
 
     def carry(self, weights: Weights, responses: Array, blend: Array, to: int) -> Array:
         warps = blend.reshape(-1, len(self.x_inputs), len(self.y_inputs))
@@ -233,16 +239,11 @@ class FactoredGating(Gating):
     def constrain(self, weights: Weights) -> None:
         """Give all filters of a side their mean length, so that they grow together."""
         super().constrain(weights)
-        if not self.normalize:
-            return
-        for name in self._sides():
-            filters = weights[name]
-            xp = namespace(filters)
-            lengths = xp.sqrt(xp.vecdot(filters, filters)) + 1e-12
-            filters *= (xp.mean(lengths) / lengths)[:, None]
+        for name in self._sides() if self.normalize else ():
+            _ops.equalize_lengths(weights[name])
 
     def respond(self, weights: Weights, image: Array, side: int) -> Array:
-        return image @ weights[self.filter_names[side]].T
+        return project(image, weights[self.filter_names[side]])
 
     def carry(self, weights: Weights, responses: Array, blend: Array, to: int) -> Array:
         return (responses * blend) @ weights[self.filter_names[to]]
@@ -266,13 +267,16 @@ class FactoredGating(Gating):
         d_z: Array,
     ) -> Weights:
         images, responses = (trace.x, trace.y), (trace.x_responses, trace.y_responses)
-        d_products = d_z @ self._matrix(weights, "mappings")
+        d_products = project(d_z, self._matrix(weights, "mappings").T)
         gradient: Weights = {}
         for side, name in enumerate(self.filter_names):
             other = 1 - side
-            d_responses = d_products * responses[other]
             if other in d_gated:
-                d_responses += d_gated[other] * trace.blend
+                d_responses = _ops.multiply_add(
+                    d_products, responses[other], d_gated[other], trace.blend
+                )
+            else:
+                d_responses = d_products * responses[other]
             _accumulate(gradient, name, d_responses.T @ images[side])
             if side in d_drives:
                 gradient[name] += (responses[other] * trace.blend).T @ d_drives[side]

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -20,8 +21,17 @@ class Noise:
     """
 
     def __init__(self, *key: int) -> None:
-        self.generator = np.random.Generator(np.random.SFC64(key))
+        self._key = key
         self._on_device: Any = None
+
+    @cached_property
+    def generator(self) -> np.random.Generator:
+        """The stream on the host."""
+        return np.random.Generator(np.random.SFC64(self._key))
+
+    def spawn(self, n_streams: int) -> list["Noise"]:
+        """Return independent streams, for work that may be done in any order."""
+        return [Noise(key) for key in self.generator.integers(2**63, size=n_streams)]
 
     def draws(self, like: Array) -> Array:
         """Draw uniform 16-bit integers, several times as fast as floats."""

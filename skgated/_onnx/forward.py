@@ -28,6 +28,8 @@ def class_scores(graph: Graph, classifier: Any, rows: str) -> str:
         z = graph("MatMul", gated, weights["hidden_factors"].T)
     bias = model.hidden_bias(weights).reshape(n_classes, n_positions, n_hidden)
     z = graph("Reshape", z, [-1, n_positions, n_classes, n_hidden])
+    if isinstance(model, Convolutional):
+        z = graph("Mul", z, model.gains(weights).reshape(bias.shape).swapaxes(0, 1))
     terms = _softplus(graph, graph("Add", z, bias.swapaxes(0, 1)))
     for axis in 3, 1:
         terms = graph("ReduceSum", terms, [axis], keepdims=0)

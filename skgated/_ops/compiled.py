@@ -72,6 +72,37 @@ def _mask(x: Array, draws: Array, threshold: Any, gain: float, out: Array) -> No
         out[i] = _ZERO if np.int32(draws[i]) < threshold else kept
 
 
+def multiply_add(a: Array, b: Array, c: Array, d: Array) -> Array:
+    """Add two products. It is fastest on matrices stored column by column."""
+    out = np.empty(a.shape, a.dtype, order="F")
+    _multiply_add(*(matrix.ravel("F") for matrix in (a, b, c, d, out)))
+    return out
+
+
+@kernel
+def _multiply_add(a: Array, b: Array, c: Array, d: Array, out: Array) -> None:
+    for i in range(out.size):
+        out[i] = a[i] * b[i] + c[i] * d[i]
+
+
+@kernel
+def equalize_lengths(matrix: Array) -> None:
+    """Rescale rows in place."""
+    n_rows, n_columns = matrix.shape
+    lengths, total = np.empty(n_rows, matrix.dtype), 0.0
+    for n in range(n_rows):
+        square = _ZERO
+        for i in range(n_columns):
+            square += matrix[n, i] * matrix[n, i]
+        lengths[n] = math.sqrt(square) + 1e-12
+        total += lengths[n]
+    for n in range(n_rows):
+        lengths[n] = total / n_rows / lengths[n]
+        gain = lengths[n]
+        for i in range(n_columns):
+            matrix[n, i] *= gain
+
+
 @kernel
 def sigmoid(z: Array) -> Array:
     """Apply the logistic function in place."""
@@ -150,11 +181,38 @@ def outer_by_class(
     left: Array, right: Array, rows: Array, classes: Array, n_classes: int
 ) -> Array:
     """Sum outer products, in one product for each class."""
-    out = np.empty((n_classes, left.shape[1], right.shape[1]), left.dtype)
+    out = np.empty((n_classes, left.shape[-1], right.shape[-1]), left.dtype)
     for c in range(n_classes):
         chosen = np.flatnonzero(classes == c)
-        np.matmul(_take(left, chosen).T, _take(right, rows[chosen]), out=out[c])
+        sides = _take(left, chosen), _take(right, rows[chosen])
+        np.matmul(_lines(sides[0]).T, _lines(sides[1]), out=out[c])
     return out
+
+
+def add_products_by_row(
+    left: Array, matrices: Array, rows: Array, classes: Array, n_rows: int
+) -> Array:
+    """Sum matrix products, in one product for each class."""
+    out = np.zeros((n_rows, left.shape[1], matrices.shape[2]), left.dtype)
+    for c in np.unique(classes):
+        chosen = np.flatnonzero(classes == c)
+        products = _lines(_take(left, chosen)) @ matrices[c]
+        _add_rows(
+            products.reshape(len(chosen), -1), rows[chosen], out.reshape(n_rows, -1)
+        )
+    return out
+
+
+@kernel
+def _add_rows(values: Array, rows: Array, out: Array) -> None:
+    for p in range(values.shape[0]):
+        target = out[rows[p]]
+        for j in range(values.shape[1]):
+            target[j] += values[p, j]
+
+
+def _lines(array: Array) -> Array:
+    return array.reshape(-1, array.shape[-1])
 
 
 def _take(array: Array, rising: Array) -> Array:
@@ -182,6 +240,32 @@ def _scatter_product(
         source, target = other[sources[p]], out[targets[p]]
         for f in range(gradient.shape[1]):
             target[f] += gradient[p, f] * source[f]
+
+
+def split_gain_gradient(
+    gradient: Array, values: Array, gains: Array, rows: Array, classes: Array
+) -> tuple[Array, Array]:
+    """Pass a product's gradient on to the values, in place, and to their gains."""
+    to_gains = np.zeros_like(gains)
+    _split_gain_gradient(gradient, values, gains, rows, classes, to_gains)
+    return gradient, to_gains
+
+
+@kernel
+def _split_gain_gradient(
+    gradient: Array,
+    values: Array,
+    gains: Array,
+    rows: Array,
+    classes: Array,
+    out: Array,
+) -> None:
+    for p in range(gradient.shape[0]):
+        line, c = gradient[p], classes[p]
+        value, gain, target = values[rows[p], c], gains[c], out[c]
+        for j in range(line.size):
+            target[j] += line[j] * value[j]
+            line[j] *= gain[j]
 
 
 def adam_step(

@@ -29,6 +29,18 @@ def mask(x: Array, draws: Array, threshold: int, gain: float) -> Array:
     return namespace(x).where(draws < threshold, 0.0, gain * x)
 
 
+def multiply_add(a: Array, b: Array, c: Array, d: Array) -> Array:
+    """Return ``a * b + c * d``, for four matrices of one shape."""
+    return a * b + c * d
+
+
+def equalize_lengths(matrix: Array) -> None:
+    """Give all rows their mean length, in place. A blank row stays blank."""
+    xp = namespace(matrix)
+    lengths = xp.sqrt(xp.vecdot(matrix, matrix)) + 1e-12
+    matrix *= (xp.mean(lengths) / lengths)[:, None]
+
+
 def sigmoid(z: Array) -> Array:
     """Return the logistic function of a matrix. May overwrite `z`."""
     xp = namespace(z)
@@ -79,9 +91,25 @@ def outer_by_class(
 ) -> Array:
     """Sum the outer products of ``left[p]`` and ``right[rows[p]]`` over each class.
 
+    Both may be matrices, and then the products of their lines are summed too. Within a
+    class, `rows` must rise.
+    """
+    spread = _scatter(left, (n_classes, right.shape[0]), (classes, rows))
+    lines = right.reshape(-1, right.shape[-1])
+    return spread.reshape(n_classes, lines.shape[0], left.shape[-1]).mT @ lines
+
+
+def add_products_by_row(
+    left: Array, matrices: Array, rows: Array, classes: Array, n_rows: int
+) -> Array:
+    """Sum the matrix products ``left[p] @ matrices[classes[p]]`` over each row.
+
     Within a class, `rows` must rise.
     """
-    return _scatter(left, (n_classes, right.shape[0]), (classes, rows)).mT @ right
+    xp, (n_classes, depth, width) = namespace(left), matrices.shape
+    spread = _scatter(left, (n_rows, n_classes), (rows, classes))
+    lines = xp.permute_dims(spread, (0, 2, 1, 3)).reshape(-1, n_classes * depth)
+    return (lines @ matrices.reshape(-1, width)).reshape(n_rows, -1, width)
 
 
 def split_product_gradient(
@@ -94,6 +122,18 @@ def split_product_gradient(
     xp = namespace(gradient)
     spread = _scatter(gradient, (left.shape[0], right.shape[0]), (rows, classes))
     return xp.sum(spread * right, axis=1), xp.sum(spread * left[:, None], axis=0)
+
+
+def split_gain_gradient(
+    gradient: Array, values: Array, gains: Array, rows: Array, classes: Array
+) -> tuple[Array, Array]:
+    """Pass on the gradient of ``values[rows, classes] * gains[classes]``.
+
+    It goes to those values, a line a pair, and to `gains`. No pair may come twice, and
+    `gradient` may be overwritten.
+    """
+    spread = _scatter(gradient, values.shape[:2], (rows, classes))
+    return gradient * gains[classes], namespace(gradient).sum(spread * values, axis=0)
 
 
 def _scatter(values: Array, grid: tuple[int, int], index: tuple[Array, Array]) -> Array:

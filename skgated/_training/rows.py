@@ -1,6 +1,6 @@
 """A data set, served as batches in the model's internal units."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self, TypeAlias
@@ -13,6 +13,7 @@ from .._arrays import Array, Weights, chunks, namespace
 from .._device import move, room_for_data
 from .._models.noise import Noise
 from .._models.protocol import Batch, Objective
+from .gradients import add_up
 from .optimizers import State
 from .scaling import Columns
 
@@ -23,17 +24,6 @@ Update: TypeAlias = Callable[[State, Batch, Noise, float], Array]
 def read_rows(X: Array, index: Array | slice) -> Array:
     """Return some rows of a dense or CSR matrix, dense."""
     return X[index].toarray() if sparse.issparse(X) else np.asarray(X[index])
-
-
-def add_up(parts: Iterable[tuple[Array, Weights]]) -> tuple[Array, Weights]:
-    """Sum losses and gradients, into the first gradient."""
-    parts = iter(parts)
-    total, gradient = next(parts)
-    for loss, part in parts:
-        total = total + loss
-        for name, value in part.items():
-            gradient[name] += value
-    return total, gradient
 
 
 @dataclass(frozen=True)

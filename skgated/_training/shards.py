@@ -17,8 +17,9 @@ from scipy import sparse
 from .._arrays import Array, Weights
 from .._models.noise import Noise
 from .._models.protocol import Objective
+from .gradients import add_up
 from .optimizers import State
-from .rows import Rows, Update, add_up
+from .rows import Rows, Update
 from .scaling import Columns
 
 # The most updates that a worker makes on its own before the weights are averaged.

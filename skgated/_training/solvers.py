@@ -11,13 +11,14 @@ from functools import partial
 import numpy as np
 from scipy import optimize
 
-from .._arrays import Array, Weights, chunks, namespace, to_numpy
+from .._arrays import Array, Weights, namespace, to_numpy, zeros_like
 from .._device import move_weights
 from .._models.noise import Noise
 from .._models.protocol import Batch, Objective, is_penalized
+from .gradients import batch_gradient
 from .monitor import Clock, Monitor
 from .optimizers import Adam, Momentum, State
-from .rows import Rows, add_up
+from .rows import Rows
 
 SCIPY_METHODS = {"lbfgs": "L-BFGS-B", "cg": "CG"}
 # The share of a schedule over which the rate rises from zero.
@@ -103,11 +104,8 @@ class MinibatchSolver:
     ) -> Array:
         """Take one step, and return the batch's loss before it."""
         progress = progress if self.scheduled else 0.0
-        # Summing gradients has its price, so only a very large batch is cut up.
-        parts = chunks(len(batch.y), objective.row_size // 2 + 1, str(batch.x.device))
-        loss, gradient = add_up(
-            objective.loss_and_gradient(state.weights, batch.part(p), noise, progress)
-            for p in parts
+        loss, gradient = batch_gradient(
+            objective, state.weights, batch, noise, progress
         )
         state.step += 1
         eased = min(1, state.step / _EASING_STEPS)
@@ -125,7 +123,7 @@ class MinibatchSolver:
         if len(state.moments) != self.optimizer.n_moments:
             state.step = 0
             state.moments = [
-                {name: namespace(w).zeros_like(w) for name, w in state.weights.items()}
+                {name: zeros_like(w) for name, w in state.weights.items()}
                 for _ in range(self.optimizer.n_moments)
             ]
 

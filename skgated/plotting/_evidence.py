@@ -16,7 +16,7 @@ from ._canvas import (
     PLAIN,
     get_axes,
 )
-from ._pixel_space import flatten, grid_of
+from ._pixel_space import flatten
 
 _RED, _BLUE = "#b2182b", "#2166ac"  # near the ends of the colour map
 
@@ -54,7 +54,7 @@ def plot_evidence(
             f"or refitted search that ends in one, not a {type(model).__name__}."
         )
     check_is_fitted(model)
-    grid = grid_of(model)
+    grid = model._grid()
     if len(grid.size) > 2:
         raise ValueError(
             f"Cannot draw evidence along {len(grid.size)} axes. Call the classifier's "
@@ -101,7 +101,8 @@ def _as_batch(image: Any, first: Any, grid: Grid | None) -> Any:
 
 
 def _centres(grid: Grid, axis: int) -> Array:
-    return np.arange(grid.shape[axis]) * grid.stride[axis] + (grid.size[axis] - 1) / 2
+    first = (grid.size[axis] - 1) / 2 - grid.padding
+    return first + np.arange(grid.shape[axis]) * grid.stride[axis]
 
 
 def _draw_map(ax: Any, pixels: Array, evidence: Array, grid: Grid, name: str) -> None:

@@ -13,7 +13,6 @@ from .._arrays import Array
 from .._convolutional import ConvolutionalGatedSoftmaxClassifier
 from .._estimator import GatedEstimator
 from .._gated_classifier import GatedClassifier
-from .._grid import Grid
 from .._relational import RelationalAutoencoder
 from ..feature_extraction import BagOfWarps, PatchEncoder
 from ..preprocessing import PairTransformer
@@ -38,7 +37,7 @@ class PixelSpace:
         check_is_fitted(self.model)
         self.grid = None
         if isinstance(self.model, ConvolutionalGatedSoftmaxClassifier):
-            self.grid = grid_of(self.model)
+            self.grid = self.model._grid()
             self.patch_shape = self.grid.patch_shape
 
     def require_pairs(self, caller: str) -> None:
@@ -129,13 +128,6 @@ class PixelSpace:
                 "weight_tensor()."
             )
         return kinds
-
-
-def grid_of(model: ConvolutionalGatedSoftmaxClassifier) -> Grid:
-    """Return where a fitted convolutional model's patches lie."""
-    size = model.patch_shape_[: len(model.stride_)]
-    axis = model._structure["channel_axis"]
-    return Grid(model.image_shape_, axis, size, model.stride_)
 
 
 def _find_model(estimator: Any) -> tuple[Any, list[Any], Any] | None:

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
@@ -9,6 +10,9 @@ from skgated._grid import Grid
 from skgated._models.augmentation import Augmentation
 from skgated._models.convolutional import Convolutional
 from skgated._models.noise import Noise
+from skgated._models.protocol import Batch
+
+REGIONS = np.array([[1, 0, 0], [0.3, 0.7, 0], [0, 0.9, 0.1], [0, 0, 1]])
 
 
 @pytest.fixture
@@ -24,7 +28,7 @@ def problem(make_data, make_softmax, random_weights, n_factors):
             **shared | {"inputs": inputs},
             patch_model=patch,
             patches=grid.patches(),
-            regions=np.array([0, 1, 1, 2]),
+            regions=REGIONS,
             augmentation=Augmentation(grid.layout(), **augmentation),
         )
         return model, random_weights(model), batch
@@ -37,8 +41,9 @@ def drives(model, weights, x):
     images = x.reshape(-1, 3, 4, 2)
     cuts = [images[:, i : i + 2, j : j + 2] for i in (0, 1) for j in (0, 2)]
     patches = np.stack(cuts, axis=1).reshape(len(x), 4, 8)
-    bias = weights["hidden_bias"][:, None] + weights["region_offsets"][:, [0, 1, 1, 2]]
-    return np.einsum("cki,npi->ncpk", model.tensor(weights), patches) + bias
+    u = np.einsum("cki,npi->ncpk", model.tensor(weights), patches)
+    gains, offsets = (REGIONS @ weights[f"region_{n}"] for n in ("gains", "offsets"))
+    return (1 + gains) * (u + weights["hidden_bias"][:, None]) + offsets
 
 
 def test_probabilities_equal_the_sum_over_all_hidden_states(problem):
@@ -68,6 +73,46 @@ def test_free_energy_gradient(problem, check_gradient):
         return -batch.weight @ terms
 
     check_gradient(free_energy, weights, model.free_energy_gradient(weights, batch))
+
+
+def test_rows_whose_pairs_are_all_skipped_add_nothing(problem):
+    model, weights, batch = problem()
+    skipping = replace(model, skip_below=2.0)
+    gradient = skipping.loss_and_gradient(weights, batch, Noise(0), 1.0)[1]
+    assert [name for name, g in gradient.items() if g.any()] == ["class_bias"]
+
+
+def test_skipping_errs_only_by_how_much_the_classes_differ(problem, random_weights):
+    model, _, batch = problem()
+    weights, threshold = random_weights(model), 0.05
+    exact, rough = (
+        replace(model, skip_below=t).loss_and_gradient(weights, batch, Noise(0), 1.0)[1]
+        for t in (0, threshold)
+    )
+
+    def slope(n, c):
+        pair = Batch(batch.x[[n]], np.array([c]), batch.weight[[n]])
+        return model.free_energy_gradient(weights, pair)
+
+    proba = np.exp(model.log_proba(weights, batch.x))
+    skipped = np.argwhere((proba < threshold) & (np.arange(3) != batch.y[:, None]))
+    slopes = [(slope(n, c), slope(n, batch.y[n])) for n, c in skipped]
+    for name in exact.keys() - {"class_bias"}:
+        error = abs(rough[name] - exact[name])
+        bound = threshold * sum(abs(a[name] - b[name]) for a, b in slopes)
+        assert error.any()
+        assert (error <= bound + 1e-14).all()
+
+
+def test_regions_fade_into_each_other():
+    grid = Grid.of((9, 4), None, 2, 1)
+    shares, hard = grid.regions(4), grid.regions(4, blend=False)
+    assert shares.shape == hard.shape == (8 * 3, 4 * 3)
+    assert_allclose(shares.sum(axis=1), 1)
+    assert_allclose(shares, shares[::-1, ::-1], atol=1e-12)
+    assert_array_equal(np.eye(12)[shares.argmax(axis=1)], hard)
+    assert shares.max() < 0.9
+    assert_array_equal(grid.regions(1), np.ones((24, 1)))
 
 
 def test_input_gradient(problem, check_gradient):

@@ -74,6 +74,16 @@ def test_mask(agree, normal, extremes, threshold, order):
     agree("mask", x, draws, threshold, 1.25)
 
 
+@pytest.mark.parametrize("orders", ["CCCC", "FFFF", "CFFC"])
+def test_multiply_add(agree, normal, orders):
+    agree("multiply_add", *(np.array(normal(5, 37), order=o) for o in orders))
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (5, 301)])
+def test_equalize_lengths(agree, normal, shape):
+    agree("equalize_lengths", np.vstack([normal(*shape), 0 * normal(*shape)]))
+
+
 @pytest.mark.parametrize("shape", [(3, 5000), (7, 1), (4, 0), (0, 4)])
 def test_sigmoid(agree, normal, shape):
     agree("sigmoid", 10 * normal(*shape))
@@ -114,10 +124,25 @@ def test_split_product_gradient(agree, normal, n_pairs, n_factors):
     agree("split_product_gradient", *arrays, rows, classes)
 
 
+@pytest.mark.parametrize("n_pairs", [0, 9])
+def test_split_gain_gradient(agree, normal, n_pairs):
+    rows, classes = np.divmod(np.random.default_rng(0).permutation(12)[:n_pairs], 3)
+    arrays = normal(n_pairs, 37), normal(5, 4, 37), normal(4, 37)
+    agree("split_gain_gradient", *arrays, rows, classes)
+
+
 def test_products_by_class(agree, normal):
     rows, classes = np.array([0, 1, 2, 0, 3]), np.array([0, 0, 0, 2, 2])
     agree("product_by_class", normal(5, 4), normal(4, 4, 6), classes)
     agree("outer_by_class", normal(5, 2), normal(4, 6), rows, classes, 4)
+
+
+@pytest.mark.parametrize("n_pairs", [0, 5])
+def test_products_of_matrices_by_class(agree, normal, n_pairs):
+    rows, classes = np.array([[0, 1, 2, 0, 3], [0, 0, 0, 2, 2]])[:, :n_pairs]
+    left = normal(n_pairs, 3, 2)
+    agree("outer_by_class", left, normal(5, 3, 6), rows, classes, 4)
+    agree("add_products_by_row", left, normal(4, 2, 6), rows, classes, 5)
 
 
 def test_add_columns(agree, normal):

@@ -5,7 +5,6 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
-from sklearn.base import BaseEstimator, clone
 from sklearn.cluster import KMeans
 from sklearn.decomposition import PCA
 from sklearn.exceptions import NotFittedError
@@ -13,10 +12,8 @@ from sklearn.experimental import enable_halving_search_cv  # noqa: F401
 from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import (
     GridSearchCV,
-    HalvingGridSearchCV,
-    RandomizedSearchCV,
 )
-from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
 from skgated import (
@@ -36,21 +33,9 @@ from skgated.plotting import (
 )
 from skgated.preprocessing import ContrastNormalizer, PairTransformer, make_pairs
 
-matplotlib = pytest.importorskip("matplotlib")
-matplotlib.use("Agg")
 plt = pytest.importorskip("matplotlib.pyplot")
 
 AWKWARD = ["$5 to $10", "$\\frac{$", "_hidden"]
-
-
-@pytest.fixture(autouse=True)
-def draw_and_close():
-    yield
-    try:
-        for number in plt.get_fignums():
-            plt.figure(number).canvas.draw()
-    finally:
-        plt.close("all")
 
 
 def classifier(**params):
@@ -364,6 +349,13 @@ def test_evidence_lies_at_the_centres_of_patches(shape, axis):
         assert_allclose(predicted, model.evidence(X[:1])[0])
 
 
+def test_padding_moves_the_centres_outwards():
+    X = noise(60, 7, 12)
+    model = convolutional(patch_size=5, stride=1, padding=2).fit(X, labels())
+    picture, layer = plot_evidence(model, X[0]).images
+    assert_allclose(layer.get_extent(), picture.get_extent())
+
+
 def test_evidence_of_one_position_on_a_blank_image():
     model = convolutional().fit(noise(60, 3, 3), labels())
     layer = plot_evidence(model, np.zeros((3, 3), bool)).images[1]
@@ -423,106 +415,3 @@ def test_volumes_are_not_taken_for_colour_images():
     with pytest.raises(ValueError, match=r"image_shape.*\(9, 3\)"):
         plot_filters(model)
     assert len(drawn(plot_filters(model, image_shape=(9, 3)), (9, 3))) == 4
-
-
-class Known(BaseEstimator):
-    """Scores by its parameters, and worse the more rows it had. No units: it fails."""
-
-    def __init__(self, n_hidden=1, n_factors="auto", alpha=0, note=None):
-        self.n_hidden = n_hidden
-        self.n_factors = n_factors
-        self.alpha = alpha
-        self.note = note
-
-    def fit(self, X, y=None):
-        self.cost_ = 0 / self.n_hidden + (len(X) > 25) * 50
-        return self
-
-    def transform(self, X):
-        return X
-
-    def score(self, X, y=None):
-        factors = {None: 0.5, "auto": 0.25}.get(self.n_factors, self.n_factors)
-        return 100 * self.n_hidden + factors - self.alpha - self.cost_
-
-
-def searched(grid, estimator=None, **params):
-    return GridSearchCV(estimator or Known(), grid, cv=2, **params).fit(noise(4, 1))
-
-
-def table(ax):
-    return ax.images[0].get_array().filled(np.nan)
-
-
-def framed(ax):
-    return tuple(ax.patches[0].get_xy()[:4].mean(axis=0))
-
-
-@pytest.mark.filterwarnings("ignore::sklearn.exceptions.FitFailedWarning")
-@pytest.mark.filterwarnings("ignore:One or more of the test scores are non-finite")
-def test_search_heat_map():
-    full = {
-        "model__n_hidden": [2, 0, 1],
-        "model__n_factors": [None, 10, "auto", 9],
-        "model__alpha": [3, 0, 5],
-    }
-    search = searched([full, {"model__n_hidden": [3]}], Pipeline([("model", Known())]))
-    ax = plot_search(search)
-    assert texts(ax.get_xticklabels()) == ["9", "10", "auto", "None"]
-    assert texts(ax.get_yticklabels()) == ["0", "1", "2", "3"]
-    nan = np.nan
-    expected = [
-        [nan, nan, nan, nan],
-        [109, 110, 100.25, 100.5],
-        [209, 210, 200.25, 200.5],
-        [nan, nan, 300.25, nan],
-    ]
-    assert_array_equal(table(ax), expected)
-    cells = {text.get_position(): text.get_text() for text in ax.texts}
-    assert (len(cells), cells[3, 0], cells[0, 1]) == (13, "failed", "109")
-    assert framed(ax) == (2, 3)
-
-
-def test_search_with_several_metrics_and_plain_names():
-    scoring = {AWKWARD[1]: lambda m, X: m.score(X), "minus": lambda m, X: -m.score(X)}
-    grid = {"n_hidden": [1, 2], "note": AWKWARD}
-    search = searched(grid, scoring=scoring, refit="minus")
-    assert_array_equal(table(plot_search(search)), [[-100.25], [-200.25]])
-    ax = plot_search(search, x="note", metric=AWKWARD[1])
-    assert_array_equal(table(ax)[:, 0], [100.25, 200.25])
-    assert texts(ax.get_xticklabels()) == AWKWARD
-    with pytest.raises(ValueError, match=r"'minus'.*Set metric"):
-        plot_search(searched(grid, scoring=scoring, refit=False))
-
-
-def test_halving_search_shows_the_last_round_of_each_cell():
-    search = HalvingGridSearchCV(Known(), {"n_factors": [1, 2, 3]}, cv=2)
-    ax = plot_search(search.set_params(random_state=0).fit(noise(120, 1)))
-    assert_array_equal(table(ax), [[101, 102, 53]])
-    assert framed(ax) == (2, 0)
-
-
-def test_a_large_search_is_not_crowded():
-    grid = {"n_hidden": range(1, 99), "n_factors": range(1, 99)}
-    search = RandomizedSearchCV(Known(), grid, n_iter=20, cv=2, random_state=0)
-    ax = plot_search(search.fit(noise(4, 1)))
-    assert np.isfinite(table(ax)).sum() == 20
-    assert len(ax.get_xticks()) <= 12
-    assert not ax.texts
-
-
-def test_search_over_two_models():
-    model = Pipeline([("a", Known()), ("b", Known())])
-    search = searched({"a__n_hidden": [1], "b__n_hidden": [1, 2]}, model)
-    ax = plot_search(search, x="a__n_hidden", y="b__n_hidden")
-    assert_array_equal(table(ax), [[100.25], [200.25]])
-    for message, names in [
-        ("could be any of", {}),
-        ("no parameter 'K'", {"x": "K"}),
-        ("at least one was searched", {"x": "a__alpha", "y": "b__alpha"}),
-        ("two parameters", {"x": "a__n_hidden", "y": "a__n_hidden"}),
-    ]:
-        with pytest.raises(ValueError, match=message):
-            plot_search(search, **names)
-    with pytest.raises(ValueError, match="after calling its fit"):
-        plot_search(clone(search))

@@ -1,0 +1,104 @@
+import multiprocessing
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+from sklearn.base import clone
+from threadpoolctl import threadpool_info, threadpool_limits
+
+from skgated import _arrays
+from skgated._threads import in_threads
+from skgated._training import gradients
+
+
+def blas_threads(_=None):
+    return {i["num_threads"] for i in threadpool_info() if i["user_api"] == "blas"}
+
+
+@pytest.fixture(autouse=True)
+def two_threads():
+    with threadpool_limits(2):
+        if blas_threads() != {2}:
+            pytest.skip("This BLAS has no thread limit to read.")
+        yield
+        assert blas_threads() == {2}
+
+
+def run(function, n_pieces, **options):
+    with in_threads(function, range(n_pieces), **options) as results:
+        return list(results)
+
+
+def test_results_come_in_order():
+    assert run(lambda i: i * i, 100) == [i * i for i in range(100)]
+
+
+@pytest.mark.parametrize("limit", [2, 3])
+def test_it_uses_as_many_threads_as_blas_may_and_no_more(limit):
+    together = threading.Barrier(limit, timeout=60)
+
+    def meet(_):
+        together.wait()
+        return threading.get_ident(), *blas_threads()
+
+    with threadpool_limits(limit):
+        threads, limits = zip(*run(meet, 4 * limit), strict=True)
+    assert (len(set(threads)), set(limits)) == (limit, {1})
+
+
+@pytest.mark.parametrize(
+    ("limit", "n_pieces", "enabled"), [(1, 5, True), (2, 1, True), (2, 5, False)]
+)
+def test_otherwise_the_caller_works_and_blas_is_left_alone(limit, n_pieces, enabled):
+    with threadpool_limits(limit):
+        seen = run(
+            lambda _: (threading.get_ident(), *blas_threads()),
+            n_pieces,
+            enabled=enabled,
+        )
+    assert set(seen) == {(threading.get_ident(), limit)}
+
+
+def test_an_error_arrives_and_stops_the_work():
+    begun = []
+    with pytest.raises(ZeroDivisionError):
+        run(lambda i: (begun.append(i), 1 / i), 1000)
+    assert len(begun) < 100
+
+
+def test_numpys_error_settings_reach_the_threads():
+    with np.errstate(over="ignore"):
+        assert run(lambda _: np.exp(np.float32(1000)), 2) == [np.inf] * 2
+
+
+def test_nested_and_simultaneous_callers_finish():
+    def nested(_):
+        return run(lambda i: sum(run(int, i)), 4)
+
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(nested, range(40))) == [[0, 0, 1, 3]] * 40
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+@pytest.mark.skipif(
+    "fork" not in multiprocessing.get_all_start_methods(), reason="needs fork"
+)
+def test_a_forked_child_gets_threads_of_its_own():
+    run(int, 8)
+    context = multiprocessing.get_context("fork")
+    child = context.Process(target=run, args=(int, 8), daemon=True)
+    child.start()
+    child.join(60)
+    assert child.exitcode == 0
+
+
+def test_threads_change_neither_model_nor_output(estimator, table, output, monkeypatch):
+    monkeypatch.setattr(_arrays, "CHUNK_SIZE", 500)
+    monkeypatch.setattr(gradients, "PIECE_SIZE", 100)
+    monkeypatch.setattr(gradients, "_TIMES_THE_WEIGHTS", 0)
+    estimator.set_params(corruption="mask")
+    with threadpool_limits(1):
+        expected = output(clone(estimator).fit(*table), table[0])
+    assert_array_equal(output(estimator.fit(*table), table[0]), expected)
