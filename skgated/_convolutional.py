@@ -11,7 +11,6 @@ from sklearn.utils import Tags
 
 from ._arrays import Array
 from ._base import public
-from ._device import move_weights
 from ._gated_classifier import GatedClassifier
 from ._grid import Grid, Shape, check_one_shape, resolve_channel_axis, spatial_shape
 from ._models.augmentation import Augmentation
@@ -386,20 +385,19 @@ class ConvolutionalGatedSoftmaxClassifier(GatedClassifier):
         return 32 if self.batch_size == "auto" else int(self.batch_size)
 
     def _migrate(self, version: int) -> None:
-        if version < 2 and self._is_fitted():
-            # Format 1 has no padding and no gains, and its regions have hard borders.
-            self._structure = {**self._structure, "padding": 0}
-            self._blend = False
-            zeros = {"region_gains": np.zeros_like(self.region_offsets_)}
-            vars(self)["region_gains_"] = zeros["region_gains"]
-            self._state = {
-                **self._state,
-                "weights": [*self._state["weights"], *zeros],
-                "moments": [
-                    moment | move_weights(zeros, np.float32)
-                    for moment in self._state["moments"]
-                ],
-            }
+        """Format 1 has no padding and no gains, and its regions have hard borders."""
+        if version > 1 or not self._is_fitted():
+            return
+        self._structure, self._blend = {**self._structure, "padding": 0}, False
+        self.region_gains_ = np.zeros_like(self.region_offsets_)
+        self._state = {
+            **self._state,
+            "weights": [*self._state["weights"], "region_gains"],
+            "moments": [
+                {**moment, "region_gains": np.zeros_like(moment["region_offsets"])}
+                for moment in self._state["moments"]
+            ],
+        }
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -1,5 +1,6 @@
 """From a classifier's parameters to a gated softmax model, and its pre-training."""
 
+import math
 from dataclasses import replace
 from numbers import Integral, Real
 from typing import Any
@@ -88,7 +89,7 @@ class SoftmaxEstimator(GatedEstimator):
             rate=_ADAM_RATE,
             alpha=self.alpha,
             batch_size=self._batch_size(rows),
-            n_steps=n_steps,
+            n_steps=math.ceil(n_steps / rows.n_workers),  # Shared out, as epochs are.
             scheduled=True,
         )
         name, model = f"{monitor.name} pre-training", self._model()

@@ -20,6 +20,7 @@ from skgated import (
     RelationalAutoencoder,
     distributed,
 )
+from skgated._training.solvers import MinibatchSolver
 from skgated.datasets import make_shifted_dots
 
 pytestmark = pytest.mark.xdist_group("dask")
@@ -116,6 +117,19 @@ def test_bad_data_on_a_worker_is_refused_and_nothing_is_lost(client, model, tabl
         with pytest.raises(error, match=message):
             distributed.fit(model, *data, client)
     assert pickle.dumps(model) == before
+
+
+def test_workers_share_out_the_pretraining(client, model, sorted_digits, monkeypatch):
+    asked, solve = [], MinibatchSolver.solve
+
+    def record(solver, *arguments):
+        asked.append(solver.n_steps)
+        solve(solver, *arguments)
+
+    monkeypatch.setattr(MinibatchSolver, "solve", record)
+    model.set_params(pretrain_steps=9, max_iter=0)
+    distributed.fit(model, *sorted_digits, client)
+    assert asked == [5, 0]
 
 
 def test_a_search_runs_on_joblibs_dask_backend(client, model, table):

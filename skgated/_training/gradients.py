@@ -10,7 +10,7 @@ from .._models.noise import Noise
 from .._models.protocol import Batch, Objective
 from .._threads import in_threads
 
-# The most numbers of working memory in a piece, unless weights or rows are very large.
+# The most numbers of working memory in a piece, unless the weights are many.
 PIECE_SIZE = 2**21
 # A piece reads all weights and writes a whole gradient, so its rows must outweigh them.
 _TIMES_THE_WEIGHTS = 16

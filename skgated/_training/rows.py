@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self, TypeAlias
+from typing import Any, ClassVar, Self, TypeAlias
 
 import numpy as np
 from scipy import sparse
@@ -44,6 +44,7 @@ class Rows:
     dtype: Any = None
     device: str | None = None
     unit_weight: float | None = None  # What counts as 1; by default the mean.
+    n_workers: ClassVar[int] = 1
 
     @classmethod
     def of(cls, X: Array, y: Array, weight: Array) -> Self:

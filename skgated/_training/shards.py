@@ -49,6 +49,11 @@ class Shards:
         futures, sizes, weights, dtypes = map(list, zip(*kept, strict=True))
         return cls(client, futures, sizes, weights, dtypes[0])
 
+    @property
+    def n_workers(self) -> int:
+        """How many minibatches go into each update."""
+        return len(self.futures)
+
     def __len__(self) -> int:
         return sum(self.sizes)
 
@@ -141,7 +146,7 @@ class Shards:
         return self.client.gather(self._submit(function))
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)  # Dask prints a task in order to name it.
 class _LocalSteps:
     """A worker's share of a round: an update a `progress`, from batch `start`."""
 

@@ -19,6 +19,13 @@ def test_a_key_fixes_the_stream():
         assert (other.draws(like) != first).mean() > 0.9
 
 
+def test_spawned_streams_differ_and_repeat():
+    like, parent = np.empty(100), Noise(1)
+    draws = [child.draws(like) for _ in range(2) for child in parent.spawn(2)]
+    assert len(np.unique(draws, axis=0)) == 4
+    assert_array_equal(Noise(1).spawn(2)[1].draws(like), draws[1])
+
+
 def test_draws_are_uniform_and_independent():
     draws = Noise(0).draws(np.empty((20_001, 5))) / 2**16
     assert stats.kstest(draws.ravel(), "uniform").pvalue > 0.001
