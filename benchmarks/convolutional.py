@@ -13,16 +13,19 @@ from .rivals.cnn import SmallCNN
 from .search import choose
 
 _EDGES = {"stride": 1, "n_regions": 1, "alpha": 1e-6, "learning_rate_init": 0.02}
-_DIGITS = [{"n_hidden": 48}, {"n_hidden": 32, "n_regions": 8, "alpha": 3e-5}]
+_STROKES = {"n_factors": 32, "patch_size": 9, "stride": 2, "padding": 1}
+_DIGITS = [{"n_hidden": 48}, {**_STROKES, "n_hidden": 96}]
+_SHAPES = {"n_factors": 48, "patch_size": 17, "stride": 2, "padding": 2, "alpha": 3e-4}
+_SHAPES |= {"corruption": "mask", "corruption_level": 0.15}
 _WOBBLE = {"augment_shift": 1, "augment_rotation": 12}
 _FLIPS = {"augment_flip": "both"}
 # The candidates, the epochs of a final fit, and moves that keep an image's class.
 PLANS = {
     "rectangles": ([{}, {"patch_size": 5, "n_regions": 1}], 60, _FLIPS),
-    "convex": ([{**_EDGES, "patch_size": size} for size in (4, 5)], 24, _FLIPS),
+    "convex": ([{**_EDGES, "patch_size": size} for size in (4, 5)], 30, _FLIPS),
     "mnist-basic": (_DIGITS, 12, _WOBBLE),
     "mnist-rot": (
-        [{"n_hidden": 64, "patch_size": size} for size in (9, 13)],
+        [{**_SHAPES, "n_hidden": size} for size in (160, 256)],
         15,
         {"augment_rotation": 180},
     ),

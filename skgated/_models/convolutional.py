@@ -28,14 +28,13 @@ from .protocol import Batch
 _FILTERS = {"filters", "tensor"}
 _BY_REGION = "region_offsets", "region_gains"
 # Classes generalise best if they share filters, and differ in where they expect them.
-# What belongs to one class moves its score at all positions at once: it goes slowly.
+# A class's factors and biases move its score at all positions at once, and their noise
+# reaches the filters' gradient, so they go very slowly.
 _PACE = {
     "filters": 2.0,
     "tensor": 2.0,
-    "class_factors": 0.05,
-    "hidden_bias": 0.5,
-    "region_offsets": 0.5,
-    "region_gains": 0.5,
+    "class_factors": 0.003,
+    "hidden_bias": 0.03,
 }
 
 
@@ -83,7 +82,8 @@ class Convolutional(GatedSoftmax):
         """
         weights = super().initialize(rng)
         if self._shares_weights:
-            weights["hidden_bias"] -= np.log(len(self.patches) / self._region_shape[1])
+            n_positions, n_regions = self.regions.shape
+            weights["hidden_bias"] -= 1 + np.log(n_positions / n_regions)
             for name in _FILTERS & weights.keys():
                 weights[name] -= 0.7 * weights[name].mean(axis=-1, keepdims=True)
                 weights[name] *= 1.25
@@ -92,6 +92,8 @@ class Convolutional(GatedSoftmax):
         return weights
 
     def step_size(self, name: str) -> float:
+        if name in _BY_REGION:  # The steps of all units add up in a class's score.
+            return 4 / self.n_hidden**0.5
         pace = _PACE.get(name, 1.0) if self._shares_weights else 1.0
         return pace * self.patch_model.step_size(name)
 
