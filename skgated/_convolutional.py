@@ -47,8 +47,8 @@ class ConvolutionalGatedSoftmaxClassifier(GatedClassifier):
     stride : int, tuple of int or "auto", default="auto"
         The step between patches. "auto" is the smallest that leaves at most 256
         positions, but no more than half a patch.
-    padding : int, default=0
-        Repeat the image's edge this many times on every side before cutting patches,
+    padding : int or tuple of int, default=0
+        Repeat the image's edge this many times, at both ends of all axes or of each,
         so that large patches can also be centred near the border.
     n_regions : int, default=5
         Positions are split into this many regions along each axis, each with its own
@@ -144,9 +144,10 @@ class ConvolutionalGatedSoftmaxClassifier(GatedClassifier):
     hidden_bias_ : ndarray of shape (n_classes, n_hidden)
         The hidden units' biases, by class.
     region_gains_ : ndarray of shape (n_classes, n_all_regions, n_hidden)
-        Each region, in row-major order, multiplies a unit's input by 1 plus this.
+        A unit's input, bias included, is multiplied by 1 plus a blend of these over
+        the regions near its position. Regions are in row-major order.
     region_offsets_ : ndarray of shape (n_classes, n_all_regions, n_hidden)
-        What it then adds.
+        A like blend of these is then added to the unit's input.
     class_bias_ : ndarray of shape (n_classes,)
         The classes' biases.
     visible_bias_ : ndarray of shape (n_features,)
@@ -184,7 +185,7 @@ class ConvolutionalGatedSoftmaxClassifier(GatedClassifier):
         "channel_axis": [Integral, StrOptions({"auto"}), None],
         "patch_size": _SIZES,
         "stride": _SIZES,
-        "padding": [Interval(Integral, 0, None, closed="left")],
+        "padding": [Interval(Integral, 0, None, closed="left"), tuple, list],
         "n_regions": [Interval(Integral, 1, None, closed="left")],
         "pretrain_steps": [Interval(Integral, 0, None, closed="left")],
         "corruption_level": [Interval(Real, 0, None, closed="left")],
@@ -201,7 +202,7 @@ class ConvolutionalGatedSoftmaxClassifier(GatedClassifier):
         channel_axis: int | str | None = "auto",
         patch_size: int | Shape | str = "auto",
         stride: int | Shape | str = "auto",
-        padding: int = 0,
+        padding: int | Shape = 0,
         n_regions: int = 5,
         n_factors: int | str | None = "auto",
         alpha: float = 1e-4,
@@ -318,7 +319,7 @@ class ConvolutionalGatedSoftmaxClassifier(GatedClassifier):
         if size == "auto":
             axis = resolve_channel_axis(self.channel_axis, tuple(shape), 1)
             size = [min(n, max(3, n // 4), 11) for n in spatial_shape(shape, axis)]
-        lay_out = partial(Grid.of, shape, self.channel_axis, padding=int(self.padding))
+        lay_out = partial(Grid.of, shape, self.channel_axis, padding=self.padding)
         grid = lay_out(size, 1 if stride == "auto" else stride)
         if stride == "auto":
             for step in range(2, max(grid.size) // 2 + 1):
@@ -388,16 +389,11 @@ class ConvolutionalGatedSoftmaxClassifier(GatedClassifier):
         """Format 1 has no padding and no gains, and its regions have hard borders."""
         if version > 1 or not self._is_fitted():
             return
-        self._structure, self._blend = {**self._structure, "padding": 0}, False
-        self.region_gains_ = np.zeros_like(self.region_offsets_)
-        self._state = {
-            **self._state,
-            "weights": [*self._state["weights"], "region_gains"],
-            "moments": [
-                {**moment, "region_gains": np.zeros_like(moment["region_offsets"])}
-                for moment in self._state["moments"]
-            ],
-        }
+        self._structure = {**self._structure, "padding": (0,) * len(self.stride_)}
+        self._blend, self.region_gains_ = False, np.zeros_like(self.region_offsets_)
+        # The optimiser starts afresh: blank moments among old ones take wild steps.
+        names = [*self._state["weights"], "region_gains"]
+        self._state = {**self._state, "weights": names, "moments": []}
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -254,7 +254,8 @@ class GatedClassifier(ClassifierMixin, SoftmaxEstimator):
         -------
         tensor : ndarray of shape (n_classes, n_hidden, n_features)
             It acts on internal units, ``(X - input_offset_) * input_scale_``. In a
-            convolutional model, the last axis is a patch, with its channels last.
+            convolutional model, the last axis is a patch, with its channels last, and
+            the gains by region are not included.
         """
         check_is_fitted(self)
         shape = self._model().tensor_shape

@@ -14,11 +14,12 @@ Shape = tuple[int, ...]
 _REACH = 1.2
 
 
-def check_sizes(sizes: Any, n_axes: int, *, name: str) -> Shape:
-    """Return one positive integer an axis, from that or from a single integer."""
+def check_sizes(sizes: Any, n_axes: int, *, name: str, least: int = 1) -> Shape:
+    """Return one integer an axis, from that or from a single integer."""
     each = [sizes] * n_axes if isinstance(sizes, Integral) else list(sizes)
-    if not each or not all(isinstance(n, Integral) and int(n) > 0 for n in each):
-        raise ValueError(f"{name} must hold positive integers, got {sizes!r}.")
+    if not each or not all(isinstance(n, Integral) and int(n) >= least for n in each):
+        kind = "positive" if least else "non-negative"
+        raise ValueError(f"{name} must hold {kind} integers, got {sizes!r}.")
     if len(each) != n_axes:
         raise ValueError(
             f"{name}={sizes!r} has {len(each)} sizes, expected {n_axes}: one for each "
@@ -74,7 +75,7 @@ class Grid:
     channel_axis: int | None
     size: Shape
     stride: Shape
-    padding: int = 0
+    padding: Shape
 
     @classmethod
     def of(
@@ -83,25 +84,32 @@ class Grid:
         channel_axis: Any,
         patch_size: Any,
         stride: Any,
-        padding: int = 0,
+        padding: Any = 0,
     ) -> Self:
         """Check a user's settings. A stride of None is half a patch."""
         shape = check_sizes(image_shape, len(image_shape), name="image_shape")
         axis = resolve_channel_axis(channel_axis, shape, patch_size)
         extent = spatial_shape(shape, axis)
         size = check_sizes(patch_size, len(extent), name="patch_size")
-        if any(np.greater(size, np.add(extent, 2 * padding))):
+        margins = check_sizes(padding, len(extent), name="padding", least=0)
+        if any(margin >= n for margin, n in zip(margins, size, strict=True)):
+            raise ValueError(
+                f"With padding={padding!r}, some patches of size {size} would lie "
+                "outside the image. Keep it under the patch's size on each axis."
+            )
+        if any(np.greater(size, np.add(extent, np.multiply(2, margins)))):
+            padded = f" and padding={padding!r}" if any(margins) else ""
             channels = "no channels" if axis is None else f"{shape[axis]} channel(s)"
             raise ValueError(
                 f"A patch of size {size} does not fit in samples of shape {shape} "
-                f"({prod(shape)} feature(s)), read as size {extent} with {channels}. "
-                "Lower patch_size, or correct the reading: flat rows need image_shape, "
-                "channels first need channel_axis=0, and signals of shape (length, "
-                "channels) need channel_axis=-1."
+                f"({prod(shape)} feature(s)), read as size {extent} with {channels}"
+                f"{padded}. Lower patch_size, or correct the reading: flat rows need "
+                "image_shape, channels first need channel_axis=0, and signals of shape "
+                "(length, channels) need channel_axis=-1."
             )
         stride = half(size) if stride is None else stride
         steps = check_sizes(stride, len(extent), name="stride")
-        return cls(shape, axis, size, steps, padding)
+        return cls(shape, axis, size, steps, margins)
 
     @property
     def patch_shape(self) -> Shape:
@@ -114,10 +122,8 @@ class Grid:
     def shape(self) -> Shape:
         """The number of positions along each axis."""
         extent = spatial_shape(self.image_shape, self.channel_axis)
-        axes = zip(extent, self.size, self.stride, strict=True)
-        return tuple(
-            (n + 2 * self.padding - size) // step + 1 for n, size, step in axes
-        )
+        axes = zip(extent, self.padding, self.size, self.stride, strict=True)
+        return tuple((n + 2 * pad - size) // step + 1 for n, pad, size, step in axes)
 
     def layout(self) -> np.ndarray:
         """Return an image, with a last axis of channels, of each value's column."""
@@ -128,7 +134,7 @@ class Grid:
 
     def patches(self) -> np.ndarray:
         """Return the columns of each position's patch, a row a position."""
-        margins = [(self.padding, self.padding)] * len(self.size) + [(0, 0)]
+        margins = [(n, n) for n in (*self.padding, 0)]
         layout = np.pad(self.layout(), margins, mode="edge")
         view = patch_view(layout[None], (*self.size, layout.shape[-1]), self.stride)
         return view.reshape(prod(self.shape), -1)

@@ -7,8 +7,8 @@ steps between the products too, and keep their arrays in one core's cache.
 import os
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import contextmanager, nullcontext
 from contextvars import copy_context
 from functools import cache
 from threading import Lock
@@ -37,42 +37,60 @@ def in_threads(
     The results come in order, so nothing depends on that number. The calling thread
     does the work itself if there is one piece, or if another caller has the threads.
     """
-    with _borrowed_from_blas(enabled and len(pieces) > 1) as pool:
-        if pool is None:
+    wanted = enabled and len(pieces) > 1
+    with borrowed_from_blas() if wanted else nullcontext(1) as n_threads:
+        if n_threads == 1:
             yield map(function, pieces)
             return
+        pool = _pool(min(n_threads, _MOST_THREADS), os.getpid())
         futures: deque[Future[_Result]] = deque()
+
+        def work(piece: _Piece) -> _Result:
+            _blas().limit(limits=1)  # On OpenMP, each thread has a limit of its own.
+            return function(piece)
+
+        def oldest() -> _Result:
+            result = futures[0].result()
+            futures.popleft()
+            return result
 
         def results() -> Iterator[_Result]:
             for piece in pieces:
-                # NumPy's error settings live in the context, which threads lack.
-                futures.append(pool.submit(copy_context().run, function, piece))
+                futures.append(_submit(pool, work, piece))
                 if len(futures) > 2 * _MOST_THREADS:  # Unread results take memory.
-                    yield futures.popleft().result()
+                    yield oldest()
             while futures:
-                yield futures.popleft().result()
+                yield oldest()
 
         try:
             yield results()
         finally:
-            for future in futures:
-                future.cancel()
+            wait([future for future in futures if not future.cancel()])
 
 
 @contextmanager
-def _borrowed_from_blas(wanted: bool) -> Iterator[ThreadPoolExecutor | None]:
-    if not wanted or not _IN_USE.acquire(blocking=False):
-        yield None
+def borrowed_from_blas() -> Iterator[int]:
+    """Hold BLAS to one thread, and yield how many it had; 1 if they are taken."""
+    if not _IN_USE.acquire(blocking=False):
+        yield 1
         return
     try:
         allowed = min((lib.num_threads for lib in _blas().lib_controllers), default=1)
-        if allowed < 2:
-            yield None
-            return
         with _blas().limit(limits=1):
-            yield _pool(min(allowed, _MOST_THREADS), os.getpid())
+            yield allowed
     finally:
         _IN_USE.release()
+
+
+def _submit(
+    pool: ThreadPoolExecutor, function: Callable[[_Piece], _Result], piece: _Piece
+) -> Future[_Result]:
+    try:  # NumPy's error settings live in the context, which a thread does not inherit.
+        return pool.submit(copy_context().run, function, piece)
+    except RuntimeError:  # Pools close when the main thread ends, though others go on.
+        done: Future[_Result] = Future()
+        done.set_result(function(piece))
+        return done
 
 
 @cache
@@ -83,8 +101,4 @@ def _blas() -> Any:
 @cache
 def _pool(n_threads: int, process: int) -> ThreadPoolExecutor:
     """Return a pool for each process, since a forked child inherits no threads."""
-
-    def start() -> None:  # Where BLAS runs on OpenMP, each thread has its own limit.
-        _blas().limit(limits=1)
-
-    return ThreadPoolExecutor(n_threads, "skgated", start)
+    return ThreadPoolExecutor(n_threads, "skgated")

@@ -88,11 +88,11 @@ def test_layouts_of_colour_images_agree(model):
 
 def test_padding_repeats_the_edge(model):
     X, y = strokes(40, 0)
-    padded = np.pad(X, [(0, 0), (2, 2), (2, 2)], mode="edge")
+    padded = np.pad(X, [(0, 0), (2, 2), (1, 1)], mode="edge")
     model.set_params(max_iter=2, patch_size=(11, 5), stride=2)
     by_hand = clone(model).fit(padded, y)
-    model.set_params(padding=2).fit(X, y)
-    assert model.grid_shape_ == by_hand.grid_shape_ == (2, 6)
+    model.set_params(padding=(2, 1)).fit(X, y)
+    assert model.grid_shape_ == by_hand.grid_shape_ == (2, 5)
     for name in model._state["weights"]:
         setattr(by_hand, f"{name}_", getattr(model, f"{name}_"))
     by_hand.input_offset_[:] = model.input_offset_[0]
@@ -148,6 +148,8 @@ REFUSED = {
     ),
     "channels first": lambda m, X, y: m.fit(X[:, None], y),
     "does not fit": lambda m, X, y: m.set_params(patch_size=11).fit(X, y),
+    "outside the image": lambda m, X, y: m.set_params(padding=10**30).fit(X, y),
+    "non-negative": lambda m, X, y: m.set_params(padding=(0, -1)).fit(X, y),
     "Resize or crop": lambda m, X, y: m.fit([X[0], X[1, :5]], [0, 1]),
     "need images": lambda m, X, y: m.set_params(augment_rotation=5).fit(X[:, 0], y),
     "cannot continue with padding": lambda m, X, y: m.set_params(padding=1).partial_fit(

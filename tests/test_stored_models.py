@@ -83,6 +83,7 @@ def test_a_convolutional_model_of_format_1_keeps_its_hard_regions_and_trains_on(
     old.__setstate__(state | {"_format_version": 1})
     assert_allclose(old.region_gains_, np.zeros_like(gains), strict=True)
     old = pickle.loads(pickle.dumps(old.partial_fit(X, y)))
+    assert old._state["step"] == model._state["step"]  # The optimiser began again.
     assert old.region_gains_.any()
     assert_allclose(old._model().regions, np.repeat(np.eye(2), 3, axis=0))
     assert old.fit(X, y)._model().regions[2, 1] > 0

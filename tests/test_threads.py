@@ -8,9 +8,10 @@ from numpy.testing import assert_array_equal
 from sklearn.base import clone
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from skgated import _arrays
+from skgated import _arrays, _threads
 from skgated._threads import in_threads
 from skgated._training import gradients
+from skgated.feature_extraction._encoder import map_in_threads
 
 
 def blas_threads(_=None):
@@ -92,6 +93,28 @@ def test_a_forked_child_gets_threads_of_its_own():
     child.start()
     child.join(60)
     assert child.exitcode == 0
+
+
+def test_work_goes_on_when_python_has_closed_the_pools(monkeypatch):
+    with ThreadPoolExecutor() as closed:
+        monkeypatch.setattr(_threads, "_pool", lambda *_: closed)
+    assert run(int, 3) == [0, 1, 2]
+
+
+def test_an_overlapping_patch_encoder_does_not_keep_the_lowered_limit():
+    begun, may_end = threading.Event(), threading.Event()
+
+    def encode(_):
+        begun.set()
+        may_end.wait(60)
+
+    other = threading.Thread(target=map_in_threads, args=(encode, [0, 1], 2))
+    with in_threads(int, range(2)):
+        other.start()
+        begun.wait(60)
+    may_end.set()
+    other.join()
+    assert blas_threads() == {2}
 
 
 def test_threads_change_neither_model_nor_output(estimator, table, output, monkeypatch):

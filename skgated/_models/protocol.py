@@ -35,7 +35,8 @@ class Objective(ABC):
 
         The loss is left as an array, since reading it would wait for the device.
         `progress` runs from 0 to 1 during a fit. Weights that are missing from the
-        gradient stay as they are.
+        gradient stay as they are. Threads call this at once on pieces of a batch, so it
+        must write into neither the weights nor the objective.
         """
 
     def validation_loss(self, weights: Weights, batch: Batch, noise: Noise) -> Array:

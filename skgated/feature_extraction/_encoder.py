@@ -12,7 +12,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.parallel import Parallel, delayed
 
 from skgated._base import StoredEstimator
-from skgated._sklearn import get_threadpool_controller
+from skgated._threads import borrowed_from_blas
 
 # Patches and codes of a chunk take 16 MB in float32. The limit on rows allows for
 # encoders that are much wider inside than at either end. Eight threads, each with a
@@ -118,6 +118,6 @@ def map_in_threads(
     n_threads = min(effective_n_jobs(n_jobs), len(tasks), MAX_THREADS)
     if n_threads == 1:
         return [function(task) for task in tasks]
-    with get_threadpool_controller().limit(limits=1, user_api="blas"):
+    with borrowed_from_blas():
         parallel = Parallel(n_threads, require="sharedmem")
         return parallel(delayed(function)(task) for task in tasks)

@@ -101,7 +101,7 @@ def _as_batch(image: Any, first: Any, grid: Grid | None) -> Any:
 
 
 def _centres(grid: Grid, axis: int) -> Array:
-    first = (grid.size[axis] - 1) / 2 - grid.padding
+    first = (grid.size[axis] - 1) / 2 - grid.padding[axis]
     return first + np.arange(grid.shape[axis]) * grid.stride[axis]
 
 
