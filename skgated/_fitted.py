@@ -73,7 +73,10 @@ class FittedModel(StoredEstimator, metaclass=ABCMeta):
             arrays = x, *(other[chunk] for other in others)
             return to_numpy(function(weights, *(move(a, device) for a in arrays)))
 
-        pieces = list(chunks(n_rows, self._model().row_size, device))
+        # BLAS repacks the weights for each chunk, so a large model takes larger ones.
+        n_weights = sum(math.prod(value.shape) for value in weights.values())
+        times = 1 if device else min(4, max(1, n_weights // 2**17))
+        pieces = list(chunks(n_rows, self._model().row_size // times, device))
         with (
             Progress(type(self).__name__, enabled=bool(self.verbose)) as progress,
             in_threads(apply, pieces, enabled=device is None) as parts,
