@@ -39,11 +39,13 @@ _PACE = {
 
 
 class _Projected(NamedTuple):
-    """Patches and their filter responses, a line each, and W x of shape (n, C, P K)."""
+    """What the backward pass needs of the forward one."""
 
-    patches: Array
+    patches: Array  # A line each, as are their filter responses.
     responses: Array
-    products: Array
+    matrices: Array
+    products: Array  # W x, of shape (n, C, P K).
+    gains: Array
 
 
 @dataclass(frozen=True)
@@ -148,16 +150,16 @@ class Convolutional(GatedSoftmax):
         matrices = self.patch_model.class_matrices(weights)
         products = self._by_row(responses)[:, None] @ matrices.mT
         products = products.reshape(x.shape[0], self.n_classes, -1)
-        return _Projected(patches, responses, products)
+        return _Projected(patches, responses, matrices, products, self.gains(weights))
 
     def _up_all(self, weights: Weights, projected: Array) -> Array:
         if self._shares_weights:
-            return projected.products * self.gains(weights)
+            return projected.products * projected.gains
         return projected.products
 
     def _up(self, weights: Weights, projected: Array, classes: Array) -> Array:
         rows = namespace(classes).arange(classes.shape[0], device=classes.device)
-        return projected.products[rows, classes] * self.gains(weights)[classes]
+        return projected.products[rows, classes] * projected.gains[classes]
 
     def _down(self, weights: Weights, hidden: Array, classes: Array) -> Array:
         hidden = hidden * self.gains(weights)[classes]
@@ -193,7 +195,7 @@ class Convolutional(GatedSoftmax):
         d_bias = self._by_region(self._one_hot(classes, d_z.dtype).T @ d_z)
         if self._shares_weights:
             d_z, d_gains = _ops.split_gain_gradient(
-                d_z, projected.products, self.gains(weights), rows, classes
+                d_z, projected.products, projected.gains, rows, classes
             )
             through_bias = d_bias * weights["hidden_bias"][:, None]
             gradient["region_gains"] = self._by_region(d_gains) + through_bias
@@ -210,14 +212,13 @@ class Convolutional(GatedSoftmax):
         classes: Array,
         d_z: Array,
     ) -> Weights:
-        patches, responses, _ = projected
+        patches, responses, matrices, *_ = projected
         d_z = d_z.reshape(-1, len(self.patches), self.n_hidden)
         d_matrices = _ops.outer_by_class(
             d_z, self._by_row(responses), rows, classes, self.n_classes
         )
 
         def d_responses() -> Array:
-            matrices = self.patch_model.class_matrices(weights)
             sums = _ops.add_products_by_row(d_z, matrices, rows, classes, x.shape[0])
             return sums.reshape(responses.shape)
 
