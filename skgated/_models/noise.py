@@ -50,7 +50,12 @@ class Noise:
         """Draw standard normal numbers."""
         if (xp := namespace(like)) is not np:
             return xp.randn(like.shape, **self._placing(like, like.dtype))
-        return self.generator.standard_normal(like.shape, dtype=like.dtype)
+        if like.dtype != np.float32:
+            return self.generator.standard_normal(like.shape)
+        # Several times as fast as the generator's own method, which is not vectorised.
+        words = self.generator.bit_generator.random_raw(like.size // 2 + 1)
+        pairs = _ops.box_muller(words.view(np.int32).reshape(2, -1))
+        return pairs.reshape(-1)[: like.size].reshape(like.shape)
 
     def uniform(self, like: Array) -> Array:
         """Draw numbers between -1 and 1."""

@@ -39,6 +39,7 @@ def _fused(operation: _Operation) -> _Operation:
 adam_step = _fused(plain.adam_step)
 add_columns = _fused(plain.add_columns)
 add_products_by_row = _fused(plain.add_products_by_row)
+box_muller = _fused(plain.box_muller)
 column_sums = _fused(plain.column_sums)
 equalize_lengths = _fused(plain.equalize_lengths)
 mask = _fused(plain.mask)

@@ -1,4 +1,7 @@
-"""How kernels are compiled, and an exponential that the compiler can vectorise."""
+"""How kernels are compiled, and elementary functions that the compiler can vectorise.
+
+Calls to libm are scalar, so the float32 versions are written as series.
+"""
 
 import math
 from collections.abc import Callable
@@ -7,6 +10,7 @@ from typing import Any
 import numba
 import numpy as np
 from numba.extending import intrinsic, overload
+from numpy.polynomial import Chebyshev, Polynomial
 
 # Reordering sums lets loops vectorise. The flags that assume away NaN and infinity
 # stay off, so that divergence shows. Kernels are serial: a second pool of threads
@@ -17,9 +21,19 @@ _OPTIONS: Any = {
     "nogil": True,
 }
 
+_inlined: Any = numba.njit(forceinline=True, **_OPTIONS)
+
 _LOG2_E = np.float32(1 / math.log(2))
 _LN_2 = math.log(2)
-_TAYLOR = tuple(np.float32(1 / math.factorial(n)) for n in range(7, -1, -1))
+_ONE, _TWO = np.float32(1), np.float32(2)
+# Coefficients start at the highest power. Degree 6 gives 2**x to 3e-9 for |x| <= 1/2.
+_EXP2 = Chebyshev.interpolate(np.exp2, 6, [-0.5, 0.5]).convert(kind=Polynomial).coef
+_EXP2_EVEN, _EXP2_ODD = (tuple(_EXP2[i::2][::-1].astype(np.float32)) for i in (0, 1))
+# Taylor series, in the square of the argument.
+_SIN = tuple(np.float32((-1) ** n / math.factorial(2 * n + 1)) for n in range(6))[::-1]
+_COS = tuple(np.float32((-1) ** n / math.factorial(2 * n)) for n in range(7))[::-1]
+_ATANH = tuple(np.float32(1 / (2 * n + 1)) for n in range(5))[::-1]
+_ROOT_HALF_BITS = int(np.float32(0.5**0.5).view(np.int32))
 # exp(-40) is nothing beside 1, yet products with it stay clear of slow denormals.
 _CUTOFF = np.float32(40)
 
@@ -32,14 +46,42 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
         return numba.njit(**_OPTIONS)(function)
 
 
-def _type_bitcast(typing_context: Any, bits: Any) -> Any:
+def _bitcast(source: Any, target: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.bitcast(args[0], context.get_value_type(numba.float32))
+        return builder.bitcast(args[0], context.get_value_type(target))
 
-    return numba.float32(numba.int32), generate
+    return intrinsic(lambda typing_context, value: (target(source), generate))
 
 
-_float_from_bits: Any = intrinsic(_type_bitcast)
+_float_from_bits = _bitcast(numba.int32, numba.float32)
+_bits_of_float = _bitcast(numba.float32, numba.int32)
+
+
+@_inlined
+def _polynomial(coefficients: Any, x: Any) -> Any:
+    total = coefficients[0]
+    for coefficient in coefficients[1:]:
+        total = total * x + coefficient
+    return total
+
+
+@_inlined
+def log(x: Any) -> Any:
+    """Return the logarithm of a positive float32 that is not denormal."""
+    bits = _bits_of_float(x)
+    power = np.int32(bits - _ROOT_HALF_BITS) >> 23
+    rest = _float_from_bits(np.int32(bits - (power << 23)))  # Within √2 times of 1.
+    ratio = (rest - _ONE) / (rest + _ONE)
+    atanh = ratio * _polynomial(_ATANH, ratio * ratio)
+    return np.float32(np.int32(power)) * np.float32(_LN_2) + _TWO * atanh
+
+
+@_inlined
+def cos_sin_pi(x: Any) -> tuple[Any, Any]:
+    """Return the cosine and sine of pi times a float32 between -1 and 1."""
+    half = x * np.float32(math.pi / 2)
+    cos, sin = _polynomial(_COS, half * half), half * _polynomial(_SIN, half * half)
+    return cos * cos - sin * sin, _TWO * sin * cos
 
 
 def exp_tail(z: Any) -> Any:
@@ -48,13 +90,13 @@ def exp_tail(z: Any) -> Any:
 
 
 def _exp_tail_float32(z: Any) -> Any:
-    """Split exp(t) into a power of two and a polynomial: libm's call is scalar."""
-    t = -_CUTOFF if abs(z) > _CUTOFF else -abs(z)
-    power = np.rint(t * _LOG2_E)
-    rest = t - power * np.float32(_LN_2)
-    series = np.float32(0)
-    for coefficient in _TAYLOR:
-        series = series * rest + coefficient
+    """Split the exponential into a power of two and a polynomial."""
+    t = -_LOG2_E * (_CUTOFF if abs(z) > _CUTOFF else abs(z))
+    power = np.rint(t)
+    rest = t - power
+    # Two short chains of multiplications run faster than one long one.
+    square = rest * rest
+    series = _polynomial(_EXP2_EVEN, square) + rest * _polynomial(_EXP2_ODD, square)
     return series * _float_from_bits(np.int32((np.int32(power) + 127) << 23))
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from .._arrays import Array
-from ._jit import exp_tail, kernel
+from ._jit import cos_sin_pi, exp_tail, kernel, log
 
 # float32 constants keep float32 loops in float32, and are exact in float64 ones.
 _ZERO, _ONE = np.float32(0), np.float32(1)
@@ -70,6 +70,18 @@ def _mask(x: Array, draws: Array, threshold: Any, gain: float, out: Array) -> No
     for i in range(x.size):
         kept = gain * x[i]
         out[i] = _ZERO if np.int32(draws[i]) < threshold else kept
+
+
+@kernel
+def box_muller(words: Array) -> Array:
+    """Make normal numbers of uniform ones."""
+    out, unit = np.empty(words.shape, np.float32), np.float32(2.0**-31)
+    for i in range(words.shape[1]):
+        uniform = abs(np.float32(words[0, i]) * unit) + np.float32(2.0**-32)
+        radius = np.sqrt(np.float32(-2) * log(uniform))
+        cos, sin = cos_sin_pi(np.float32(words[1, i]) * unit)
+        out[0, i], out[1, i] = radius * cos, radius * sin
+    return out
 
 
 def multiply_add(a: Array, b: Array, c: Array, d: Array) -> Array:

@@ -29,6 +29,15 @@ def mask(x: Array, draws: Array, threshold: int, gain: float) -> Array:
     return namespace(x).where(draws < threshold, 0.0, gain * x)
 
 
+def box_muller(words: Array) -> Array:
+    """Turn two rows of uniform int32 into two rows of standard normal float32."""
+    xp = namespace(words)
+    signed = xp.astype(words, xp.float32) * 2**-31
+    radius = xp.sqrt(-2 * xp.log(xp.abs(signed[0]) + 2**-32))
+    angle = np.pi * signed[1]
+    return radius * xp.stack([xp.cos(angle), xp.sin(angle)])
+
+
 def multiply_add(a: Array, b: Array, c: Array, d: Array) -> Array:
     """Return ``a * b + c * d``, for four matrices of one shape."""
     return a * b + c * d

@@ -41,6 +41,25 @@ def test_bernoulli_draws_have_their_probabilities(dtype):
     assert_allclose(sample.mean(axis=0), proba, atol=0.004)
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("shape", [(0, 3), (1,), (3, 5), (2, 3, 4)])
+def test_normal_draws_take_the_shape_and_type(shape, dtype):
+    sample = Noise(0).normal(np.empty(shape, dtype))
+    assert (sample.shape, sample.dtype) == (shape, dtype)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_normal_draws_are_normal_into_the_tails_and_independent(dtype):
+    sample = Noise(0).normal(np.empty(1_000_000, dtype))
+    assert stats.kstest(sample, "norm").pvalue > 0.001
+    n_far = int(np.sum(abs(sample) > 4))
+    assert stats.binomtest(n_far, len(sample), 2 * stats.norm.sf(4)).pvalue > 0.001
+    # In float32, numbers half a sample apart share a radius.
+    first, second = sample[:499_999], sample[500_001:]
+    powers = [first, second, first**2, second**2, np.roll(first, 1)]
+    assert_allclose(np.corrcoef(powers), np.eye(5), atol=0.01)
+
+
 def test_mask_blanks_a_share_and_keeps_the_expected_row(binary):
     x, inputs = binary
     noisy = Corruption("mask", 0.3)(x, inputs, Noise(0))

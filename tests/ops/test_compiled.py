@@ -74,6 +74,17 @@ def test_mask(agree, normal, extremes, threshold, order):
     agree("mask", x, draws, threshold, 1.25)
 
 
+def test_box_muller_agrees_on_random_and_extreme_words():
+    ends = [0, 1, -1, 2**30, 2**31 - 1, -(2**31), 2**31 - 200]
+    drawn = np.random.default_rng(0).integers(-(2**31), 2**31, (2, 100_001))
+    words = np.hstack([np.reshape(np.meshgrid(ends, ends), (2, -1)), drawn]).astype(
+        "i4"
+    )
+    normal = compiled.box_muller(words)
+    assert np.isfinite(normal).all()
+    assert_allclose(normal, plain.box_muller(words), atol=3e-6, strict=True)
+
+
 @pytest.mark.parametrize("orders", ["CCCC", "FFFF", "CFFC"])
 def test_multiply_add(agree, normal, orders):
     agree("multiply_add", *(np.array(normal(5, 37), order=o) for o in orders))
