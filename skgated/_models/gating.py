@@ -7,6 +7,7 @@ Two images meet in `products`. Mapping units read those through `mappings`,
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -59,6 +60,13 @@ class Gating(ABC):
     @abstractmethod
     def _multiply(self, x_responses: Array, y_responses: Array) -> Array:
         """Return the products."""
+
+    def _blend_gradient(self, trace: Trace, d_gated: dict[int, Array]) -> Array:
+        """Return the gradient of the blend, which one or both drives use."""
+        d_blend = self._multiply(trace.x_responses, d_gated[1])
+        if 0 in d_gated:
+            d_blend += self._multiply(d_gated[0], trace.y_responses)
+        return d_blend
 
     def _filter_gradient(
         self,
@@ -127,9 +135,7 @@ class Gating(ABC):
         xp, hidden = namespace(trace.hidden), trace.hidden
         # A drive is linear in the blend, as the responses are in the image.
         d_gated = {s: self.respond(weights, d, s) for s, d in d_drives.items()}
-        d_blend = self._multiply(trace.x_responses, d_gated[1])
-        if 0 in d_gated:
-            d_blend += self._multiply(d_gated[0], trace.y_responses)
+        d_blend = self._blend_gradient(trace, d_gated)
         d_z = project(d_blend, self._matrix(weights, self._decoder))
         d_z *= hidden * (1 - hidden)
 
@@ -217,12 +223,12 @@ class FactoredGating(Gating):
         return self.n_factors
 
     def shapes(self) -> dict[str, tuple[int, ...]]:
-        filters = {name: (self.n_factors, len(i)) for name, i in self._sides().items()}
+        filters = {name: (self.n_factors, len(i)) for name, i in self._sides.items()}
         return {**filters, **super().shapes()}
 
     def initialize(self, rng: np.random.Generator) -> Weights:
         weights = super().initialize(rng)
-        for name, inputs in self._sides().items():
+        for name, inputs in self._sides.items():
             shape = self.n_factors, len(inputs)
             weights[name] = rng.normal(0, 0.5 / inputs.spread, shape)
         if self.topography and self.n_hidden:
@@ -232,14 +238,14 @@ class FactoredGating(Gating):
         return weights
 
     def step_size(self, name: str) -> float:
-        if inputs := self._sides().get(name):
+        if inputs := self._sides.get(name):
             return 7 / inputs.spread
         return super().step_size(name)
 
     def constrain(self, weights: Weights) -> None:
         """Give all filters of a side their mean length, so that they grow together."""
         super().constrain(weights)
-        for name in self._sides() if self.normalize else ():
+        for name in self._sides if self.normalize else ():
             _ops.equalize_lengths(weights[name])
 
     def respond(self, weights: Weights, image: Array, side: int) -> Array:
@@ -252,11 +258,19 @@ class FactoredGating(Gating):
         x_filters, y_filters = (weights[name] for name in self.filter_names)
         return (self._matrix(weights, "mappings")[:, None] * x_filters.T) @ y_filters
 
+    @cached_property
     def _sides(self) -> dict[str, Inputs]:
         return dict(zip(self.filter_names, (self.x_inputs, self.y_inputs), strict=True))
 
     def _multiply(self, x_responses: Array, y_responses: Array) -> Array:
         return x_responses * y_responses
+
+    def _blend_gradient(self, trace: Trace, d_gated: dict[int, Array]) -> Array:
+        if 0 not in d_gated:
+            return super()._blend_gradient(trace, d_gated)
+        return _ops.multiply_add(
+            trace.x_responses, d_gated[1], d_gated[0], trace.y_responses
+        )
 
     def _filter_gradient(
         self,

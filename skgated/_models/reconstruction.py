@@ -62,6 +62,12 @@ class SquaredError(Loss):
         drive -= target
         return namespace(drive).vecdot(drive, drive), 2 * drive
 
+    def total(self, drive: Array, target: Array, weight: Array) -> tuple[Array, Array]:
+        drive -= target  # As in `by_row`, with fewer passes over the rows.
+        loss = namespace(drive).vecdot(drive, drive) @ weight
+        drive *= 2 * weight[:, None]
+        return loss, drive
+
 
 class CrossEntropy(Loss):
     """A Bernoulli log loss for each column, for values between two ends."""
