@@ -1,5 +1,6 @@
 """Array types and namespaces, for code that is written once for every device."""
 
+import math
 from collections.abc import Iterator
 from typing import Any, TypeAlias
 
@@ -15,6 +16,7 @@ Weights: TypeAlias = dict[str, Array]
 CHUNK_SIZE = 2**21
 # An accelerator has no such cache, and pays for every call.
 DEVICE_CHUNK_SIZE = 2**26
+_TIMES_THE_WEIGHTS = 16
 _CACHE_LINE = 64
 
 
@@ -73,6 +75,25 @@ def chunks(n_rows: int, row_size: int, device: str | None = None) -> Iterator[sl
     step = max(1, (CHUNK_SIZE if on_host else DEVICE_CHUNK_SIZE) // row_size)
     for start in range(0, n_rows, step):
         yield slice(start, min(start + step, n_rows))
+
+
+def even_pieces(n_rows: int, row_size: int, room: int) -> list[slice]:
+    """Cut `n_rows` into like slices for threads, each of at most `room` numbers.
+
+    Their count is 1, 2 or a multiple of 4, to suit the usual numbers of cores. It
+    depends on sizes alone, so every number of threads gives the same result.
+    """
+    n = math.ceil(n_rows / max(1, room // row_size))
+    n = min(n_rows, n if n <= 2 else 4 * math.ceil(n / 4))
+    return [slice(i * n_rows // n, (i + 1) * n_rows // n) for i in range(n)]
+
+
+def piece_room(n_weights: int) -> int:
+    """Return the working memory for a piece: its rows must outweigh the weights.
+
+    Each piece has BLAS repack all weights, and in training writes a whole gradient.
+    """
+    return max(CHUNK_SIZE, _TIMES_THE_WEIGHTS * n_weights)
 
 
 class Constant:

@@ -10,7 +10,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from . import _ops
-from ._arrays import Array, Weights, chunks, to_numpy
+from ._arrays import Array, Weights, chunks, even_pieces, piece_room, to_numpy
 from ._base import StoredEstimator
 from ._device import check_device, move, move_weights
 from ._memory import check_memory
@@ -20,6 +20,8 @@ from ._training.rows import read_rows
 
 # Types that batches are read from as they are. Others, such as object, become float64.
 INPUT_DTYPES = [np.dtype(code) for code in "dfe?bBhHiIlLqQ"]
+# The most numbers of working memory that a thread takes, however large the model.
+_MOST_ROOM = 2**24
 
 
 def result_dtype(dtype: Any) -> type:
@@ -73,10 +75,12 @@ class FittedModel(StoredEstimator, metaclass=ABCMeta):
             arrays = x, *(other[chunk] for other in others)
             return to_numpy(function(weights, *(move(a, device) for a in arrays)))
 
-        # BLAS repacks the weights for each chunk, so a large model takes larger ones.
-        n_weights = sum(math.prod(value.shape) for value in weights.values())
-        times = 1 if device else min(4, max(1, n_weights // 2**17))
-        pieces = list(chunks(n_rows, self._model().row_size // times, device))
+        row_size = self._model().row_size
+        if device is None:
+            room = piece_room(sum(value.size for value in weights.values()))
+            pieces = even_pieces(n_rows, row_size, min(room, _MOST_ROOM))
+        else:
+            pieces = list(chunks(n_rows, row_size, device))
         with (
             Progress(type(self).__name__, enabled=bool(self.verbose)) as progress,
             in_threads(apply, pieces, enabled=device is None) as parts,

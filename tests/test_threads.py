@@ -10,7 +10,6 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 from skgated import _arrays, _threads
 from skgated._threads import in_threads
-from skgated._training import gradients
 from skgated.feature_extraction._encoder import map_in_threads
 
 
@@ -118,9 +117,8 @@ def test_an_overlapping_patch_encoder_does_not_keep_the_lowered_limit():
 
 
 def test_threads_change_neither_model_nor_output(estimator, table, output, monkeypatch):
-    monkeypatch.setattr(_arrays, "CHUNK_SIZE", 500)
-    monkeypatch.setattr(gradients, "PIECE_SIZE", 100)
-    monkeypatch.setattr(gradients, "_TIMES_THE_WEIGHTS", 0)
+    monkeypatch.setattr(_arrays, "CHUNK_SIZE", 100)
+    monkeypatch.setattr(_arrays, "_TIMES_THE_WEIGHTS", 0)
     estimator.set_params(corruption="mask")
     with threadpool_limits(1):
         expected = output(clone(estimator).fit(*table), table[0])

@@ -1,19 +1,13 @@
 """The gradient of a batch, as a sum over pieces that threads work on side by side."""
 
-import math
 from collections.abc import Iterable
 
 import numpy as np
 
-from .._arrays import Array, Weights, chunks
+from .._arrays import Array, Weights, chunks, even_pieces, piece_room
 from .._models.noise import Noise
 from .._models.protocol import Batch, Objective
 from .._threads import in_threads
-
-# The most numbers of working memory in a piece, unless the weights are many.
-PIECE_SIZE = 2**21
-# A piece reads all weights and writes a whole gradient, so its rows must outweigh them.
-_TIMES_THE_WEIGHTS = 16
 
 
 def add_up(parts: Iterable[tuple[Array, Weights]]) -> tuple[Array, Weights]:
@@ -30,10 +24,7 @@ def add_up(parts: Iterable[tuple[Array, Weights]]) -> tuple[Array, Weights]:
 def batch_gradient(
     objective: Objective, weights: Weights, batch: Batch, noise: Noise, progress: float
 ) -> tuple[Array, Weights]:
-    """Return the loss and gradient of a batch, whatever its size.
-
-    The cut depends on sizes alone, so every number of threads gives the same model.
-    """
+    """Return the loss and gradient of a batch, whatever its size."""
 
     def work(piece: tuple[slice, Noise]) -> tuple[Array, Weights]:
         rows, stream = piece
@@ -43,12 +34,8 @@ def batch_gradient(
     if not isinstance(batch.x, np.ndarray):
         cuts = chunks(n_rows, row_size // 2 + 1, str(batch.x.device))
         return add_up(work((rows, noise)) for rows in cuts)
-    n_weights = sum(value.size for value in weights.values())
-    room = max(PIECE_SIZE, _TIMES_THE_WEIGHTS * n_weights)
-    if n_rows * row_size <= room:
+    room = piece_room(sum(value.size for value in weights.values()))
+    if len(cuts := even_pieces(n_rows, row_size, room)) == 1:
         return objective.loss_and_gradient(weights, batch, noise, progress)
-    # A power of two shares out evenly among the usual numbers of cores.
-    n = min(n_rows, 2 ** math.ceil(math.log2(n_rows * row_size / room)))
-    even = [slice(i * n_rows // n, (i + 1) * n_rows // n) for i in range(n)]
-    with in_threads(work, list(zip(even, noise.spawn(n), strict=True))) as parts:
+    with in_threads(work, [*zip(cuts, noise.spawn(len(cuts)), strict=True)]) as parts:
         return add_up(parts)

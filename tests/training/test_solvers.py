@@ -7,7 +7,7 @@ from sklearn.linear_model import Ridge
 
 from skgated import _arrays
 from skgated._models.protocol import Objective
-from skgated._training import gradients, solvers
+from skgated._training import solvers
 from skgated._training.monitor import Monitor
 from skgated._training.optimizers import OPTIMIZERS, State
 from skgated._training.solvers import (
@@ -189,8 +189,8 @@ def test_chunks_change_neither_objective_nor_gradient(rows, monkeypatch):
 
 def test_a_very_large_minibatch_is_summed_in_parts(rows, monkeypatch):
     expected = solve(make_solver("sgd", 1), rows)[0].weights["slope"]
-    monkeypatch.setattr(gradients, "PIECE_SIZE", 3 * LeastSquares.row_size)
-    monkeypatch.setattr(gradients, "_TIMES_THE_WEIGHTS", 0)
+    monkeypatch.setattr(_arrays, "CHUNK_SIZE", 3 * LeastSquares.row_size)
+    monkeypatch.setattr(_arrays, "_TIMES_THE_WEIGHTS", 0)
     state, _ = solve(make_solver("sgd", 1), rows, objective := LeastSquares())
     assert len(objective.progress) == 4 * 4
     assert_allclose(state.weights["slope"], expected)
