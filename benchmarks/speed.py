@@ -54,7 +54,7 @@ def race(name: str, ours: Any, X: Any, y: Any, X_test: Any, y_test: Any) -> None
         del fits["skgated, exact"]
     first = {label: timed(fit, 1)[1] for label, fit in fits.items()}
     rounds: list[dict[str, Any]] = []
-    while len(rounds) < 3 and sum(t for r in rounds for _, t in r.values()) < 20:
+    while len(rounds) < 3 and sum(t for r in rounds for _, t in r.values()) < 120:
         rounds.append({label: timed(fit, ours.max_iter) for label, fit in fits.items()})
     best = {label: min(result[label][1] for result in rounds) for label in fits}
     for label, seconds in best.items():
@@ -121,15 +121,16 @@ def predict(folder: Path) -> None:
     """Compare prediction at K = F = 500 with the rate of a large float32 product."""
     X, y, X_test, _ = _digits(folder)
     model = _classifier(500, 500).set_params(max_iter=1).fit(X, y)
-    square, flops = np.ones((2500, 2500), "f4"), 2 * len(X_test) * 500 * (784 + 5000)
+    # Both take about as long, so neither is likelier to catch a quiet moment.
+    square, flops = np.ones((3000, 3000), "f4"), 2 * len(X_test) * 500 * (784 + 5000)
     header("BLAS threads", "product GFLOP/s", "predict GFLOP/s", "share %")
     for n_threads in 1, os.cpu_count():
         with threadpool_limits(n_threads):
             rounds = [
                 (timed(np.matmul, square, square)[1], timed(model.predict, X_test)[1])
-                for _ in range(4)
+                for _ in range(10)
             ]
-        peak, ours = np.divide([2 * 2500**3, flops], np.min(rounds, axis=0)) / 1e9
+        peak, ours = np.divide([2 * 3000**3, flops], np.min(rounds, axis=0)) / 1e9
         row(n_threads, f"{peak:.0f}", f"{ours:.0f}", f"{100 * ours / peak:.0f}")
 
 
