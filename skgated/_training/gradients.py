@@ -32,8 +32,8 @@ def batch_gradient(
 
     n_rows, row_size = len(batch.y), objective.row_size
     if not isinstance(batch.x, np.ndarray):
-        cuts = chunks(n_rows, row_size // 2 + 1, str(batch.x.device))
-        return add_up(work((rows, noise)) for rows in cuts)
+        in_turn = chunks(n_rows, row_size // 2 + 1, str(batch.x.device))
+        return add_up(work((rows, noise)) for rows in in_turn)
     room = piece_room(sum(value.size for value in weights.values()))
     if len(cuts := even_pieces(n_rows, row_size, room)) == 1:
         return objective.loss_and_gradient(weights, batch, noise, progress)
