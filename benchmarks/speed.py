@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 import tempfile
+import time
 import warnings
 from functools import partial
 from pathlib import Path
@@ -25,6 +26,12 @@ from skgated.preprocessing import ContrastNormalizer, PairTransformer
 from . import problems
 from .report import header, row, run_parts, timed
 from .rivals.recipe import Recipe
+
+
+def rested(function: Any, *args: Any) -> tuple[Any, float]:
+    """Time a call after a pause, since the last call's threads go on spinning."""
+    time.sleep(0.3)
+    return timed(function, *args)
 
 
 def race(name: str, ours: Any, X: Any, y: Any, X_test: Any, y_test: Any) -> None:
@@ -55,7 +62,7 @@ def race(name: str, ours: Any, X: Any, y: Any, X_test: Any, y_test: Any) -> None
     first = {label: timed(fit, 1)[1] for label, fit in fits.items()}
     rounds: list[dict[str, Any]] = []
     while len(rounds) < 3 and sum(t for r in rounds for _, t in r.values()) < 120:
-        rounds.append({label: timed(fit, ours.max_iter) for label, fit in fits.items()})
+        rounds.append({key: rested(fit, ours.max_iter) for key, fit in fits.items()})
     best = {label: min(result[label][1] for result in rounds) for label in fits}
     for label, seconds in best.items():
         compiling = max(0, first[label] - seconds / ours.max_iter)
@@ -123,15 +130,19 @@ def predict(folder: Path) -> None:
     model = _classifier(500, 500).set_params(max_iter=1).fit(X, y)
     # Both take about as long, so neither is likelier to catch a quiet moment.
     square, flops = np.ones((3000, 3000), "f4"), 2 * len(X_test) * 500 * (784 + 5000)
-    header("BLAS threads", "product GFLOP/s", "predict GFLOP/s", "share %")
+    shares = "share %", "share straight after the product %"
+    header("BLAS threads", "product GFLOP/s", "predict GFLOP/s", *shares)
+    calls = [
+        partial(rested, np.matmul, square, square),
+        partial(timed, model.predict, X_test),
+        partial(rested, model.predict, X_test),
+    ]
     for n_threads in 1, os.cpu_count():
         with threadpool_limits(n_threads):
-            rounds = [
-                (timed(np.matmul, square, square)[1], timed(model.predict, X_test)[1])
-                for _ in range(10)
-            ]
-        peak, ours = np.divide([2 * 3000**3, flops], np.min(rounds, axis=0)) / 1e9
-        row(n_threads, f"{peak:.0f}", f"{ours:.0f}", f"{100 * ours / peak:.0f}")
+            seconds = np.min([[call()[1] for call in calls] for _ in range(10)], axis=0)
+        peak, after, ours = np.divide([2 * 3000**3, flops, flops], seconds) / 1e9
+        figures = peak, ours, 100 * ours / peak, 100 * after / peak
+        row(n_threads, *(f"{figure:.0f}" for figure in figures))
 
 
 def search(folder: Path) -> None:
