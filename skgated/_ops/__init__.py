@@ -22,6 +22,8 @@ _Operation = TypeVar("_Operation", bound=Callable[..., Any])
 def _numpy_backend() -> ModuleType:
     """Import Numba on first use, so that importing skgated stays quick."""
     try:
+        if import_module("numba").config.DISABLE_JIT:
+            return plain  # The kernels cannot run in the interpreter.
         return import_module(".compiled", __name__)
     except ImportError:
         return plain

@@ -25,6 +25,12 @@ model = GatedSoftmaxClassifier(
 assert (model.fit(X, y).predict(X) == y).all()
 """
 
+NOISY_MINIBATCHES_RUN_PLAINLY = """
+model.set_params(solver="adam", corruption="gaussian", pretrain_steps=2, max_iter=50)
+assert (model.fit(X, y).predict(X) == y).all()
+assert _ops._numpy_backend() is _ops.plain
+"""
+
 KERNELS_RAN_UNCACHED = """
 import numba
 from skgated._ops import compiled
@@ -72,7 +78,16 @@ def test_fits_where_numba_cannot_be_imported(tmp_path):
         "raise ImportError('Numba needs an older NumPy')"
     )
     run(
-        FIT_AND_PREDICT + "assert _ops._numpy_backend() is _ops.plain",
+        FIT_AND_PREDICT + NOISY_MINIBATCHES_RUN_PLAINLY,
         tmp_path,
+        PYTHONPATH=str(Path(skgated.__file__).parents[1]),
+    )
+
+
+def test_fits_where_compiling_is_turned_off(tmp_path):
+    run(
+        FIT_AND_PREDICT + NOISY_MINIBATCHES_RUN_PLAINLY,
+        tmp_path,
+        NUMBA_DISABLE_JIT="1",
         PYTHONPATH=str(Path(skgated.__file__).parents[1]),
     )
