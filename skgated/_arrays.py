@@ -16,6 +16,7 @@ Weights: TypeAlias = dict[str, Array]
 CHUNK_SIZE = 2**21
 # An accelerator has no such cache, and pays for every call.
 DEVICE_CHUNK_SIZE = 2**26
+# How many times the weights a piece's working memory may be: see `piece_room`.
 _TIMES_THE_WEIGHTS = 16
 _CACHE_LINE = 64
 
@@ -78,13 +79,14 @@ def chunks(n_rows: int, row_size: int, device: str | None = None) -> Iterator[sl
 
 
 def even_pieces(n_rows: int, row_size: int, room: int) -> list[slice]:
-    """Cut `n_rows` into like slices for threads, each of at most `room` numbers.
+    """Cut `n_rows` into like slices for threads, each of one row or within `room`.
 
-    Their count is 1, 2 or a multiple of 4, to suit the usual numbers of cores. It
-    depends on sizes alone, so every number of threads gives the same result.
+    Where the rows allow, their count is a power of two or a multiple of 16, to suit the
+    usual numbers of cores. It depends on sizes alone, so every number of threads gives
+    the same result.
     """
     n = math.ceil(n_rows / max(1, room // row_size))
-    n = min(n_rows, n if n <= 2 else 4 * math.ceil(n / 4))
+    n = min(n_rows, 2 ** (n - 1).bit_length(), 16 * math.ceil(n / 16))
     return [slice(i * n_rows // n, (i + 1) * n_rows // n) for i in range(n)]
 
 

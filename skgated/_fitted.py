@@ -20,7 +20,7 @@ from ._training.rows import read_rows
 
 # Types that batches are read from as they are. Others, such as object, become float64.
 INPUT_DTYPES = [np.dtype(code) for code in "dfe?bBhHiIlLqQ"]
-# The most numbers of working memory that a thread takes, however large the model.
+# The most numbers of working memory in a piece of a prediction, whatever the model.
 _MOST_ROOM = 2**24
 
 

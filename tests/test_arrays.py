@@ -18,7 +18,15 @@ def test_an_aligned_copy_starts_a_cache_line(shape, dtype):
 
 @pytest.mark.parametrize(
     ("n_rows", "room", "n_pieces"),
-    [(10, 100, 1), (11, 100, 2), (21, 100, 4), (130, 100, 16), (3, 10, 3), (5, 1, 5)],
+    [
+        (10, 100, 1),
+        (11, 100, 2),
+        (21, 100, 4),
+        (81, 100, 16),
+        (321, 100, 48),
+        (3, 10, 3),
+        (5, 1, 5),
+    ],
 )
 def test_even_pieces_cover_the_rows_and_fit_their_room(n_rows, room, n_pieces):
     pieces = [np.arange(n_rows)[rows] for rows in even_pieces(n_rows, 10, room)]

@@ -8,7 +8,7 @@ from numpy.testing import assert_array_equal
 from sklearn.base import clone
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from skgated import _arrays, _threads
+from skgated import GatedSoftmaxClassifier, _arrays, _fitted, _threads
 from skgated._threads import in_threads
 from skgated.feature_extraction._encoder import map_in_threads
 
@@ -114,6 +114,19 @@ def test_an_overlapping_patch_encoder_does_not_keep_the_lowered_limit():
     may_end.set()
     other.join()
     assert blas_threads() == {2}
+
+
+def test_a_larger_model_predicts_larger_pieces_up_to_a_limit(table, monkeypatch):
+    model = GatedSoftmaxClassifier(6, max_iter=1, pretrain_steps=0, random_state=0)
+    X = model.fit(*table)._check_input(table[0])
+
+    def most_rows():
+        return model._map_rows(lambda weights, x: np.full(len(x), len(x)), X).max()
+
+    monkeypatch.setattr(_arrays, "CHUNK_SIZE", 1)
+    assert most_rows() > 3
+    monkeypatch.setattr(_fitted, "_MOST_ROOM", 3 * model._model().row_size)
+    assert most_rows() == 3
 
 
 def test_threads_change_neither_model_nor_output(estimator, table, output, monkeypatch):
