@@ -57,7 +57,7 @@ def race(name: str, ours: Any, X: Any, y: Any, X_test: Any, y_test: Any) -> None
         ),
         "JAX": partial(fit_rival, trainer=JaxTrainer(recipe)),
     }
-    if not hasattr(ours, "predict"):  # The autoencoders make no approximation.
+    if not hasattr(ours, "predict"):  # The autoencoders skip nothing.
         del fits["skgated, exact"]
     first = {label: timed(fit, 1)[1] for label, fit in fits.items()}
     rounds: list[dict[str, Any]] = []
@@ -158,14 +158,18 @@ def search(folder: Path) -> None:
 
 
 _START = """
-import time, numpy as np, sklearn.base
+import sys, time, warnings, numpy as np, sklearn.base
 ticks = [time.perf_counter()]
 import skgated
 ticks.append(time.perf_counter())
-X = np.random.default_rng(0).random((60, 20))
+warnings.simplefilter("ignore")
+X = np.random.default_rng(0).random((60, 64))
 for _ in range(2):
-    model = skgated.GatedSoftmaxClassifier(4, max_iter=1, pretrain_steps=1)
-    model.fit(X, X[:, 0] > 0.5).predict(X)
+    model = getattr(skgated, sys.argv[1])(4, max_iter=1)
+    if hasattr(model, "pretrain_steps"):
+        model.pretrain_steps = 1
+    model.fit(X, X[:, 0] > 0.5)
+    (model.predict if hasattr(model, "predict") else model.transform)(X)
     ticks.append(time.perf_counter())
 importing, first, second = np.diff(ticks)
 print(importing, first - second)
@@ -173,15 +177,22 @@ print(importing, first - second)
 
 
 def start(folder: Path) -> None:
-    """Time the import, and what the first fit of a process adds."""
-    header("process", "import, beyond scikit-learn's, s", "first fit's extra s")
-    with tempfile.TemporaryDirectory() as cache:
-        environment = {**os.environ, "NUMBA_CACHE_DIR": cache}
-        for name in "new environment", "later process":
-            printed = subprocess.check_output(
-                [sys.executable, "-c", _START], env=environment
+    """Time the import beyond scikit-learn's, and what a process's first fit adds."""
+    header("model", "import s", "new environment s", "later process s")
+    for name in (
+        "GatedSoftmaxClassifier",
+        "ConvolutionalGatedSoftmaxClassifier",
+        "RelationalAutoencoder",
+        "MeanCovarianceAutoencoder",
+    ):
+        with tempfile.TemporaryDirectory() as cache:
+            command = [sys.executable, "-c", _START, name]
+            environment = {**os.environ, "NUMBA_CACHE_DIR": cache}
+            (_, new), (importing, later) = (
+                subprocess.check_output(command, env=environment).split()
+                for _ in range(2)
             )
-            row(name, *(f"{float(seconds):.2f}" for seconds in printed.split()))
+        row(name, *(f"{float(seconds):.2f}" for seconds in (importing, new, later)))
 
 
 if __name__ == "__main__":
