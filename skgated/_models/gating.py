@@ -266,6 +266,7 @@ class FactoredGating(Gating):
         return x_responses * y_responses
 
     def _blend_gradient(self, trace: Trace, d_gated: dict[int, Array]) -> Array:
+        """Take one pass over memory where x, which is side 0, is rebuilt too."""
         if 0 not in d_gated:
             return super()._blend_gradient(trace, d_gated)
         return _ops.multiply_add(

@@ -53,6 +53,7 @@ class Noise:
         if like.dtype != np.float32:
             return self.generator.standard_normal(like.shape)
         # Several times as fast as the generator's own method, which is not vectorised.
+        # Each 64-bit word gives two uniform numbers, and so two normal ones.
         words = self.generator.bit_generator.random_raw(like.size // 2 + 1)
         pairs = _ops.box_muller(words.view(np.int32).reshape(2, -1))
         return pairs.reshape(-1)[: like.size].reshape(like.shape)

@@ -1,6 +1,9 @@
 """How kernels are compiled, and elementary functions that the compiler can vectorise.
 
 Calls to libm are scalar, so the float32 versions are written as series.
+
+Numba's cache notices changes to `compiled.py` alone, so a change here needs one there
+too, or users keep their old kernels.
 """
 
 import math
@@ -26,10 +29,10 @@ _inlined: Any = numba.njit(forceinline=True, **_OPTIONS)
 _LOG2_E = np.float32(1 / math.log(2))
 _LN_2 = math.log(2)
 _ONE, _TWO = np.float32(1), np.float32(2)
-# Coefficients start at the highest power. Degree 6 gives 2**x to 3e-9 for |x| <= 1/2.
+# Degree 6 gives 2**x to 3e-9 for |x| <= 1/2.
 _EXP2 = Chebyshev.interpolate(np.exp2, 6, [-0.5, 0.5]).convert(kind=Polynomial).coef
+# All series below are in the square of the argument, with the highest power first.
 _EXP2_EVEN, _EXP2_ODD = (tuple(_EXP2[i::2][::-1].astype(np.float32)) for i in (0, 1))
-# Taylor series, in the square of the argument.
 _SIN = tuple(np.float32((-1) ** n / math.factorial(2 * n + 1)) for n in range(6))[::-1]
 _COS = tuple(np.float32((-1) ** n / math.factorial(2 * n)) for n in range(7))[::-1]
 _ATANH = tuple(np.float32(1 / (2 * n + 1)) for n in range(5))[::-1]
@@ -79,7 +82,7 @@ def log(x: Any) -> Any:
 @_inlined
 def cos_sin_pi(x: Any) -> tuple[Any, Any]:
     """Return the cosine and sine of pi times a float32 between -1 and 1."""
-    half = x * np.float32(math.pi / 2)
+    half = x * np.float32(math.pi / 2)  # Half the angle needs fewer terms.
     cos, sin = _polynomial(_COS, half * half), half * _polynomial(_SIN, half * half)
     return cos * cos - sin * sin, _TWO * sin * cos
 

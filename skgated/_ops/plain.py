@@ -33,7 +33,7 @@ def box_muller(words: Array) -> Array:
     """Turn two rows of uniform int32 into two rows of standard normal float32."""
     xp = namespace(words)
     signed = xp.astype(words, xp.float32) * 2**-31
-    radius = xp.sqrt(-2 * xp.log(xp.abs(signed[0]) + 2**-32))
+    radius = xp.sqrt(-2 * xp.log(xp.abs(signed[0]) + 2**-32))  # Never of zero.
     angle = np.pi * signed[1]
     return radius * xp.stack([xp.cos(angle), xp.sin(angle)])
 

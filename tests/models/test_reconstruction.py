@@ -18,6 +18,16 @@ def test_losses_equal_their_definitions(make_data, rng, loss):
     assert_allclose(LOSSES[loss](inputs).by_row(drive, x)[0], terms[loss].sum(axis=1))
 
 
+def test_the_total_is_the_weighted_sum_of_the_rows(make_data, rng, loss):
+    (x, _, _), inputs = make_data(4)
+    loss = LOSSES[loss](inputs)
+    drive, weight = rng.normal(size=x.shape), rng.random(len(x))
+    losses, gradients = loss.by_row(drive.copy(), x)
+    total, gradient = loss.total(drive, x, weight)
+    assert total == pytest.approx(weight @ losses)
+    assert_allclose(gradient, weight[:, None] * gradients)
+
+
 def test_constant_predictor_is_the_best_that_ignores_its_input(make_data, loss):
     (x, _, _), inputs = make_data(4, n_rows=20)
     loss = LOSSES[loss](inputs)
