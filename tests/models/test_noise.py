@@ -41,6 +41,15 @@ def test_bernoulli_draws_have_their_probabilities(dtype):
     assert_allclose(sample.mean(axis=0), proba, atol=0.004)
 
 
+@pytest.mark.parametrize("share", [1e-6, 0.01, 0.3, 0.999])
+def test_sixteen_bits_keep_a_probability_to_their_last_place(share, monkeypatch):
+    every_draw, ones = np.arange(2**16, dtype=np.uint16), np.ones(2**16)
+    monkeypatch.setattr(Noise, "draws", lambda self, like: every_draw)
+    drawn = Noise(0).bernoulli(share * ones)
+    blanked = Corruption("mask", share)(ones, None, Noise(0)) == 0
+    assert_allclose([drawn.mean(), blanked.mean()], share, rtol=0, atol=2**-16)
+
+
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 @pytest.mark.parametrize("shape", [(0, 3), (1,), (3, 5), (2, 3, 4)])
 def test_normal_draws_take_the_shape_and_type(shape, dtype):
