@@ -47,6 +47,13 @@ def project(rows: Array, matrix: Array) -> Array:
     return (matrix @ rows.T).T
 
 
+def row_major(array: Array) -> Array:
+    """Return the array stored row by row, as a copy if it is not so already."""
+    if isinstance(array, np.ndarray):
+        return np.ascontiguousarray(array)
+    return array.contiguous()
+
+
 def log_softmax(scores: Array) -> Array:
     """Return the log of the softmax of each row."""
     xp = namespace(scores)

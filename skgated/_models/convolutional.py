@@ -19,7 +19,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .. import _ops
-from .._arrays import Array, Constant, Weights, log_softmax, namespace
+from .._arrays import Array, Constant, Weights, log_softmax, namespace, row_major
 from .augmentation import Augmentation
 from .gated_softmax import Factored, GatedSoftmax, Unfactored
 from .noise import Noise
@@ -146,9 +146,10 @@ class Convolutional(GatedSoftmax):
         patches = namespace(x).take(x, self._patches.like(x), axis=1)
         patches = patches.reshape(-1, self.patches.shape[1])
         responses = self.patch_model._project(weights, patches)
-        # A product for each row and class leaves nothing to transpose.
+        # A product for each row and class leaves nothing to transpose afterwards, and
+        # BLAS's kernels for small matrices are fastest if both are stored row by row.
         matrices = self.patch_model.class_matrices(weights)
-        products = self._by_row(responses)[:, None] @ matrices.mT
+        products = self._by_row(responses)[:, None] @ row_major(matrices.mT)
         products = products.reshape(x.shape[0], self.n_classes, -1)
         return _Projected(patches, responses, matrices, products, self.gains(weights))
 
@@ -191,17 +192,19 @@ class Convolutional(GatedSoftmax):
         classes: Array,
         d_z: Array,
     ) -> Weights:
-        xp, gradient = namespace(x), {}
-        d_bias = self._by_region(self._one_hot(classes, d_z.dtype).T @ d_z)
-        if self._shares_weights:
-            d_z, d_gains = _ops.split_gain_gradient(
-                d_z, projected.products, projected.gains, rows, classes
-            )
-            through_bias = d_bias * weights["hidden_bias"][:, None]
-            gradient["region_gains"] = self._by_region(d_gains) + through_bias
-            gradient["region_offsets"] = d_bias
-        gradient["hidden_bias"] = xp.sum(d_bias * (1 + weights["region_gains"]), axis=1)
-        return gradient | self._backward(weights, x, projected, rows, classes, d_z)
+        if not self._shares_weights:
+            return super()._pair_gradient(weights, x, projected, rows, classes, d_z)
+        d_z, *by_position = _ops.split_gain_gradient(
+            d_z, projected.products, projected.gains, rows, classes
+        )
+        d_gains, d_bias = map(self._by_region, by_position)
+        d_hidden_bias = namespace(x).sum(d_bias * (1 + weights["region_gains"]), axis=1)
+        return {
+            **self._backward(weights, x, projected, rows, classes, d_z),
+            "hidden_bias": d_hidden_bias,
+            "region_gains": d_gains + d_bias * weights["hidden_bias"][:, None],
+            "region_offsets": d_bias,
+        }
 
     def _backward(
         self,

@@ -139,8 +139,8 @@ class GatedSoftmax(Objective):
         d_score = xp.astype(-residual * batch.weight[:, None], x.dtype)
 
         rows, classes = _ops.select_pairs(residual, self.skip_below)
-        d_z = hidden[rows, classes]
-        d_z *= self._pair_shares(d_score, batch.y, rows, classes)[:, None]
+        shares = self._pair_shares(d_score, batch.y, rows, classes)
+        d_z = _ops.take_pairs(hidden, rows, classes, shares)
         gradient = self._pair_gradient(weights, x, projected, rows, classes, d_z)
         gradient["class_bias"] = xp.sum(d_score, axis=0)
 

@@ -166,6 +166,23 @@ def select_pairs(residual: Array, threshold: float) -> tuple[Array, Array]:
     return rows, classes
 
 
+def take_pairs(values: Array, rows: Array, classes: Array, factors: Array) -> Array:
+    """Gather and scale in one pass."""
+    out = np.empty((len(rows), values.shape[2]), values.dtype)
+    _take_pairs(values, rows, classes, factors, out)
+    return out
+
+
+@kernel
+def _take_pairs(
+    values: Array, rows: Array, classes: Array, factors: Array, out: Array
+) -> None:
+    for p in range(out.shape[0]):
+        source, target, factor = values[rows[p], classes[p]], out[p], factors[p]
+        for j in range(target.size):
+            target[j] = factor * source[j]
+
+
 def add_columns(values: Array, columns: Array, n_columns: int) -> Array:
     """Sum columns by index."""
     out = np.zeros((len(values), n_columns), values.dtype)
@@ -192,7 +209,9 @@ def product_by_class(x: Array, matrices: Array, classes: Array) -> Array:
 def outer_by_class(
     left: Array, right: Array, rows: Array, classes: Array, n_classes: int
 ) -> Array:
-    """Sum outer products, in one product for each class."""
+    """Sum outer products, in one product for each pair or for each class."""
+    if _pair_by_pair(left, right):
+        return _sum_by(classes, left.mT @ right[rows], n_classes)
     out = np.empty((n_classes, left.shape[-1], right.shape[-1]), left.dtype)
     for c in range(n_classes):
         chosen = np.flatnonzero(classes == c)
@@ -204,7 +223,9 @@ def outer_by_class(
 def add_products_by_row(
     left: Array, matrices: Array, rows: Array, classes: Array, n_rows: int
 ) -> Array:
-    """Sum matrix products, in one product for each class."""
+    """Sum matrix products, in one product for each pair or for each class."""
+    if _pair_by_pair(left, matrices):
+        return _sum_by(rows, left @ matrices[classes], n_rows)
     out = np.zeros((n_rows, left.shape[1], matrices.shape[2]), left.dtype)
     for c in np.unique(classes):
         chosen = np.flatnonzero(classes == c)
@@ -212,6 +233,21 @@ def add_products_by_row(
         _add_rows(
             products.reshape(len(chosen), -1), rows[chosen], out.reshape(n_rows, -1)
         )
+    return out
+
+
+def _pair_by_pair(left: Array, right: Array) -> bool:
+    """Tell whether a class's matrix for every pair takes no more room than `left`.
+
+    One call then replaces a loop over classes, whose many short calls make threads
+    queue for the interpreter.
+    """
+    return left.ndim == 3 and left.shape[1] >= right.shape[2]
+
+
+def _sum_by(index: Array, matrices: Array, n_sums: int) -> Array:
+    out = np.zeros((n_sums, *matrices.shape[1:]), matrices.dtype)
+    _add_rows(matrices.reshape(-1, out[0].size), index, out.reshape(n_sums, -1))
     return out
 
 
@@ -256,11 +292,11 @@ def _scatter_product(
 
 def split_gain_gradient(
     gradient: Array, values: Array, gains: Array, rows: Array, classes: Array
-) -> tuple[Array, Array]:
-    """Pass a product's gradient on to the values, in place, and to their gains."""
-    to_gains = np.zeros_like(gains)
-    _split_gain_gradient(gradient, values, gains, rows, classes, to_gains)
-    return gradient, to_gains
+) -> tuple[Array, Array, Array]:
+    """Pass a gradient on to the values, in place, and to their gains and biases."""
+    to_gains, to_bias = np.zeros_like(gains), np.zeros_like(gains)
+    _split_gain_gradient(gradient, values, gains, rows, classes, to_gains, to_bias)
+    return gradient, to_gains, to_bias
 
 
 @kernel
@@ -270,13 +306,16 @@ def _split_gain_gradient(
     gains: Array,
     rows: Array,
     classes: Array,
-    out: Array,
+    to_gains: Array,
+    to_bias: Array,
 ) -> None:
     for p in range(gradient.shape[0]):
         line, c = gradient[p], classes[p]
-        value, gain, target = values[rows[p], c], gains[c], out[c]
+        value, gain = values[rows[p], c], gains[c]
+        to_gain, to_offset = to_gains[c], to_bias[c]
         for j in range(line.size):
-            target[j] += line[j] * value[j]
+            to_gain[j] += line[j] * value[j]
+            to_offset[j] += line[j]
             line[j] *= gain[j]
 
 

@@ -80,6 +80,11 @@ def select_pairs(residual: Array, threshold: float) -> tuple[Array, Array]:
     return pairs % n_rows, pairs // n_rows
 
 
+def take_pairs(values: Array, rows: Array, classes: Array, factors: Array) -> Array:
+    """Return ``values[rows[p], classes[p]] * factors[p]``, a line for each p."""
+    return values[rows, classes] * factors[:, None]
+
+
 def add_columns(values: Array, columns: Array, n_columns: int) -> Array:
     """Add each column of `values` to the column of the result that `columns` names."""
     xp, shape = namespace(values), (values.shape[0], n_columns)
@@ -135,14 +140,16 @@ def split_product_gradient(
 
 def split_gain_gradient(
     gradient: Array, values: Array, gains: Array, rows: Array, classes: Array
-) -> tuple[Array, Array]:
-    """Pass on the gradient of ``values[rows, classes] * gains[classes]``.
+) -> tuple[Array, Array, Array]:
+    """Pass on the gradient of ``values[rows, classes] * gains[classes] + b[classes]``.
 
-    It goes to those values, a line a pair, and to `gains`. No pair may come twice, and
-    `gradient` may be overwritten.
+    It goes to those values, a line a pair, to `gains` and to the bias b. No pair may
+    come twice, and `gradient` may be overwritten.
     """
+    xp = namespace(gradient)
     spread = _scatter(gradient, values.shape[:2], (rows, classes))
-    return gradient * gains[classes], namespace(gradient).sum(spread * values, axis=0)
+    to_gains, to_bias = xp.sum(spread * values, axis=0), xp.sum(spread, axis=0)
+    return gradient * gains[classes], to_gains, to_bias
 
 
 def _scatter(values: Array, grid: tuple[int, int], index: tuple[Array, Array]) -> Array:

@@ -148,12 +148,19 @@ def test_products_by_class(agree, normal):
     agree("outer_by_class", normal(5, 2), normal(4, 6), rows, classes, 4)
 
 
+@pytest.mark.parametrize("n_lines", [3, 7])  # By class, and pair by pair.
 @pytest.mark.parametrize("n_pairs", [0, 5])
-def test_products_of_matrices_by_class(agree, normal, n_pairs):
+def test_products_of_matrices_by_class(agree, normal, n_pairs, n_lines):
     rows, classes = np.array([[0, 1, 2, 0, 3], [0, 0, 0, 2, 2]])[:, :n_pairs]
-    left = normal(n_pairs, 3, 2)
-    agree("outer_by_class", left, normal(5, 3, 6), rows, classes, 4)
+    left = normal(n_pairs, n_lines, 2)
+    agree("outer_by_class", left, normal(5, n_lines, 6), rows, classes, 4)
     agree("add_products_by_row", left, normal(4, 2, 6), rows, classes, 5)
+
+
+@pytest.mark.parametrize("n_pairs", [0, 5])
+def test_take_pairs(agree, normal, n_pairs):
+    rows, classes = np.array([[0, 1, 2, 0, 3], [0, 0, 0, 2, 2]])[:, :n_pairs]
+    agree("take_pairs", normal(4, 3, 37), rows, classes, normal(n_pairs))
 
 
 def test_add_columns(agree, normal):
