@@ -146,10 +146,14 @@ class Convolutional(GatedSoftmax):
         patches = namespace(x).take(x, self._patches.like(x), axis=1)
         patches = patches.reshape(-1, self.patches.shape[1])
         responses = self.patch_model._project(weights, patches)
-        # A product for each row and class leaves nothing to transpose afterwards, and
-        # BLAS's kernels for small matrices are fastest if both are stored row by row.
         matrices = self.patch_model.class_matrices(weights)
-        products = self._by_row(responses)[:, None] @ row_major(matrices.mT)
+        operand = matrices.mT
+        if operand.shape[1] <= len(self.patches):
+            # BLAS's kernels for small matrices want both operands stored row by row,
+            # and this copy is no larger than one row's products.
+            operand = row_major(operand)
+        # A product for each row and class leaves nothing to transpose afterwards.
+        products = self._by_row(responses)[:, None] @ operand
         products = products.reshape(x.shape[0], self.n_classes, -1)
         return _Projected(patches, responses, matrices, products, self.gains(weights))
 

@@ -166,21 +166,21 @@ def select_pairs(residual: Array, threshold: float) -> tuple[Array, Array]:
     return rows, classes
 
 
-def take_pairs(values: Array, rows: Array, classes: Array, factors: Array) -> Array:
+def take_pairs(values: Array, rows: Array, classes: Array, scales: Array) -> Array:
     """Gather and scale in one pass."""
     out = np.empty((len(rows), values.shape[2]), values.dtype)
-    _take_pairs(values, rows, classes, factors, out)
+    _take_pairs(values, rows, classes, scales, out)
     return out
 
 
 @kernel
 def _take_pairs(
-    values: Array, rows: Array, classes: Array, factors: Array, out: Array
+    values: Array, rows: Array, classes: Array, scales: Array, out: Array
 ) -> None:
     for p in range(out.shape[0]):
-        source, target, factor = values[rows[p], classes[p]], out[p], factors[p]
+        source, target, scale = values[rows[p], classes[p]], out[p], scales[p]
         for j in range(target.size):
-            target[j] = factor * source[j]
+            target[j] = scale * source[j]
 
 
 def add_columns(values: Array, columns: Array, n_columns: int) -> Array:
@@ -237,15 +237,17 @@ def add_products_by_row(
 
 
 def _pair_by_pair(left: Array, right: Array) -> bool:
-    """Tell whether a class's matrix for every pair takes no more room than `left`.
+    """Tell whether to multiply all pairs in one call, and not loop over classes.
 
-    One call then replaces a loop over classes, whose many short calls make threads
-    queue for the interpreter.
+    A loop's many short calls make threads queue for the interpreter. One call needs a
+    copy of `right` and a product for every pair, so it is chosen only if neither is
+    larger than `left`.
     """
-    return left.ndim == 3 and left.shape[1] >= right.shape[2]
+    return left.ndim == 3 and right.shape[2] <= min(left.shape[1:])
 
 
 def _sum_by(index: Array, matrices: Array, n_sums: int) -> Array:
+    """Add each matrix to the sum that `index` names."""
     out = np.zeros((n_sums, *matrices.shape[1:]), matrices.dtype)
     _add_rows(matrices.reshape(-1, out[0].size), index, out.reshape(n_sums, -1))
     return out
@@ -312,10 +314,10 @@ def _split_gain_gradient(
     for p in range(gradient.shape[0]):
         line, c = gradient[p], classes[p]
         value, gain = values[rows[p], c], gains[c]
-        to_gain, to_offset = to_gains[c], to_bias[c]
+        gain_sum, bias_sum = to_gains[c], to_bias[c]
         for j in range(line.size):
-            to_gain[j] += line[j] * value[j]
-            to_offset[j] += line[j]
+            gain_sum[j] += line[j] * value[j]
+            bias_sum[j] += line[j]
             line[j] *= gain[j]
 
 

@@ -80,9 +80,9 @@ def select_pairs(residual: Array, threshold: float) -> tuple[Array, Array]:
     return pairs % n_rows, pairs // n_rows
 
 
-def take_pairs(values: Array, rows: Array, classes: Array, factors: Array) -> Array:
-    """Return ``values[rows[p], classes[p]] * factors[p]``, a line for each p."""
-    return values[rows, classes] * factors[:, None]
+def take_pairs(values: Array, rows: Array, classes: Array, scales: Array) -> Array:
+    """Return ``values[rows[p], classes[p]] * scales[p]``, a line for each p."""
+    return values[rows, classes] * scales[:, None]
 
 
 def add_columns(values: Array, columns: Array, n_columns: int) -> Array:

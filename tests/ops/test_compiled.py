@@ -106,7 +106,7 @@ def test_sigmoid_at_extremes(agree, extremes):
 
 
 def test_sigmoid_is_relatively_accurate_in_its_tail(dtype):
-    z = np.linspace(-39, 0, 10_001, dtype=dtype)[None]
+    z = np.linspace(-40, 0, 10_001, dtype=dtype)[None]
     expected = plain.sigmoid(z.astype(float))
     assert_allclose(compiled.sigmoid(z), expected, rtol=40 * np.finfo(dtype).eps)
 
@@ -152,9 +152,9 @@ def test_products_by_class(agree, normal):
 @pytest.mark.parametrize("n_pairs", [0, 5])
 def test_products_of_matrices_by_class(agree, normal, n_pairs, n_lines):
     rows, classes = np.array([[0, 1, 2, 0, 3], [0, 0, 0, 2, 2]])[:, :n_pairs]
-    left = normal(n_pairs, n_lines, 2)
+    left = normal(n_pairs, n_lines, 8)
     agree("outer_by_class", left, normal(5, n_lines, 6), rows, classes, 4)
-    agree("add_products_by_row", left, normal(4, 2, 6), rows, classes, 5)
+    agree("add_products_by_row", left, normal(4, 8, 6), rows, classes, 5)
 
 
 @pytest.mark.parametrize("n_pairs", [0, 5])
