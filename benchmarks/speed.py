@@ -196,6 +196,7 @@ def start(folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    run_parts(
-        __doc__, factored, other_classifiers, autoencoders, predict, search, start
-    )
+    parts = factored, other_classifiers, autoencoders, predict, search, start
+    with tempfile.TemporaryDirectory() as empty:  # Or an earlier run hides compiling.
+        os.environ["TORCHINDUCTOR_CACHE_DIR"] = empty
+        run_parts(__doc__, *parts)
