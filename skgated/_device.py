@@ -22,8 +22,9 @@ def check_device(device: str | None) -> None:
         probe = torch.zeros(1, device=device)
         probe.item()
     except Exception as error:  # Each of PyTorch's backends raises its own kind.
+        reason = str(error).partition("\n")[0].partition(". ")[0].rstrip(".")
         raise ValueError(
-            f"device={device!r} is not available: {str(error).splitlines()[0]} "
+            f"device={device!r} is not available: {reason}. "
             "Choose another, or set device=None to compute with NumPy."
         ) from error
     namespace(probe)

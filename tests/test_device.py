@@ -139,7 +139,8 @@ def test_the_model_goes_on_without_pytorch(
     assert_allclose(output(loaded.set_params(device=None), X), expected, atol=1e-9)
 
 
-@pytest.mark.parametrize("missing", ["cuda:99", "gpu"])
-def test_a_missing_device_is_named(estimator, table, missing):
-    with pytest.raises(ValueError, match=f"'{missing}' is not available.*device=None"):
+@pytest.mark.parametrize("missing", ["cuda:99", "gpu", "vulkan"])
+def test_a_missing_device_is_named_in_a_short_message(estimator, table, missing):
+    message = rf"'{missing}' is not available: .{{1,300}}\. Choose .*device=None"
+    with pytest.raises(ValueError, match=message):
         estimator.set_params(device=missing).fit(*table)
