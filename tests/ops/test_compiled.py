@@ -212,3 +212,11 @@ def test_idle_moments_reach_zero_and_never_turn_denormal(dtype):
         compiled.momentum_step(weight, gradient, velocity, 0, 0.01, 0.5)
         assert np.all((moments == 0) | (moments >= np.finfo(dtype).smallest_normal))
     assert not moments.any()
+
+
+def test_adam_treats_tiny_weights_and_gradients_as_zero(dtype):
+    weight, gradient = np.array([[1e-31, 1e-29], [1e-31, 0]], dtype)
+    mean, square = moments = np.zeros((2, 2), dtype)
+    compiled.adam_step(weight, gradient, mean, square, 0, 0.01, 0.5, 0.5, 1e-8)
+    assert_array_equal(weight, np.array([0, 1e-29], dtype))
+    assert not moments.any()
