@@ -12,6 +12,7 @@ from typing import Any
 from unittest.mock import patch
 
 import numpy as np
+from joblib import parallel_config
 from sklearn.base import clone
 from sklearn.decomposition import PCA
 from sklearn.model_selection import GridSearchCV
@@ -35,7 +36,7 @@ def rested(function: Any, *args: Any) -> tuple[Any, float]:
 
 
 def race(name: str, ours: Any, X: Any, y: Any, X_test: Any, y_test: Any) -> None:
-    """Time whole fits in turns, up to three times, and print each one's best."""
+    """Time whole fits in turns, three times, and print each one's best."""
     from .rivals.jax_models import JaxTrainer
     from .rivals.torch_models import TorchTrainer
 
@@ -60,9 +61,10 @@ def race(name: str, ours: Any, X: Any, y: Any, X_test: Any, y_test: Any) -> None
     if not hasattr(ours, "predict"):  # The autoencoders skip nothing.
         del fits["skgated, exact"]
     first = {label: timed(fit, 1)[1] for label, fit in fits.items()}
-    rounds: list[dict[str, Any]] = []
-    while len(rounds) < 3 and sum(t for r in rounds for _, t in r.values()) < 120:
-        rounds.append({key: rested(fit, ours.max_iter) for key, fit in fits.items()})
+    rounds = [
+        {label: rested(fit, ours.max_iter) for label, fit in fits.items()}
+        for _ in range(3)
+    ]
     best = {label: min(result[label][1] for result in rounds) for label in fits}
     for label, seconds in best.items():
         compiling = max(0, first[label] - seconds / ours.max_iter)
@@ -150,7 +152,7 @@ def search(folder: Path) -> None:
     X, y, *_ = _digits(folder)
     grid = {"alpha": [1e-5, 1e-4]}
     searcher = GridSearchCV(_classifier(100, 200), grid, cv=2, refit=False, n_jobs=2)
-    with threadpool_limits(1):
+    with threadpool_limits(1), parallel_config("loky", inner_max_num_threads=1):
         seconds = [timed(searcher.set_params(n_jobs=n).fit, X, y)[1] for n in (2, 1, 2)]
     header("one job, s", "two jobs, s", "ratio", "ratio with the workers' start")
     cold, one, two = seconds
@@ -198,5 +200,5 @@ def start(folder: Path) -> None:
 if __name__ == "__main__":
     parts = factored, other_classifiers, autoencoders, predict, search, start
     with tempfile.TemporaryDirectory() as empty:  # Or an earlier run hides compiling.
-        os.environ["TORCHINDUCTOR_CACHE_DIR"] = empty
+        os.environ.update(NUMBA_CACHE_DIR=empty, TORCHINDUCTOR_CACHE_DIR=empty)
         run_parts(__doc__, *parts)
