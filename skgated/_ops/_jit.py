@@ -8,10 +8,12 @@ too, or users keep their old kernels.
 
 import math
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import numba
 import numpy as np
+from numba.core.caching import FunctionCache
 from numba.extending import intrinsic, overload
 from numpy.polynomial import Chebyshev, Polynomial
 
@@ -41,12 +43,24 @@ _ROOT_HALF_BITS = int(np.float32(0.5**0.5).view(np.int32))
 _CUTOFF = np.float32(40)
 
 
+class _CheckedCache(FunctionCache):
+    """Numba's cache, which here refuses a kernel that was compiled for other types.
+
+    Two processes that save at once can take the same file for different types. Numba
+    would run the wrong kernel from then on; a refused one is compiled and saved again.
+    """
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        found = super().load_overload(sig, target_context)
+        return found if found is not None and found.signature.args == sig else None
+
+
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile `function` on first use, and cache it if any folder can be written."""
-    try:
-        return numba.njit(cache=True, **_OPTIONS)(function)
-    except RuntimeError:
-        return numba.njit(**_OPTIONS)(function)
+    dispatcher = numba.njit(**_OPTIONS)(function)
+    with suppress(RuntimeError):
+        dispatcher._cache = _CheckedCache(function)
+    return dispatcher
 
 
 def _bitcast(source: Any, target: Any) -> Any:

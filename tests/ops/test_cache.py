@@ -1,0 +1,55 @@
+import importlib.util
+import sys
+
+import numba
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+SOURCE = """
+from skgated._ops._jit import kernel
+
+@kernel
+def double(values):
+    for i in range(values.size):
+        values[i] *= 2
+"""
+
+
+@pytest.fixture
+def load(tmp_path, monkeypatch):
+    """Return a function that imports a kernel anew, as a later process would."""
+    monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path))
+    path = tmp_path / "doubling.py"
+    path.write_text(SOURCE)
+
+    def load():
+        spec = importlib.util.spec_from_file_location(path.stem, path)
+        module = importlib.util.module_from_spec(spec)
+        monkeypatch.setitem(sys.modules, path.stem, module)
+        spec.loader.exec_module(module)
+        return module.double
+
+    return load
+
+
+def check(double, dtype):
+    values = np.array([1, 3], dtype)
+    double(values)
+    assert_array_equal(values, [2, 6])
+
+
+@pytest.mark.parametrize("other", [np.uint8, np.int32])  # Of another size, or the same.
+def test_a_kernel_filed_under_other_types_is_replaced(load, tmp_path, other):
+    double = load()
+    check(double, np.float32)
+    check(double, other)
+    first, second = sorted(tmp_path.rglob("*.nbc"))
+    first.write_bytes(second.read_bytes())  # What two processes' race leaves behind.
+
+    check(load(), np.float32)
+
+    mended = load()
+    check(mended, np.float32)
+    check(mended, other)
+    assert mended.stats.cache_hits.total() == 2
