@@ -11,10 +11,11 @@ from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager, nullcontext
 from contextvars import copy_context
 from functools import cache
-from threading import Lock
+from threading import Lock, current_thread, main_thread
 from typing import Any, TypeVar
 
-from ._sklearn import get_threadpool_controller
+from joblib import cpu_count
+from threadpoolctl import ThreadpoolController
 
 _Piece = TypeVar("_Piece")
 _Result = TypeVar("_Result")
@@ -46,7 +47,8 @@ def in_threads(
         futures: deque[Future[_Result]] = deque()
 
         def work(piece: _Piece) -> _Result:
-            _blas().limit(limits=1)  # On OpenMP, each thread has a limit of its own.
+            # Under OpenMP, each thread has a limit of its own.
+            _libraries("blas").limit(limits=1)
             return function(piece)
 
         def oldest() -> _Result:
@@ -75,27 +77,56 @@ def borrowed_from_blas() -> Iterator[int]:
         yield 1
         return
     try:
-        allowed = min((lib.num_threads for lib in _blas().lib_controllers), default=1)
-        with _blas().limit(limits=1):
+        allowed = _thread_limit()
+        with _libraries("blas").limit(limits=1):
             yield allowed
     finally:
         _IN_USE.release()
 
 
+def run_to_completion(function: Callable[..., _Result], *args: Any) -> _Result:
+    """Return ``function(*args)``, computed where no signal handler can interrupt it.
+
+    Python runs signal handlers in the main thread alone, so the work goes to another.
+    Ctrl-C still reaches the caller at once, while the work finishes in the background.
+    """
+    if current_thread() is not main_thread():
+        return function(*args)
+    pool = ThreadPoolExecutor(1, "skgated-setup")
+    try:
+        return _submit(pool, function, *args).result()
+    finally:
+        pool.shutdown(wait=False)
+
+
 def _submit(
-    pool: ThreadPoolExecutor, function: Callable[[_Piece], _Result], piece: _Piece
+    pool: ThreadPoolExecutor, function: Callable[..., _Result], *args: Any
 ) -> Future[_Result]:
+    """Run a function in a pool, with the caller's context variables."""
     try:  # NumPy's error settings live in the context, which a thread does not inherit.
-        return pool.submit(copy_context().run, function, piece)
+        return pool.submit(copy_context().run, function, *args)
     except RuntimeError:  # Pools close when the main thread ends, though others go on.
         done: Future[_Result] = Future()
-        done.set_result(function(piece))
+        done.set_result(function(*args))
         return done
 
 
+def _thread_limit() -> int:
+    """Return how many threads the user allows for numerical work."""
+    if limits := [library["num_threads"] for library in _libraries("blas").info()]:
+        return min(limits)
+    # threadpoolctl cannot see Apple's Accelerate. It does see the OpenMP runtime that
+    # scikit-learn ships, which follows threadpool_limits and joblib's limits too.
+    limits = [cpu_count(only_physical_cores=True)]
+    limits += [library["num_threads"] for library in _libraries("openmp").info()]
+    if (requested := os.environ.get("VECLIB_MAXIMUM_THREADS", "")).isdecimal():
+        limits.append(int(requested))
+    return max(1, min(limits))
+
+
 @cache
-def _blas() -> Any:
-    return get_threadpool_controller().select(user_api="blas")
+def _libraries(user_api: str) -> ThreadpoolController:
+    return ThreadpoolController().select(user_api=user_api)
 
 
 @cache

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 from sklearn.base import clone
-from threadpoolctl import threadpool_info, threadpool_limits
+from threadpoolctl import ThreadpoolController, threadpool_info, threadpool_limits
 
 from skgated import GatedSoftmaxClassifier, _arrays, _fitted, _threads
 from skgated._threads import in_threads
@@ -136,3 +136,22 @@ def test_threads_change_neither_model_nor_output(estimator, table, output, monke
     with threadpool_limits(1):
         expected = output(clone(estimator).fit(*table), table[0])
     assert_array_equal(output(estimator.fit(*table), table[0]), expected)
+
+
+@pytest.mark.parametrize(
+    ("limit", "variable", "expected"), [(8, "", 4), (3, "", 3), (8, "1", 1)]
+)
+def test_a_blas_that_cannot_be_seen_still_leaves_threads(
+    limit, variable, expected, monkeypatch
+):
+    libraries = ThreadpoolController()
+    if not libraries.select(user_api="openmp").info():
+        pytest.skip("This scikit-learn was built without OpenMP.")
+    visible = libraries.select(user_api="openmp")
+    monkeypatch.setattr(
+        _threads, "_libraries", lambda api: visible.select(user_api=api)
+    )
+    monkeypatch.setattr(_threads, "cpu_count", lambda only_physical_cores: 4)
+    monkeypatch.setenv("VECLIB_MAXIMUM_THREADS", variable)
+    with threadpool_limits(limit), _threads.borrowed_from_blas() as n_threads:
+        assert n_threads == expected

@@ -5,6 +5,8 @@ NumPy arrays in one pass over memory, and is tested against `plain`. The names
 exported here choose between the two.
 """
 
+import os
+import warnings
 from collections.abc import Callable
 from functools import cache, wraps
 from importlib import import_module
@@ -13,6 +15,7 @@ from typing import Any, TypeVar, cast
 
 import numpy as np
 
+from .._threads import run_to_completion
 from . import plain
 
 _Operation = TypeVar("_Operation", bound=Callable[..., Any])
@@ -22,11 +25,24 @@ _Operation = TypeVar("_Operation", bound=Callable[..., Any])
 def _numpy_backend() -> ModuleType:
     """Import Numba on first use, so that importing skgated stays quick."""
     try:
-        if import_module("numba").config.DISABLE_JIT:
-            return plain  # The kernels cannot run in the interpreter.
-        return import_module(".compiled", __name__)
-    except ImportError:
+        return run_to_completion(_import_backend)
+    except Exception as error:
+        warnings.warn(
+            "skgated cannot load its compiled kernels, and uses slower NumPy code. The "
+            f"cause is {type(error).__name__}: {error}. Upgrade or reinstall Numba, or "
+            "set NUMBA_DISABLE_JIT=1 to do without it and this warning.",
+            RuntimeWarning,
+            stacklevel=2,
+        )
         return plain
+
+
+def _import_backend() -> ModuleType:
+    # The kernels cannot run in the interpreter.
+    disabled = os.environ.get("NUMBA_DISABLE_JIT") == "1"
+    if disabled or import_module("numba").config.DISABLE_JIT:
+        return plain
+    return import_module(".compiled", __name__)
 
 
 def _fused(operation: _Operation) -> _Operation:

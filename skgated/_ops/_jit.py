@@ -9,13 +9,16 @@ too, or users keep their old kernels.
 import math
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
+from threading import RLock
 from typing import Any
 
 import numba
 import numpy as np
-from numba.core.caching import FunctionCache
 from numba.extending import intrinsic, overload
 from numpy.polynomial import Chebyshev, Polynomial
+
+from .._threads import run_to_completion
 
 # Reordering sums lets loops vectorise. The flags that assume away NaN and infinity
 # stay off, so that divergence shows. Kernels are serial: a second pool of threads
@@ -26,7 +29,9 @@ _OPTIONS: Any = {
     "nogil": True,
 }
 
-_inlined: Any = numba.njit(forceinline=True, **_OPTIONS)
+_COMPILING = RLock()
+
+inlined: Any = numba.njit(forceinline=True, **_OPTIONS)
 
 _LOG2_E = np.float32(1 / math.log(2))
 _LN_2 = math.log(2)
@@ -43,23 +48,29 @@ _ROOT_HALF_BITS = int(np.float32(0.5**0.5).view(np.int32))
 _CUTOFF = np.float32(40)
 
 
-class _CheckedCache(FunctionCache):
-    """Numba's cache, which here refuses a kernel that was compiled for other types.
-
-    Two processes that save at once can take the same file for different types. Numba
-    would run the wrong kernel from then on; a refused one is compiled and saved again.
-    """
-
-    def load_overload(self, sig: Any, target_context: Any) -> Any:
-        found = super().load_overload(sig, target_context)
-        return found if found is not None and found.signature.args == sig else None
-
-
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Compile `function` on first use, and cache it if any folder can be written."""
-    dispatcher = numba.njit(**_OPTIONS)(function)
-    with suppress(RuntimeError):
-        dispatcher._cache = _CheckedCache(function)
+    """Compile `function` on first use, and cache it if any folder can be written.
+
+    A kernel must not return an array. Numba runs Python code to hand one over, and
+    turns a Ctrl-C that arrives there into a SystemError.
+    """
+    try:
+        dispatcher = numba.njit(cache=True, **_OPTIONS)(function)
+    except RuntimeError:
+        dispatcher = numba.njit(**_OPTIONS)(function)
+    load_or_compile = dispatcher.compile
+
+    def compile_checked(signature: tuple[Any, ...]) -> Any:
+        # A damaged cache file may raise anything. And two processes that save at once
+        # can file a kernel under the wrong types, which Numba would run from then on.
+        with _COMPILING:
+            with suppress(Exception):  # An error of another kind is raised again below.
+                load_or_compile(signature)
+            if signature not in dispatcher.signatures:
+                dispatcher.recompile()  # This empties the cache.
+            return load_or_compile(signature)
+
+    dispatcher.compile = partial(run_to_completion, compile_checked)
     return dispatcher
 
 
@@ -74,7 +85,7 @@ _float_from_bits = _bitcast(numba.int32, numba.float32)
 _bits_of_float = _bitcast(numba.float32, numba.int32)
 
 
-@_inlined
+@inlined
 def _polynomial(coefficients: Any, x: Any) -> Any:
     total = coefficients[0]
     for coefficient in coefficients[1:]:
@@ -82,7 +93,7 @@ def _polynomial(coefficients: Any, x: Any) -> Any:
     return total
 
 
-@_inlined
+@inlined
 def log(x: Any) -> Any:
     """Return the logarithm of a positive float32 that is not denormal."""
     bits = _bits_of_float(x)
@@ -93,7 +104,7 @@ def log(x: Any) -> Any:
     return np.float32(np.int32(power)) * np.float32(_LN_2) + _TWO * atanh
 
 
-@_inlined
+@inlined
 def cos_sin_pi(x: Any) -> tuple[Any, Any]:
     """Return the cosine and sine of pi times a float32 between -1 and 1."""
     half = x * np.float32(math.pi / 2)  # Half the angle needs fewer terms.

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from .._arrays import Array
-from ._jit import cos_sin_pi, exp_tail, kernel, log
+from ._jit import cos_sin_pi, exp_tail, inlined, kernel, log
 
 # float32 constants keep float32 loops in float32, and are exact in float64 ones.
 _ZERO, _ONE = np.float32(0), np.float32(1)
@@ -72,16 +72,21 @@ def _mask(x: Array, draws: Array, threshold: Any, gain: float, out: Array) -> No
         out[i] = _ZERO if np.int32(draws[i]) < threshold else kept
 
 
-@kernel
 def box_muller(words: Array) -> Array:
     """Make normal numbers of uniform ones."""
-    out, unit = np.empty(words.shape, np.float32), np.float32(2.0**-31)
+    out = np.empty(words.shape, np.float32)
+    _box_muller(words, out)
+    return out
+
+
+@kernel
+def _box_muller(words: Array, out: Array) -> None:
+    unit = np.float32(2.0**-31)
     for i in range(words.shape[1]):
         uniform = abs(np.float32(words[0, i]) * unit) + np.float32(2.0**-32)
         radius = np.sqrt(np.float32(-2) * log(uniform))
         cos, sin = cos_sin_pi(np.float32(words[1, i]) * unit)
         out[0, i], out[1, i] = radius * cos, radius * sin
-    return out
 
 
 def multiply_add(a: Array, b: Array, c: Array, d: Array) -> Array:
@@ -115,14 +120,18 @@ def equalize_lengths(matrix: Array) -> None:
             matrix[n, i] *= gain
 
 
-@kernel
 def sigmoid(z: Array) -> Array:
     """Apply the logistic function in place."""
+    _sigmoid(z)
+    return z
+
+
+@kernel
+def _sigmoid(z: Array) -> None:
     for n in range(z.shape[0]):
         for k in range(z.shape[1]):
             tail = exp_tail(z[n, k])
             z[n, k] = (tail if z[n, k] < 0 else _ONE) / (_ONE + tail)
-    return z
 
 
 def softplus_sum(z: Array, bias: Array) -> tuple[Array, Array]:
@@ -369,7 +378,7 @@ def _momentum_step(
         weight[i] -= rate * velocity[i]
 
 
-@kernel
+@inlined
 def _flush(value: Any) -> Any:
     return _ZERO if abs(value) < _TINY else value
 

@@ -19,9 +19,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from sklearn.random_projection import GaussianRandomProjection
 from sklearn.utils import estimator_checks
+from threadpoolctl import ThreadpoolController
 
 from skgated import MeanCovarianceAutoencoder, _memory
-from skgated._sklearn import get_threadpool_controller
 from skgated._training.monitor import Monitor
 from skgated.feature_extraction import PatchEncoder, _encoder
 
@@ -213,7 +213,7 @@ def test_encoder_that_overwrites_its_input_leaves_the_images_alone():
 
 def test_threads_give_the_same_result_and_replace_those_of_blas(monkeypatch):
     monkeypatch.setattr(_encoder, "CHUNK_ROWS", 50)
-    blas = get_threadpool_controller().select(user_api="blas")
+    blas = ThreadpoolController().select(user_api="blas")
     seen = set()
 
     def spy(patches):

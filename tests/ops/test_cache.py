@@ -53,3 +53,31 @@ def test_a_kernel_filed_under_other_types_is_replaced(load, tmp_path, other):
     check(mended, np.float32)
     check(mended, other)
     assert mended.stats.cache_hits.total() == 2
+
+
+@pytest.mark.parametrize("kept", [0, 0.5])
+@pytest.mark.parametrize("pattern", ["*.nbi", "*.nbc"])
+def test_a_damaged_file_is_replaced(load, tmp_path, pattern, kept):
+    check(load(), np.float32)
+    (path,) = tmp_path.rglob(pattern)
+    path.write_bytes(path.read_bytes()[: int(kept * path.stat().st_size)])
+
+    check(load(), np.float32)
+
+    mended = load()
+    check(mended, np.float32)
+    assert mended.stats.cache_hits.total() == 1
+
+
+def test_a_cache_that_cannot_be_saved_costs_nothing_else(load, monkeypatch):
+    def disk_is_full(*paths):
+        raise OSError("No space left on device")
+
+    double = load()
+    monkeypatch.setattr("os.replace", disk_is_full)
+    check(double, np.float32)
+
+
+def test_an_error_in_a_kernel_still_shows(load):
+    with pytest.raises(numba.TypingError):
+        load()("text")

@@ -1,10 +1,12 @@
-"""The package in a fresh interpreter, without a kernel cache or without Numba."""
+"""The package in a fresh interpreter, without a kernel cache or Numba, or stopped."""
 
 import os
 import shutil
 import subprocess
 import sys
 from pathlib import Path
+
+import pytest
 
 import skgated
 
@@ -31,6 +33,30 @@ assert (model.fit(X, y).predict(X) == y).all()
 assert _ops._numpy_backend() is _ops.plain
 """
 
+INTERRUPTED = """
+import signal, sys, threading
+from skgated import GatedSoftmaxClassifier
+
+pending = [signal.SIGINT]
+signal.signal(signal.SIGINT, signal.default_int_handler)
+
+def interrupt(event, arguments):
+    if pending and {moment}:
+        signal.pthread_kill(threading.main_thread().ident, pending.pop())
+
+sys.addaudithook(interrupt)
+try:
+    GatedSoftmaxClassifier(4, max_iter=10**4).fit([[0.0], [1.0]], [0, 1])
+except KeyboardInterrupt:
+    pass
+else:
+    raise AssertionError("The interrupt never came.")
+"""
+
+KERNELS_RAN = """
+assert _ops._numpy_backend().__name__.endswith("compiled")
+"""
+
 KERNELS_RAN_UNCACHED = """
 import numba
 from skgated._ops import compiled
@@ -50,6 +76,7 @@ else:
 
 def run(code, folder, **variables):
     """Run `code` in `folder`, which comes first on its import path."""
+    variables["PYTHONPATH"] = str(Path(skgated.__file__).parents[1])
     inherited = {k: v for k, v in os.environ.items() if not k.startswith("NUMBA_")}
     result = subprocess.run(
         [sys.executable, "-c", code],
@@ -60,6 +87,7 @@ def run(code, folder, **variables):
         timeout=300,
     )
     assert result.returncode == 0, result.stderr
+    return result.stderr
 
 
 def test_fits_where_no_cache_can_be_written(tmp_path):
@@ -77,17 +105,26 @@ def test_fits_where_numba_cannot_be_imported(tmp_path):
     (tmp_path / "numba.py").write_text(
         "raise ImportError('Numba needs an older NumPy')"
     )
-    run(
-        FIT_AND_PREDICT + NOISY_MINIBATCHES_RUN_PLAINLY,
-        tmp_path,
-        PYTHONPATH=str(Path(skgated.__file__).parents[1]),
-    )
+    messages = run(FIT_AND_PREDICT + NOISY_MINIBATCHES_RUN_PLAINLY, tmp_path)
+    assert messages.count("slower NumPy code") == 1
+    assert "Numba needs an older NumPy" in messages
 
 
 def test_fits_where_compiling_is_turned_off(tmp_path):
-    run(
-        FIT_AND_PREDICT + NOISY_MINIBATCHES_RUN_PLAINLY,
-        tmp_path,
-        NUMBA_DISABLE_JIT="1",
-        PYTHONPATH=str(Path(skgated.__file__).parents[1]),
-    )
+    code = FIT_AND_PREDICT + NOISY_MINIBATCHES_RUN_PLAINLY
+    assert "NumPy code" not in run(code, tmp_path, NUMBA_DISABLE_JIT="1")
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs pthread_kill")
+@pytest.mark.parametrize(
+    "moment",
+    [
+        'event == "import" and arguments[0] == "numba.core.registry"',
+        'event == "import" and arguments[0] == "numba.np.linalg"',
+        'event == "open" and str(arguments[0]).endswith(".nbi")',
+        'event == "open" and ".nbc" in str(arguments[0])',
+    ],
+    ids=["import", "late import", "cache index", "cached kernel"],
+)
+def test_ctrl_c_while_kernels_load_arrives_and_does_no_harm(moment, tmp_path):
+    run(INTERRUPTED.format(moment=moment) + FIT_AND_PREDICT + KERNELS_RAN, tmp_path)
