@@ -41,8 +41,8 @@ class BagOfWarps(ClassNamePrefixFeaturesOutMixin, TransformerMixin, StoredEstima
 
     A video is an array, or the path of a local file, which is streamed and needs the
     "video" extra. Colour is turned to grey. Values are not rescaled, and a file gives 0
-    to 255 (65535 for 16-bit grey), so let the encoder normalise contrast if videos
-    differ in scale.
+    to 255 (grey of more bits keeps its levels, such as 0 to 4095 for 12 bits), so let
+    the encoder normalise contrast if videos differ in scale.
 
     Parameters
     ----------

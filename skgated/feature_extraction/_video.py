@@ -124,27 +124,47 @@ def _read_frames(path: str, name: str) -> Iterator[tuple[np.ndarray, float]]:
     Each comes with the share of the file that lies before it, or 0 if that is unknown.
     """
     av = import_extra("av", extra="video", purpose="Reading video files")
+    # Before version 19, PyAV refuses a file whose tags are not in UTF-8, unless told.
+    is_strict = int(av.__version__.partition(".")[0]) < 19
     try:
         # FFmpeg would take some file names, and the entries of a playlist, for URLs.
         with av.open(
             f"file:{os.path.abspath(path)}",
             container_options={"protocol_whitelist": "file"},
-            metadata_errors="ignore",
+            **({"metadata_errors": "ignore"} if is_strict else {}),
         ) as container:
             start, duration = container.start_time or 0, container.duration or np.inf
             for frame in _decode(container):
-                is_deep_grey = frame.format.name.startswith("gray16")
-                pixels = frame.to_ndarray(
-                    format="gray16le" if is_deep_grey else "rgb24"
-                )
-                upright = np.rot90(pixels, round(getattr(frame, "rotation", 0) / 90))
-                yield upright, (1e6 * (frame.time or 0) - start) / duration
+                pixels = _as_displayed(_pixels(frame), frame)
+                yield pixels, (1e6 * (frame.time or 0) - start) / duration
     except (av.FFmpegError, _BrokenFile) as error:
         reason = getattr(error, "strerror", error)
         raise ValueError(
             f"{name} could not be read as a video: {reason}. Replace the file, or "
             "leave it out."
         ) from error
+
+
+def _pixels(frame: Any) -> np.ndarray:
+    """Return a decoded frame: grey in its own levels, and colour from 0 to 255."""
+    components = frame.format.components
+    if (bits := components[0].bits) <= 8:
+        return frame.to_ndarray(format="rgb24")
+    if len(components) < 3:
+        return frame.to_ndarray(format="gray16le") >> max(0, 16 - bits)
+    return frame.to_ndarray(format="rgb48le") * np.float32(255 / 65535)
+
+
+def _as_displayed(pixels: np.ndarray, frame: Any) -> np.ndarray:
+    """Rotate and mirror the pixels as the frame's display matrix says."""
+    matrix = frame.side_data.get("DISPLAYMATRIX")
+    if matrix is None:
+        return pixels
+    # The pixel at (x, y) is shown at (a x + c y, b x + d y).
+    a, b, _, c, d = np.frombuffer(matrix, np.int32)[:5].tolist()
+    if abs(b) > abs(a):
+        pixels, a, d = pixels.swapaxes(0, 1), c, b
+    return pixels[:: -1 if d < 0 else 1, :: -1 if a < 0 else 1]
 
 
 class _BrokenFile(Exception):

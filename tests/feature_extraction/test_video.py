@@ -1,4 +1,5 @@
 import re
+import struct
 import sys
 import wave
 
@@ -63,12 +64,48 @@ def test_reads_every_frame_of_common_formats(name, codec, pix_fmt, write_video):
     assert_allclose(read(write_video(name, frames, codec, pix_fmt)), frames, atol=4)
 
 
-def test_turns_a_file_upright(write_video):
-    if not hasattr(pytest.importorskip("av").VideoStream, "set_display_rotation"):
-        pytest.skip("This PyAV cannot write a rotation.")
-    frames = noise(3, 8, 12, 3)
-    path = write_video("phone.mov", frames, "png", "rgb24", rotation=90)
-    assert_array_equal(read(path), read(np.rot90(frames, axes=(1, 2))))
+@pytest.mark.parametrize(
+    ("matrix", "show"),
+    [
+        ((-1, 0, 0, 1), np.fliplr),
+        ((1, 0, 0, -1), np.flipud),
+        ((0, -1, 1, 0), np.rot90),
+        ((-1, 0, 0, -1), lambda frame: np.rot90(frame, 2)),
+        ((0, 1, -1, 0), lambda frame: np.rot90(frame, 3)),
+        ((0, 1, 1, 0), np.transpose),
+        ((0, -1, -1, 0), lambda frame: np.rot90(frame, 2).T),
+    ],
+)
+def test_rotates_and_mirrors_as_a_player_does(matrix, show, write_video):
+    def encoded(a, b, c, d):
+        return struct.pack(">9i", *(n << 16 for n in (a, b, 0, c, d, 0, 0, 0, 2**14)))
+
+    frames = noise(3, 8, 12)
+    path = write_video("phone.mov", frames, "png", "gray")
+    # The last such matrix is that of the track's header.
+    before, _, after = path.read_bytes().rpartition(encoded(1, 0, 0, 1))
+    path.write_bytes(before + encoded(*matrix) + after)
+    assert_array_equal(read(path), [show(frame) for frame in frames])
+
+
+@pytest.mark.parametrize("bits", [10, 12, 16])
+def test_deep_grey_keeps_its_levels(bits, write_video):
+    levels = noise(2, 32, 32, dtype=np.uint16) >> (16 - bits)
+    assert_array_equal(read(write_video("deep.mkv", levels, bits=bits)), levels)
+
+
+def test_deep_colour_keeps_its_further_bits_as_fractions(write_video):
+    frames = noise(2, 16, 16, 3, dtype=np.uint16)
+    path = write_video("deep.mkv", frames, pix_fmt="gbrp12le")
+    assert_allclose(read(path), read(frames) * 255 / 65535, atol=0.15)
+
+
+def test_tags_need_not_be_utf_8(write_video):
+    frames = noise(2, 8, 8)
+    path = write_video("old.avi", frames)
+    assert b"Lavf" in path.read_bytes()
+    path.write_bytes(path.read_bytes().replace(b"Lavf", "café".encode("latin-1")))
+    assert_array_equal(read(path), frames)
 
 
 @pytest.mark.parametrize(
