@@ -1,20 +1,20 @@
 """Export of fitted models and pipelines to ONNX.
 
-Importing this module registers skgated's converters if skl2onnx is installed, so that
-skl2onnx's own functions convert skgated's estimators too.
+skgated's own estimators need only the onnx package, and other steps need skl2onnx.
+Importing this module registers skgated's converters if skl2onnx can be imported, so
+that skl2onnx's own functions convert skgated's estimators too.
 """
 
 from contextlib import suppress
-from types import ModuleType
 from typing import Any
 
 import numpy as np
+from narwhals.dependencies import is_pandas_dataframe
 from scipy import sparse
 from sklearn.base import is_classifier
 from sklearn.utils.validation import check_is_fitted
 
 from ._extras import import_extra
-from ._sklearn import is_pandas_df
 
 __all__ = ["register_converters", "to_onnx"]
 
@@ -30,9 +30,9 @@ def register_converters() -> None:
     Raises
     ------
     ImportError
-        If skl2onnx is not installed.
+        If skl2onnx cannot be imported.
     """
-    _import_skl2onnx()
+    import_extra("skl2onnx", extra="onnx", purpose="Registering converters")
     from ._onnx.converters import register
 
     register()
@@ -52,8 +52,8 @@ def to_onnx(estimator: Any, X: Any, **options: Any) -> Any:
         frame gives one input a column instead, named after it.
     **options
         For a classifier, skl2onnx's options `zipmap` (here False by default),
-        `raw_scores`, `nocl` and `output_class_labels`. All others, such as
-        `target_opset` (13 or later), are passed to ``skl2onnx.to_onnx``.
+        `raw_scores`, `nocl` and `output_class_labels`. For any model, `target_opset`
+        (13 or later). All others are passed to ``skl2onnx.to_onnx``.
 
     Returns
     -------
@@ -68,7 +68,7 @@ def to_onnx(estimator: Any, X: Any, **options: Any) -> Any:
     sklearn.exceptions.NotFittedError
         If the estimator is not fitted.
     ImportError
-        If skl2onnx is not installed.
+        If onnx cannot be imported, or skl2onnx is needed and cannot be.
 
     Examples
     --------
@@ -80,29 +80,30 @@ def to_onnx(estimator: Any, X: Any, **options: Any) -> Any:
     >>> [output.name for output in to_onnx(model, X).graph.output]
     ['label', 'probabilities']
     """
-    skl2onnx = _import_skl2onnx()
-    from ._onnx.converters import CLASSIFIER_OPTIONS, register, route_options
+    import_extra("onnx", extra="onnx", purpose="Export to ONNX")
+    from ._onnx.outputs import CLASSIFIER_OPTIONS
+    from ._onnx.standalone import build_model, foreign_steps
 
-    register()
     check_is_fitted(estimator)
     own = {name: options.pop(name) for name in CLASSIFIER_OPTIONS if name in options}
-    if is_classifier(estimator):
-        options["options"] = route_options(estimator, own, options.get("options"))
-    elif own:
+    if own and not is_classifier(estimator):
         raise ValueError(
             f"The options {list(own)} are for classifiers, and this "
             f"{type(estimator).__name__} is not one. Leave them out."
         )
-    return skl2onnx.to_onnx(estimator, _example(X), **options)
+    reasons = [type(step).__name__ for step in foreign_steps(estimator)]
+    reasons += [f"the option {name}" for name in options if name != "target_opset"]
+    if not reasons:
+        return build_model(estimator, _example(X), own, **options)
+    import_extra("skl2onnx", extra="onnx", purpose=f"Export with {reasons[0]}")
+    from ._onnx.converters import convert
 
-
-def _import_skl2onnx() -> ModuleType:
-    return import_extra("skl2onnx", extra="onnx", purpose="Export to ONNX")
+    return convert(estimator, _example(X), own, options)
 
 
 def _example(X: Any) -> Any:
-    """Return the first sample of `X`, in a form that skl2onnx can read types from."""
-    if is_pandas_df(X):
+    """Return the first sample of `X`, as an array or a pandas data frame."""
+    if is_pandas_dataframe(X):
         if all(isinstance(name, str) for name in X.columns):
             return X
     elif sparse.issparse(X):
@@ -117,7 +118,7 @@ def _example(X: Any) -> Any:
         )
     if X.dtype.kind in "fiu" and X.dtype.name not in _INPUT_DTYPES:
         raise TypeError(
-            f"skl2onnx takes no input of type {X.dtype}. Convert X to one of "
+            f"An exported model takes no input of type {X.dtype}. Convert X to one of "
             f"{', '.join(_INPUT_DTYPES)}."
         )
     return X[:1]

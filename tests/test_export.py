@@ -3,6 +3,7 @@
 import importlib
 import os
 import sys
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -37,7 +38,13 @@ from skgated.preprocessing import ContrastNormalizer, PairTransformer
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 onnx = pytest.importorskip("onnx")
 onnxruntime = pytest.importorskip("onnxruntime")
-skl2onnx = pytest.importorskip("skl2onnx")
+standalone = importlib.import_module("skgated._onnx.standalone")
+try:
+    import skl2onnx
+except ImportError:  # Version 1.20 does not import beside scikit-learn 1.10.
+    skl2onnx = None
+
+needs_skl2onnx = pytest.mark.skipif(skl2onnx is None, reason="needs skl2onnx")
 
 QUICK = {"max_iter": 3, "learning_rate_init": 0.03, "random_state": 0}
 each_float = pytest.mark.parametrize("dtype", [np.float32, np.float64])
@@ -64,6 +71,11 @@ def whitener():
     return make_pipeline(ContrastNormalizer(), PCA(4, whiten=True))
 
 
+each_inner = pytest.mark.parametrize(
+    "inner", [ContrastNormalizer, pytest.param(whitener, marks=needs_skl2onnx)]
+)
+
+
 def data(*shape, dtype=np.float32, n_classes=3):
     rng = np.random.default_rng(0)
     y, shape = np.arange(60) % n_classes, shape or (12,)
@@ -83,6 +95,20 @@ def run(exported, X):
     return runtime.run(None, {"X": X})
 
 
+@pytest.fixture(
+    params=["onnx alone", pytest.param("through skl2onnx", marks=needs_skl2onnx)]
+)
+def exporter(request, monkeypatch):
+    """Make `to_onnx` take each of its two ways, for models that allow both."""
+    if request.param == "onnx alone":
+        monkeypatch.setitem(sys.modules, "skl2onnx", None)
+    else:
+        monkeypatch.setattr(standalone, "foreign_steps", lambda model: [model])
+
+
+each_exporter = pytest.mark.usefixtures("exporter")
+
+
 def check(model, X, atol=1e-4, **options):
     """Compare the exported model with the original, and return its last output."""
     *labels, values = run(to_onnx(model, X[:1], **options), X)
@@ -96,6 +122,7 @@ def check(model, X, atol=1e-4, **options):
 
 
 @each_float
+@each_exporter
 def test_every_estimator_keeps_its_outputs_and_their_type(estimator, table, dtype):
     X, y = table[0].astype(dtype), table[1]
     atol = 1e-4 if dtype == np.float32 else 1e-10
@@ -103,12 +130,14 @@ def test_every_estimator_keeps_its_outputs_and_their_type(estimator, table, dtyp
 
 
 @pytest.mark.parametrize("dtype", [np.uint8, np.int64, bool])
+@each_exporter
 def test_whole_numbers_give_float32(table, dtype):
     X = (table[0] // 2).astype(dtype)
-    for model in plain(), PairTransformer(make_pipeline(ContrastNormalizer(), PCA(2))):
+    for model in plain(), PairTransformer(ContrastNormalizer()):
         assert check(model.fit(X, table[1]), X).dtype == np.float32
 
 
+@each_exporter
 def test_batches_of_any_length(estimator, table):
     X, y = table
     exported = to_onnx(estimator.fit(X, y), X)
@@ -162,31 +191,65 @@ def test_a_factored_model_stays_factored():
     ids=lambda classes: classes.dtype.name,
 )
 @each_float
+@each_exporter
 def test_labels_with_and_without_zipmap(classes, dtype):
     X, y = data(dtype=dtype, n_classes=len(classes))
     model = plain().fit(X, classes[y])
     proba = check(model, X)
-    labels, maps = run(skl2onnx.to_onnx(model, X), X)
+    labels, maps = run(to_onnx(model, X, zipmap=True), X)
     assert_array_equal(labels, model.predict(X))
     by_class = [[row[label] for label in model.classes_.tolist()] for row in maps]
     assert_allclose(by_class, proba, atol=1e-6)
 
 
 @each_float
+@each_exporter
 def test_classifier_options_reach_the_last_step(dtype):
     X, y = data(dtype=dtype)
-    model = make_pipeline(StandardScaler(), plain()).fit(X, np.array([*"abc"])[y])
+    model = make_pipeline(ContrastNormalizer(), plain()).fit(X, np.array([*"abc"])[y])
     _, *columns = run(to_onnx(model, X, zipmap="columns"), X)
     assert_allclose(np.transpose(columns), model.predict_proba(X), atol=1e-4)
     assert list(run(to_onnx(model, X, zipmap=True), X)[1][0]) == [*"abc"]
-    for options in {"zipmap": True}, {GatedSoftmaxClassifier: {"zipmap": True}}:
-        assert list(run(to_onnx(model, X, options=options), X)[1][0]) == [*"abc"]
     assert list(run(to_onnx(model, X, output_class_labels=True), X)[2]) == [*"abc"]
     positions = run(to_onnx(model, X, nocl=True), X)[0]
     assert_array_equal(model.classes_[positions], model.predict(X))
 
 
+@needs_skl2onnx
+def test_options_in_skl2onnxs_own_forms():
+    X, y = data()
+    model = make_pipeline(StandardScaler(), plain()).fit(X, np.array([*"abc"])[y])
+    zipped, name = {"zipmap": True}, "gatedsoftmaxclassifier"
+    by_key = [{key: zipped} for key in (GatedSoftmaxClassifier, id(model), name)]
+    for options in zipped, {f"{name}__zipmap": True}, *by_key:
+        assert list(run(to_onnx(model, X, options=options), X)[1][0]) == [*"abc"]
+    assert list(run(skl2onnx.to_onnx(model, X), X)[1][0]) == [*"abc"]
+    exported = to_onnx(model, X, raw_scores=True, options={name: {"nocl": True}})
+    positions, scores = run(exported, X)
+    assert_array_equal(model.classes_[positions], model.predict(X))
+    assert_allclose(scores, model.decision_function(X), atol=1e-4)
+
+
+@each_exporter
+@pytest.mark.parametrize(
+    ("options", "names"),
+    [
+        ({}, "label probabilities"),
+        ({"zipmap": True}, "output_label output_probability"),
+        ({"zipmap": "columns"}, "output_label i0 i1 i2"),
+        ({"output_class_labels": True}, "label probabilities class_labels"),
+    ],
+)
+def test_names_of_inputs_and_outputs(options, names):
+    X, y = data(3)
+    frame = pytest.importorskip("pandas").DataFrame(X, columns=["a b", "a-b", "1é"])
+    graph = to_onnx(plain().fit(frame, y), frame, **options).graph
+    assert [value.name for value in graph.input] == ["a_b", "a_b1", "_1é"]
+    assert [value.name for value in graph.output] == names.split()
+
+
 @pytest.mark.parametrize("n_classes", [2, 3])
+@each_exporter
 def test_raw_scores_are_the_decision_function(n_classes):
     X, y = data(n_classes=n_classes)
     model = plain().fit(X, y)
@@ -209,6 +272,7 @@ def test_raw_scores_are_the_decision_function(n_classes):
     ],
     ids=["grey", "colour", "channels-first", "signals", "flat", "one-position"],
 )
+@each_exporter
 def test_images_and_signals_as_stacks_and_flat_rows(shape, params, n_factors):
     X, y = data(*shape)
     X *= np.arange(1, shape[-1] + 1)
@@ -251,7 +315,6 @@ def test_contrast_of_flat_and_bright_rows(regularization, dtype):
 PIPELINES = {
     "whitened pairs": lambda: [PairTransformer(whitener()), relational()],
     "pairs to labels": lambda: [PairTransformer(whitener()), relational(), plain()],
-    "nested pairs": lambda: [PairTransformer(PairTransformer(mean_covariance()))],
     "union in pairs": lambda: [PairTransformer(make_union(PCA(2), whitener()))],
     "clusters in pairs": lambda: [PairTransformer(KMeans(3, random_state=0))],
     "columns in pairs": lambda: [
@@ -275,6 +338,35 @@ PIPELINES = {
 }
 
 
+OWN_PIPELINES = {
+    "nested pairs": lambda: [PairTransformer(PairTransformer(mean_covariance()))],
+    "pairs": lambda: [PairTransformer(ContrastNormalizer()), relational(), plain()],
+    "features": lambda: [make_pipeline(ContrastNormalizer(), relational()), plain()],
+    "search": lambda: [GridSearchCV(plain(), {"n_hidden": [3]}, cv=2)],
+}
+
+
+@each_exporter
+@each_float
+@pytest.mark.parametrize("name", OWN_PIPELINES)
+def test_pipelines_of_own_steps(name, dtype):
+    X, y = data(dtype=dtype)
+    check(make_pipeline(*OWN_PIPELINES[name]()).fit(X, y), X)
+
+
+def test_a_step_that_is_turned_off():
+    X, y = data()
+    check(make_pipeline("passthrough", plain()).fit(X, y), X)
+
+
+@each_exporter
+def test_the_halves_of_a_pair_share_their_weights():
+    X, _ = data(200)
+    model = PairTransformer(mean_covariance(n_factors=100)).fit(X)
+    assert to_onnx(model, X).ByteSize() < 1.5 * model.transformer_.filters_.nbytes
+
+
+@needs_skl2onnx
 @each_float
 @pytest.mark.parametrize("name", PIPELINES)
 def test_pipelines(name, dtype):
@@ -282,6 +374,7 @@ def test_pipelines(name, dtype):
     check(make_pipeline(*PIPELINES[name]()).fit(X, y), X)
 
 
+@needs_skl2onnx
 def test_a_read_out_without_probabilities():
     X, y = data()
     model = make_pipeline(mean_covariance(), LinearSVC()).fit(X, y)
@@ -299,32 +392,37 @@ def test_a_read_out_without_probabilities():
     ],
     ids=["search", "calibration", "vote"],
 )
+@needs_skl2onnx
 def test_inside_meta_estimators(wrap):
     X, y = data()
     check(wrap(plain()).fit(X, y), X)
 
 
-def test_frozen_steps():
+@each_inner
+def test_frozen_steps(inner):
     X, y = data()
-    pairs = PairTransformer(FrozenEstimator(whitener().fit(X[:, :6]))).fit(X)
+    pairs = PairTransformer(FrozenEstimator(inner().fit(X[:, :6]))).fit(X)
     classifier = FrozenEstimator(plain().fit(pairs.transform(X), y))
     check(make_pipeline(pairs, classifier), X)
 
 
-def test_an_odd_column_passes_through_pairs():
+@each_inner
+def test_an_odd_column_passes_through_pairs(inner):
     X, _ = data(13)
     with pytest.warns(UserWarning, match="odd number"):
-        model = PairTransformer(whitener()).fit(X)
+        model = PairTransformer(inner()).fit(X)
     assert_array_equal(check(model, X)[:, -1], X[:, -1])
 
 
 @pytest.mark.parametrize("values", [np.arange(3), np.array([*"abc"])])
+@needs_skl2onnx
 def test_pairs_of_categories(values):
     X = np.random.default_rng(0).choice(values, (20, 4))
     check(PairTransformer(OneHotEncoder(sparse_output=False)).fit(X), X)
 
 
-@pytest.mark.parametrize("make", [plain, lambda: PairTransformer(whitener())])
+@pytest.mark.parametrize("make", [plain, lambda: PairTransformer(ContrastNormalizer())])
+@each_exporter
 def test_a_data_frame_gives_one_input_a_column(make):
     X, y = data(dtype=float)
     frame = pytest.importorskip("pandas").DataFrame(X).add_prefix("c")
@@ -342,6 +440,7 @@ def test_other_examples_stand_for_dense_arrays(form):
     assert_allclose(run(to_onnx(model, form(X)), X)[1], model.predict_proba(X))
 
 
+@each_exporter
 def test_the_oldest_opset(estimator, table):
     X, y = table
     model = make_pipeline(PairTransformer(ContrastNormalizer()), estimator).fit(X, y)
@@ -350,7 +449,10 @@ def test_the_oldest_opset(estimator, table):
         to_onnx(model, X, target_opset=12)
 
 
-@pytest.mark.parametrize("convert", [to_onnx, skl2onnx.to_onnx])
+CONVERTERS = [to_onnx, skl2onnx.to_onnx] if skl2onnx else [to_onnx]
+
+
+@pytest.mark.parametrize("convert", CONVERTERS)
 def test_unfitted_models_are_refused(convert):
     for model in plain(), relational(), ContrastNormalizer(), PairTransformer(PCA()):
         with pytest.raises(NotFittedError, match=type(model).__name__):
@@ -360,7 +462,7 @@ def test_unfitted_models_are_refused(convert):
 def test_patch_encoders_are_refused():
     X, y = data(6, 6)
     model = make_pipeline(PatchEncoder(PCA(2), patch_size=4), plain()).fit(X, y)
-    for convert in to_onnx, skl2onnx.to_onnx:
+    for convert in CONVERTERS:
         with pytest.raises(NotImplementedError, match="PatchEncoder cannot be export"):
             convert(model, X)
     videos = [data(12, 12)[0][:n_frames] for n_frames in (3, 4)]
@@ -368,6 +470,7 @@ def test_patch_encoders_are_refused():
         to_onnx(BagOfWarps(PCA(2), patch_size=4).fit(videos), videos)
 
 
+@each_exporter
 def test_unsuitable_input_and_options_are_refused():
     X, y = data()
     model, images = plain().fit(X, y), X.reshape(-1, 3, 4)
@@ -384,10 +487,17 @@ def test_unsuitable_input_and_options_are_refused():
         to_onnx(model, X.astype(np.float16))
     with pytest.raises(ValueError, match="are for classifiers"):
         to_onnx(ContrastNormalizer().fit(X), X, zipmap=False)
+    with pytest.raises(ValueError, match="zipmap"):
+        to_onnx(model, X, zipmap="rows")
+    with pytest.raises(RuntimeError, match="cannot be combined with zipmap"):
+        to_onnx(model, X, zipmap=True, output_class_labels=True)
+    with pytest.raises(RuntimeError, match="target_opset"):
+        to_onnx(model, X, target_opset=999)
     with pytest.raises(ValueError, match="nocl=True"):
         to_onnx(plain().fit(X, y.astype(np.uint64) + 2**63), X)
 
 
+@needs_skl2onnx
 def test_importing_registers_the_converters(monkeypatch):
     registry = skl2onnx._supported_operators.sklearn_operator_name_map
     monkeypatch.delitem(registry, GatedSoftmaxClassifier)
@@ -397,12 +507,35 @@ def test_importing_registers_the_converters(monkeypatch):
     assert skl2onnx.get_model_alias(GatedSoftmaxClassifier)
 
 
-def test_without_skl2onnx_the_module_imports_and_names_the_extra(monkeypatch):
-    monkeypatch.setitem(sys.modules, "skl2onnx", None)
+@pytest.mark.parametrize("package", ["onnx", "skl2onnx"])
+def test_without_a_package_the_module_imports_and_names_the_extra(package, monkeypatch):
+    model = make_pipeline(PCA(2), plain()).fit(*data())
+    for name in {package, "skl2onnx"}:
+        monkeypatch.setitem(sys.modules, name, None)
     monkeypatch.delitem(sys.modules, "skgated.export")
     monkeypatch.setattr(skgated, "export", export)
     bare = importlib.import_module("skgated.export")
     with pytest.raises(ImportError, match="'onnx' extra"):
         bare.register_converters()
-    with pytest.raises(ImportError, match="'onnx' extra"):
-        bare.to_onnx(plain(), data()[0])
+    with pytest.raises(ImportError, match=f"needs {package}, .*'onnx' extra"):
+        bare.to_onnx(model, data()[0])
+
+
+def test_a_broken_skl2onnx_costs_only_other_steps(tmp_path, monkeypatch):
+    (tmp_path / "skl2onnx.py").write_text("from sklearn import Vanished")
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.delitem(sys.modules, "skl2onnx", raising=False)
+    X, y = data()
+    check(plain().fit(X, y), X)
+    with pytest.raises(ImportError, match=r"with PCA needs skl2onnx.*name 'Vanished'"):
+        to_onnx(make_pipeline(PCA(2), plain()).fit(X, y), X)
+
+
+@needs_skl2onnx
+def test_a_moved_private_function_costs_only_wrapped_steps(monkeypatch):
+    X, y = data()
+    public = SimpleNamespace(update_registered_parser=skl2onnx.update_registered_parser)
+    monkeypatch.setitem(sys.modules, "skl2onnx._parse", public)
+    check(make_pipeline(PCA(2), plain()).fit(X, y), X)
+    with pytest.raises(ImportError, match="cannot export a PairTransformer"):
+        to_onnx(PairTransformer(PCA(2)).fit(X), X)

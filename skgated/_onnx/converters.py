@@ -1,46 +1,35 @@
-"""What skl2onnx asks of a model: a parser, a shape calculator and a converter.
+"""skgated's estimators as steps of a model that skl2onnx converts.
 
-The parser declares the outputs, the calculator fixes their types once those of the
-inputs are known, and the converter writes the nodes. skl2onnx checks the names of their
-parameters. All use of its private functions is in this module.
+For each, skl2onnx asks for a parser, which declares the outputs; a shape calculator,
+which fixes their types once those of the inputs are known; and a converter, which
+writes the nodes. It checks the names of their parameters.
 """
 
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from numbers import Integral
 from typing import Any, NoReturn
 
-import numpy as np
-from skl2onnx import _parse, update_registered_converter, update_registered_parser
-from skl2onnx.common._registration import get_converter
-from skl2onnx.common.data_types import (
-    FloatTensorType,
-    Int64TensorType,
-    StringTensorType,
-)
-from skl2onnx.common.utils_sklearn import _process_options
+import skl2onnx
+from onnx import TensorProto, TypeProto, helper
+from skl2onnx.common import data_types
+from sklearn.base import is_classifier
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
-from .._classifier import GatedSoftmaxClassifier
-from .._convolutional import ConvolutionalGatedSoftmaxClassifier
-from .._mean_covariance import MeanCovarianceAutoencoder
-from .._relational import RelationalAutoencoder
-from ..feature_extraction import BagOfWarps, PatchEncoder
-from ..preprocessing import ContrastNormalizer, PairTransformer
-from . import forward
-from .graph import Graph, element_type
+from ..preprocessing import PairTransformer
+from .graph import Graph, Tensor
 from .inputs import check_inputs, real_type
+from .outputs import CLASSIFIER_OPTIONS, ClassifierOutputs, name_outputs
+from .steps import CLASSIFIERS, REFUSED, TRANSFORMERS, pair_widths, refuse
 
-CLASSIFIER_OPTIONS = {
-    "zipmap": [True, False, "columns"],
-    "raw_scores": [True, False],
-    "nocl": [True, False],
-    "output_class_labels": [True, False],
-}
-_TRANSFORMS = {
-    RelationalAutoencoder: forward.mapping_units,
-    MeanCovarianceAutoencoder: forward.mean_covariance_units,
-    ContrastNormalizer: forward.normalized_rows,
+_TENSOR_TYPES: dict[int, type] = {
+    TensorProto.FLOAT: data_types.FloatTensorType,
+    TensorProto.DOUBLE: data_types.DoubleTensorType,
+    TensorProto.INT64: data_types.Int64TensorType,
+    TensorProto.STRING: data_types.StringTensorType,
 }
 
 
@@ -48,47 +37,114 @@ def register() -> None:
     """Tell skl2onnx of every estimator in skgated."""
 
     def add(cls: type, parser: Any, shape: Any, convert: Any, **options: Any) -> None:
-        update_registered_converter(
+        skl2onnx.update_registered_converter(
             cls, _alias(cls), shape, convert, parser=parser, options=options or None
         )
 
     steps = _parse_classifier, _shape_classifier, _convert_classifier
-    add(GatedSoftmaxClassifier, *steps, **CLASSIFIER_OPTIONS)
-    add(ConvolutionalGatedSoftmaxClassifier, *steps, **CLASSIFIER_OPTIONS)
-    for cls in _TRANSFORMS:
-        add(cls, _parse_transformer, _shape_transformer, _convert_transformer)
+    for cls in CLASSIFIERS:
+        add(cls, *steps, **CLASSIFIER_OPTIONS)
+    add(ClassifierOutputs, None, _shape_outputs, _convert_outputs)
+    for transformer in TRANSFORMERS:
+        add(transformer, _parse_transformer, _shape_transformer, _convert_transformer)
     add(PairTransformer, _parse_pairs, _shape_halves, _convert_halves)
-    for cls in PatchEncoder, BagOfWarps:
-        update_registered_parser(cls, _refuse)
-    # Pre-trained steps come frozen. Any support that skl2onnx has for that goes first.
-    known = _parse.sklearn_parsers_map
-    if not (
-        FrozenEstimator in known or _parse._get_sklearn_operator_name(FrozenEstimator)
-    ):
-        update_registered_parser(FrozenEstimator, _parse_frozen)
+    for refused in REFUSED:
+        skl2onnx.update_registered_parser(refused, _refuse)
+    skl2onnx.update_registered_parser(FrozenEstimator, _parse_frozen)
 
 
-def route_options(classifier: Any, own: dict, given: dict | None) -> dict:
-    """Add `own` to skl2onnx's options, for the last step, with no ZipMap unless asked.
+def convert(estimator: Any, example: Any, own: dict, arguments: dict) -> Any:
+    """Convert with skl2onnx. A classifier gets `own`, and no ZipMap unless asked."""
+    register()
+    if not is_classifier(estimator):
+        return skl2onnx.to_onnx(estimator, example, **arguments)
+    given = arguments.get("options") or {}
 
-    Left to itself, skl2onnx hands zipmap even to steps that refuse it, like LinearSVC.
+    def convert_with(options: dict) -> Any:
+        routed = _for_last_step(estimator, options, given)
+        return skl2onnx.to_onnx(estimator, example, **arguments | {"options": routed})
+
+    if "zipmap" not in repr([own, given]):
+        with suppress(NameError):  # How skl2onnx says that a model lacks an option.
+            return convert_with(own | {"zipmap": False})
+    return convert_with(own)
+
+
+def _for_last_step(model: Any, own: dict, given: dict) -> dict:
+    """Add `own` to skl2onnx's options, whose keys are either all names or none.
+
+    The step always gets an entry, or skl2onnx would hand it zipmap, which some refuse.
     """
-    routed = _process_options(classifier, given) or {}
-    routed = {key: value for key, value in routed.items() if not isinstance(key, str)}
-    options: dict[str, Any] = {}
-    while isinstance(classifier, Pipeline):
-        options |= routed.get(id(classifier), {})
-        classifier = classifier.steps[-1][1]
-    options |= routed.get(type(classifier), {}) | routed.get(id(classifier), {}) | own
-    alias = _parse._get_sklearn_operator_name(type(classifier))
-    allowed = get_converter(alias).get_allowed_options() if alias else "passthrough"
-    if allowed == "passthrough" or "zipmap" in (allowed or ()):
-        options.setdefault("zipmap", False)
-    return routed | {id(classifier): options}
+    path: list[str] = []
+    inherited: dict = {}
+    while isinstance(model, Pipeline):
+        inherited |= given.get(id(model), {})
+        name, model = model.steps[-1]
+        path.append(name)
+    if any(isinstance(key, str) for key in given):
+        entry: dict = {"__".join(path): {}} if path else {}
+        return entry | given | {"__".join([*path, k]): v for k, v in own.items()}
+    inherited |= given.get(type(model), {}) | given.get(id(model), {})
+    return given | {id(model): inherited | own}
 
 
 def _alias(cls: type) -> str:
     return f"Skgated{cls.__name__}"
+
+
+def _tensors(variables: list[Any]) -> list[Tensor]:
+    """Describe skl2onnx's variables in skgated's terms."""
+    return [
+        Tensor(
+            variable.full_name,
+            type(variable.type)([None]).to_onnx_type().tensor_type.elem_type,
+            tuple(
+                int(n) if isinstance(n, Integral) else None
+                for n in variable.type.shape[1:]
+            ),
+            column=variable.raw_name,
+        )
+        for variable in variables
+    ]
+
+
+def _real(variables: list[Any]) -> type:
+    return _TENSOR_TYPES[real_type(_tensors(variables))]
+
+
+def _variable_type(declared: TypeProto) -> Any:
+    """Turn an ONNX type of a classifier's output into skl2onnx's."""
+    if declared.HasField("sequence_type"):
+        key = _TENSOR_TYPES[declared.sequence_type.elem_type.map_type.key_type]([None])
+        row = data_types.DictionaryType(key, data_types.FloatTensorType())
+        return data_types.SequenceType(row)
+    shape = [dim.dim_value or None for dim in declared.tensor_type.shape.dim]
+    return _TENSOR_TYPES[declared.tensor_type.elem_type](shape)
+
+
+@contextmanager
+def _writing(scope: Any, container: Any) -> Iterator[Graph]:
+    """Yield a graph, and then copy its nodes into skl2onnx's container."""
+    graph = Graph(container.target_opset, scope.get_unique_variable_name)
+    yield graph
+    for tensor in graph.constants.values():
+        content = list(tensor.string_data) or tensor  # It would lose a tensor's text.
+        container.add_initializer(tensor.name, tensor.data_type, tensor.dims, content)
+    for node in graph.nodes:
+        container.add_node(
+            node.op_type,
+            list(node.input),
+            list(node.output),
+            op_domain=node.domain,
+            name=scope.get_unique_operator_name(node.op_type),
+            **{a.name: helper.get_attribute_value(a) for a in node.attribute},
+        )
+
+
+def _write(graph: Graph, value: str, variable: Any) -> None:
+    """Give an skl2onnx variable a value, in the variable's type."""
+    (tensor,) = _tensors([variable])
+    graph("Cast", value, output=tensor.name, to=tensor.element_type)
 
 
 def _declare(scope: Any, model: Any, inputs: list[Any], n_outputs: int) -> Any:
@@ -97,69 +153,83 @@ def _declare(scope: Any, model: Any, inputs: list[Any], n_outputs: int) -> Any:
     operator = scope.declare_local_operator(_alias(type(model)), model)
     operator.inputs = inputs
     for _ in range(n_outputs):
-        variable = scope.declare_local_variable("variable", real_type(inputs)())
+        variable = scope.declare_local_variable("variable", _real(inputs)())
         operator.outputs.append(variable)
     return operator
 
 
-# Classifiers.
+def _parse_inner(scope: Any, model: Any, inputs: list[Any], custom_parsers: Any) -> Any:
+    """Parse a wrapped estimator, for which skl2onnx has no public function."""
+    try:
+        from skl2onnx._parse import _parse_sklearn
+    except ImportError as error:
+        raise ImportError(
+            f"With skl2onnx {skl2onnx.__version__}, skgated cannot export a "
+            "PairTransformer or FrozenEstimator beside other libraries' steps "
+            f"({error}). Upgrade skgated, or install an earlier skl2onnx."
+        ) from error
+    return _parse_sklearn(scope, model, inputs, custom_parsers)
+
+
+# Classifiers. Meta-estimators expect two outputs, so a second operator arranges them.
 
 
 def _parse_classifier(
     scope: Any, model: Any, inputs: list[Any], custom_parsers: Any = None
 ) -> Any:
     check_is_fitted(model)
-    _labels(scope, model)  # Refuse odd labels before skl2onnx trips over them.
-    options = scope.get_options(model, {"zipmap": True, "output_class_labels": False})
-    if options["zipmap"] is not True or options["output_class_labels"]:
-        return _parse._parse_sklearn_classifier(scope, model, inputs, custom_parsers)
-    # ZipMap takes float32 alone.
-    label, proba = _parse._parse_sklearn_simple_model(scope, model, inputs)
-    single = FloatTensorType([None, len(model.classes_)])
-    cast = scope.declare_local_operator("SklearnCast")
-    cast.inputs.append(proba)
-    cast.outputs.append(scope.declare_local_variable("float_probabilities", single))
-    return _parse._apply_zipmap(True, scope, model, single, [label, *cast.outputs])
+    form = ClassifierOutputs(model, **scope.get_options(model, {"zipmap": True}))
+    plain = replace(form, zipmap=False, output_class_labels=False)
+    real = real_type(_tensors(inputs))
+    rearranged = form.zipmap or form.output_class_labels
+    operators = [(model, plain), (form, form)] if rearranged else [(model, form)]
+    for owner, outputs in operators:
+        operator = scope.declare_local_operator(_alias(type(owner)), owner)
+        operator.inputs = inputs
+        for output in outputs.declare(real):
+            is_inner = form.output_class_labels and outputs is plain
+            name = f"inner_{output.name}" if is_inner else output.name
+            variable = scope.declare_local_variable(name, _variable_type(output.type))
+            operator.outputs.append(variable)
+        inputs = list(operator.outputs)
+    return inputs
 
 
-def _labels(scope: Any, model: Any) -> np.ndarray:
-    """Return the classes in one of ONNX's two types of label: text or int64."""
-    classes = model.classes_
-    if scope.get_options(model, {"nocl": False})["nocl"]:
-        return np.arange(len(classes))
-    labels = classes.tolist()
-    if all(isinstance(label, str) for label in labels):
-        return np.array(labels)
-    if classes.dtype.kind in "biuf" and all(-(2**63) <= n < 2**63 for n in labels):
-        return classes.astype(np.int64)
-    raise ValueError(
-        f"ONNX labels are strings or 64-bit integers, but the classes are {classes!r}. "
-        "Export with the option nocl=True, which gives positions in classes_."
-    )
+def _plain_outputs(model: Any, *holders: Any) -> ClassifierOutputs:
+    """Read the options from the scope or the container: meta-estimators use either."""
+    options = [holder.get_options(model) for holder in holders]
+    raw_scores, nocl = (any(o.get(k) for o in options) for k in ("raw_scores", "nocl"))
+    return ClassifierOutputs(model, raw_scores=raw_scores, nocl=nocl)
 
 
 def _shape_classifier(operator: Any) -> None:
-    model, inputs = operator.raw_operator, operator.inputs
+    model, inputs = operator.raw_operator, _tensors(operator.inputs)
     check_inputs(model, inputs)
-    labels, n_rows = (
-        _labels(operator.scope_inst, model),
-        inputs[0].get_first_dimension(),
-    )
-    label_type = StringTensorType if labels.dtype.kind == "U" else Int64TensorType
-    operator.outputs[0].type = label_type([n_rows])
-    operator.outputs[1].type = real_type(inputs)([n_rows, len(labels)])
+    declared = _plain_outputs(model, operator.scope_inst).declare(real_type(inputs))
+    for variable, output in zip(operator.outputs, declared, strict=True):
+        variable.type = _variable_type(output.type)
+        variable.type.shape[0] = operator.inputs[0].get_first_dimension()
 
 
 def _convert_classifier(scope: Any, operator: Any, container: Any) -> None:
-    graph, model = Graph(scope, container), operator.raw_operator
-    scores = forward.class_scores(graph, model, graph.read(operator.inputs))
-    best = graph("ArgMax", scores, axis=1, keepdims=0)
-    graph.write(graph("Gather", _labels(scope, model), best), operator.outputs[0])
-    # Meta-estimators set the option in either place.
-    if any(s.get_options(model).get("raw_scores") for s in (scope, container)):
-        graph.write(forward.decisions(graph, model, scores), operator.outputs[1])
-    else:
-        graph.write(graph("Softmax", scores, axis=1), operator.outputs[1])
+    form = _plain_outputs(operator.raw_operator, scope, container)
+    with _writing(scope, container) as graph:
+        rows = graph.read(_tensors(operator.inputs))
+        values = form.predict(graph, rows, TensorProto.DOUBLE)
+        for value, variable in zip(values, operator.outputs, strict=True):
+            _write(graph, value, variable)
+
+
+def _shape_outputs(operator: Any) -> None:
+    declared = operator.raw_operator.declare(real_type(_tensors(operator.inputs)))
+    for variable, output in zip(operator.outputs, declared, strict=True):
+        variable.type = _variable_type(output.type)
+
+
+def _convert_outputs(scope: Any, operator: Any, container: Any) -> None:
+    with _writing(scope, container) as graph:
+        values = operator.raw_operator.arrange(graph, *operator.input_full_names)
+        name_outputs(graph, values, operator.output_full_names)
 
 
 # Autoencoders and the contrast normaliser.
@@ -176,15 +246,16 @@ def _parse_transformer(
 
 def _shape_transformer(operator: Any) -> None:
     model, inputs = operator.raw_operator, operator.inputs
-    check_inputs(model, inputs)
+    check_inputs(model, _tensors(inputs))
     shape = [inputs[0].get_first_dimension(), len(model.get_feature_names_out())]
-    operator.outputs[0].type = real_type(inputs)(shape)
+    operator.outputs[0].type = _real(inputs)(shape)
 
 
 def _convert_transformer(scope: Any, operator: Any, container: Any) -> None:
-    graph, model = Graph(scope, container), operator.raw_operator
-    rows = _TRANSFORMS[type(model)](graph, model, graph.read(operator.inputs))
-    graph.write(rows, operator.outputs[0])
+    model = operator.raw_operator
+    with _writing(scope, container) as graph:
+        rows = graph.read(_tensors(operator.inputs))
+        _write(graph, TRANSFORMERS[type(model)](graph, model, rows), *operator.outputs)
 
 
 # Pairs. Their own operator only splits the rows.
@@ -194,53 +265,47 @@ def _parse_pairs(
     scope: Any, model: Any, inputs: list[Any], custom_parsers: Any = None
 ) -> Any:
     check_is_fitted(model)
-    split = _declare(scope, model, inputs, len(_part_widths(model)))
+    split = _declare(scope, model, inputs, len(pair_widths(model)))
     _type_halves(split)
     x, y, *odd = split.outputs
     join = scope.declare_local_operator("SklearnConcat")
     for half in x, y:  # skl2onnx stores equal weights once.
-        outputs = _parse._parse_sklearn(
-            scope, model.transformer_, [half], custom_parsers
-        )
+        outputs = _parse_inner(scope, model.transformer_, [half], custom_parsers)
         # Clusterers put a label before what their transform gives.
         join.inputs.append(outputs[-1])
     join.inputs.extend(odd)
-    joined = real_type(inputs)([None, None])
+    joined = _real(inputs)([None, None])
     with suppress(AttributeError, ValueError):  # Not every transformer has names.
         joined.shape[1] = len(model.get_feature_names_out())
     join.outputs.append(scope.declare_local_variable("variable", joined))
     return join.outputs
 
 
-def _part_widths(model: Any) -> list[int]:
-    half, odd = divmod(model.n_features_in_, 2)
-    return [half, half, 1] if odd else [half, half]
-
-
 def _type_halves(operator: Any) -> None:
     """Pass on text and int64, which encoders need, and make all else real."""
-    inputs, kind = operator.inputs, real_type(operator.inputs)
-    for kept in StringTensorType, Int64TensorType:
+    inputs, kind = operator.inputs, _real(operator.inputs)
+    for kept in data_types.StringTensorType, data_types.Int64TensorType:
         if all(isinstance(variable.type, kept) for variable in inputs):
             kind = kept
-    widths = _part_widths(operator.raw_operator)
+    widths = pair_widths(operator.raw_operator)
     for part, width in zip(operator.outputs, widths, strict=True):
         part.type = kind([None, width])
 
 
 def _shape_halves(operator: Any) -> None:
     _type_halves(operator)
-    text = isinstance(operator.outputs[0].type, StringTensorType)
-    check_inputs(operator.raw_operator, operator.inputs, numeric=not text)
+    text = isinstance(operator.outputs[0].type, data_types.StringTensorType)
+    check_inputs(operator.raw_operator, _tensors(operator.inputs), numeric=not text)
 
 
 def _convert_halves(scope: Any, operator: Any, container: Any) -> None:
-    graph, start = Graph(scope, container), 0
-    rows = graph.read(operator.inputs, element_type(operator.outputs[0]))
-    for part in operator.outputs:
-        stop = start + part.type.shape[1]
-        graph.write(graph.columns(rows, start, stop), part)
-        start = stop
+    element_type, start = _tensors(operator.outputs)[0].element_type, 0
+    with _writing(scope, container) as graph:
+        rows = graph.read(_tensors(operator.inputs), element_type)
+        for part in operator.outputs:
+            stop = start + part.type.shape[1]
+            _write(graph, graph.columns(rows, start, stop), part)
+            start = stop
 
 
 # The rest.
@@ -250,14 +315,10 @@ def _parse_frozen(
     scope: Any, model: Any, inputs: list[Any], custom_parsers: Any = None
 ) -> Any:
     scope.add_options(id(model.estimator), (scope.options or {}).get(id(model)))
-    return _parse._parse_sklearn(scope, model.estimator, inputs, custom_parsers)
+    return _parse_inner(scope, model.estimator, inputs, custom_parsers)
 
 
 def _refuse(
     scope: Any, model: Any, inputs: list[Any], custom_parsers: Any = None
 ) -> NoReturn:
-    raise NotImplementedError(
-        f"{type(model).__name__} cannot be exported to ONNX. Export its encoder_ and "
-        "the steps after it separately, and cut and pool the patches in the calling "
-        "program. Or store the whole pipeline with pickle, joblib or skops."
-    )
+    refuse(model)

@@ -1,45 +1,75 @@
 """Writing ONNX nodes as expressions."""
 
-from collections.abc import Sequence
-from typing import Any
+import re
+from collections import Counter
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
-from onnx import TensorProto, numpy_helper
+from onnx import NodeProto, TensorProto, helper, numpy_helper
 
 # From here on, axes are inputs of ReduceSum and Unsqueeze, and Softmax takes one axis.
 OLDEST_OPSET = 13
 
 
+class Tensor(NamedTuple):
+    """A batch in a graph. `column` is the user's name for it, if it is one column."""
+
+    name: str
+    element_type: int
+    sample_shape: tuple[int | None, ...]
+    column: str | None = None
+
+
+class Names:
+    """Makes unique identifiers, the same that skl2onnx makes of column names."""
+
+    def __init__(self, reserved: Sequence[str] = ()) -> None:
+        self._used, self._counts = set(reserved), Counter[str]()
+
+    def __call__(self, stem: str) -> str:
+        """Return `stem` as an identifier, with a number if it is taken."""
+        name = stem = re.sub(r"^(?=[0-9])|[^\w+]", "_", stem)
+        while name in self._used:
+            self._counts[stem] += 1
+            name = f"{stem}{self._counts[stem]}"
+        self._used.add(name)
+        return name
+
+
 class Graph:
-    """Adds nodes to an skl2onnx container. A value is the name of a tensor.
+    """Collects nodes and constants. A value is the name of a tensor.
 
     Arithmetic is in float64 whatever comes in. Class scores are large and nearly
     equal, and raw columns may be far from zero: float32 would lose both differences.
     """
 
-    def __init__(self, scope: Any, container: Any) -> None:
-        if container.target_opset < OLDEST_OPSET:
+    def __init__(self, opset: int, new_name: Callable[[str], str]) -> None:
+        if opset < OLDEST_OPSET:
             raise ValueError(
                 f"skgated's models need ONNX opset {OLDEST_OPSET} or later, but "
-                f"target_opset is {container.target_opset}. Raise it, or leave it out."
+                f"target_opset is {opset}. Raise it, or leave it out."
             )
-        self._scope, self._container = scope, container
+        self.nodes: list[NodeProto] = []
+        self.constants: dict[bytes, TensorProto] = {}  # By content, to store each once.
+        self._new_name = new_name
 
-    def __call__(self, kind: str, *inputs: Any, **attributes: Any) -> str:
+    def __call__(
+        self, kind: str, *inputs: Any, output: str | None = None, **attributes: Any
+    ) -> str:
         """Apply the ONNX operator `kind` to values, arrays, numbers or lists."""
         names = [a if isinstance(a, str) else self._constant(a) for a in inputs]
-        output = self._scope.get_unique_variable_name(kind.lower())
-        self._add_node(kind, names, output, **attributes)
+        output = output or self._new_name(f"{kind}_output")
+        node = helper.make_node(
+            kind, names, [output], self._new_name(kind), **attributes
+        )
+        self.nodes.append(node)
         return output
 
-    def read(self, variables: Sequence[Any], to: int = TensorProto.DOUBLE) -> str:
+    def read(self, tensors: Sequence[Tensor], to: int = TensorProto.DOUBLE) -> str:
         """Return flat rows of the type `to`, from a matrix, a stack or columns."""
-        parts = [self("Cast", variable.full_name, to=to) for variable in variables]
+        parts = [self("Cast", tensor.name, to=to) for tensor in tensors]
         return self.join([self("Flatten", part, axis=1) for part in parts])
-
-    def write(self, value: str, variable: Any) -> None:
-        """Give an skl2onnx variable a value, in the variable's type."""
-        self._add_node("Cast", [value], variable.full_name, to=element_type(variable))
 
     def join(self, parts: Sequence[str]) -> str:
         """Put matrices side by side."""
@@ -48,12 +78,6 @@ class Graph:
     def columns(self, rows: str, start: int, stop: int) -> str:
         """Return ``rows[:, start:stop]``."""
         return self("Slice", rows, [start], [stop], [1])
-
-    def _add_node(
-        self, kind: str, inputs: list[str], output: str, **attributes: Any
-    ) -> None:
-        name = self._scope.get_unique_operator_name(kind)
-        self._container.add_node(kind, inputs, output, name=name, **attributes)
 
     def _constant(self, value: Any) -> str:
         array = np.asarray(value)
@@ -67,16 +91,10 @@ class Graph:
         return self._initializer(array)
 
     def _initializer(self, array: np.ndarray) -> str:
-        name = self._scope.get_unique_variable_name("constant")
-        if array.dtype.kind == "U":
-            text = [item.encode() for item in array.ravel().tolist()]
-            self._container.add_initializer(name, TensorProto.STRING, array.shape, text)
-        else:
-            tensor = numpy_helper.from_array(array)
-            self._container.add_initializer(name, tensor.data_type, array.shape, tensor)
-        return name
-
-
-def element_type(variable: Any) -> int:
-    """Return ONNX's code for the type of an skl2onnx variable's entries."""
-    return type(variable.type)([None]).to_onnx_type().tensor_type.elem_type
+        is_text = array.dtype.kind == "U"
+        tensor = numpy_helper.from_array(array.astype(object) if is_text else array)
+        content = tensor.SerializeToString()
+        if content not in self.constants:
+            tensor.name = self._new_name("constant")
+            self.constants[content] = tensor
+        return self.constants[content].name

@@ -1,39 +1,37 @@
-"""The variables that skl2onnx hands to a model: a matrix, a stack, or columns."""
+"""The tensors that a model is given: a matrix, a stack, or a data frame's columns."""
 
+from collections.abc import Sequence
 from math import prod
 from typing import Any
 
-import numpy as np
-from skl2onnx.common.data_types import (
-    DoubleTensorType,
-    FloatTensorType,
-    StringTensorType,
-)
+from onnx import TensorProto
 from sklearn.utils.validation import check_is_fitted
 
+from .graph import Tensor
 
-def real_type(inputs: list[Any]) -> type:
+
+def real_type(inputs: Sequence[Tensor]) -> int:
     """Return the type of what is computed: float64 only if some input is."""
-    double = any(isinstance(variable.type, DoubleTensorType) for variable in inputs)
-    return DoubleTensorType if double else FloatTensorType
+    double = any(tensor.element_type == TensorProto.DOUBLE for tensor in inputs)
+    return TensorProto.DOUBLE if double else TensorProto.FLOAT
 
 
-def check_inputs(model: Any, inputs: list[Any], *, numeric: bool = True) -> None:
+def check_inputs(model: Any, inputs: Sequence[Tensor], *, numeric: bool = True) -> None:
     """Refuse inputs that the model would refuse, as far as their types tell."""
     check_is_fitted(model)
     name = type(model).__name__
-    if numeric and any(isinstance(v.type, StringTensorType) for v in inputs):
+    if numeric and any(tensor.element_type == TensorProto.STRING for tensor in inputs):
         raise TypeError(f"{name} takes numbers, but is given text. Encode it first.")
-    given = [variable.raw_name for variable in inputs]
+    given = [tensor.column for tensor in inputs]
     fitted = list(getattr(model, "feature_names_in_", []))
     if given != fitted and set(given) == set(fitted):
         raise ValueError(
             f"The columns come as {given}, but {name} was fitted on {fitted}. Put them "
             "in that order."
         )
-    shapes = [tuple(variable.type.shape[1:]) for variable in inputs]
+    shapes: list[Any] = [tensor.sample_shape for tensor in inputs]
     sizes = [n for shape in shapes for n in shape]
-    if not sizes or not all(isinstance(n, int | np.integer) for n in sizes):
+    if not sizes or None in sizes:
         return  # Left open, and so to the runtime.
     shape = shapes[0] if len(shapes) == 1 else (sum(map(prod, shapes)),)
     flat = (model.n_features_in_,)

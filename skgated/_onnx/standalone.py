@@ -1,0 +1,137 @@
+"""Export of skgated's own estimators, and pipelines of them, with onnx alone."""
+
+from collections.abc import Iterator
+from itertools import accumulate, pairwise
+from typing import Any
+
+import numpy as np
+from narwhals.dependencies import is_pandas_dataframe
+from onnx import ModelProto, TensorProto, defs, helper
+from sklearn.frozen import FrozenEstimator
+from sklearn.model_selection import GridSearchCV, RandomizedSearchCV
+from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import check_is_fitted
+
+from ..preprocessing import PairTransformer
+from .graph import Graph, Names, Tensor
+from .inputs import check_inputs, real_type
+from .outputs import ClassifierOutputs, name_outputs
+from .steps import CLASSIFIERS, REFUSED, TRANSFORMERS, pair_widths, refuse
+
+DEFAULT_OPSET = 21
+
+
+def foreign_steps(estimator: Any) -> Iterator[Any]:
+    """Yield the steps that only skl2onnx can convert."""
+    for step in _steps(estimator):
+        if isinstance(step, REFUSED):
+            refuse(step)
+        if type(step) is PairTransformer:
+            check_is_fitted(step)
+            yield from foreign_steps(step.transformer_)
+        elif type(step) not in (*CLASSIFIERS, *TRANSFORMERS):
+            yield step
+
+
+def build_model(
+    estimator: Any, example: Any, options: dict[str, Any], target_opset: Any = None
+) -> ModelProto:
+    """Convert an estimator that has no foreign steps. `options` are a classifier's."""
+    if isinstance(target_opset, dict):
+        target_opset = target_opset.get("")
+    opset = DEFAULT_OPSET if target_opset is None else target_opset
+    if opset > (newest := defs.onnx_opset_version()):
+        raise RuntimeError(
+            f"target_opset is {opset}, but the installed onnx package knows opsets up "
+            f"to {newest}. Lower it, or upgrade onnx."
+        )
+    steps, columns = _steps(estimator), _columns(example)
+    real = real_type(columns)
+    form = None
+    if steps and type(steps[-1]) in CLASSIFIERS:
+        check_is_fitted(steps[-1])
+        form = ClassifierOutputs(steps.pop(), **options)
+    outputs = form.declare(real) if form else []
+
+    new_name = Names([output.name for output in outputs] or ["variable"])
+    graph = Graph(opset, new_name)
+    inputs = [tensor._replace(name=new_name(tensor.name)) for tensor in columns]
+    features = _transform(graph, steps, inputs)
+    if form:
+        check_inputs(form.classifier, features)
+        values = form.arrange(graph, *form.predict(graph, graph.read(features), real))
+    else:
+        values = [graph.read(features, real)]
+        shape = [None, _width(features)]
+        outputs = [helper.make_tensor_value_info("variable", real, shape)]
+    name_outputs(graph, values, [output.name for output in outputs])
+
+    declared = [
+        helper.make_tensor_value_info(t.name, t.element_type, [None, *t.sample_shape])
+        for t in inputs
+    ]
+    constants = list(graph.constants.values())
+    name = type(estimator).__name__
+    opsets = {node.domain: 1 for node in graph.nodes} | {"": opset}
+    return helper.make_model_gen_version(
+        helper.make_graph(graph.nodes, name, declared, outputs, constants),
+        opset_imports=[helper.make_opsetid(*entry) for entry in opsets.items()],
+        producer_name="skgated",
+    )
+
+
+def _steps(estimator: Any) -> list[Any]:
+    """Return what an estimator applies in turn, without the wrappers around it."""
+    if isinstance(estimator, Pipeline):
+        return [part for _, step in estimator.steps for part in _steps(step)]
+    if isinstance(estimator, FrozenEstimator):
+        return _steps(estimator.estimator)
+    if isinstance(estimator, GridSearchCV | RandomizedSearchCV):
+        check_is_fitted(estimator, "best_estimator_")
+        return _steps(estimator.best_estimator_)
+    return [] if estimator is None or isinstance(estimator, str) else [estimator]
+
+
+def _columns(example: Any) -> list[Tensor]:
+    """Describe an array as one input, or a pandas data frame as one a column."""
+    if not is_pandas_dataframe(example):
+        return [Tensor("X", _element_type(example), example.shape[1:])]
+    return [
+        Tensor(name, _element_type(column.iloc[:1].to_numpy()), (1,), column=name)
+        for name, column in example.items()
+    ]
+
+
+def _element_type(values: np.ndarray) -> int:
+    if values.dtype.kind not in "biuf":
+        return TensorProto.STRING
+    return helper.np_dtype_to_tensor_dtype(values.dtype)
+
+
+def _width(tensors: list[Tensor]) -> int:
+    return sum(int(np.prod(np.array(tensor.sample_shape))) for tensor in tensors)
+
+
+def _transform(graph: Graph, steps: list[Any], inputs: list[Tensor]) -> list[Tensor]:
+    """Apply transformers in turn. As in Python, each rounds to the input's type."""
+    real = real_type(inputs)
+    for step in steps:
+        check_inputs(step, inputs)
+        if type(step) is PairTransformer:
+            inputs = _transform_pairs(graph, step, graph.read(inputs, real), real)
+        elif type(step) in TRANSFORMERS:
+            rows = TRANSFORMERS[type(step)](graph, step, graph.read(inputs))
+            width = len(step.get_feature_names_out())
+            inputs = [Tensor(graph("Cast", rows, to=real), real, (width,))]
+        else:
+            raise ValueError(f"{type(step).__name__} must be a pipeline's last step.")
+    return inputs
+
+
+def _transform_pairs(graph: Graph, model: Any, rows: str, real: int) -> list[Tensor]:
+    x, y, *odd = (
+        Tensor(graph.columns(rows, start, stop), real, (stop - start,))
+        for start, stop in pairwise(accumulate(pair_widths(model), initial=0))
+    )
+    steps = _steps(model.transformer_)
+    return [*_transform(graph, steps, [x]), *_transform(graph, steps, [y]), *odd]

@@ -1,0 +1,34 @@
+"""Which estimators skgated converts by itself, and which it refuses."""
+
+from typing import Any, NoReturn
+
+from .._classifier import GatedSoftmaxClassifier
+from .._convolutional import ConvolutionalGatedSoftmaxClassifier
+from .._mean_covariance import MeanCovarianceAutoencoder
+from .._relational import RelationalAutoencoder
+from ..feature_extraction import BagOfWarps, PatchEncoder
+from ..preprocessing import ContrastNormalizer
+from . import forward
+
+CLASSIFIERS = GatedSoftmaxClassifier, ConvolutionalGatedSoftmaxClassifier
+TRANSFORMERS = {
+    RelationalAutoencoder: forward.mapping_units,
+    MeanCovarianceAutoencoder: forward.mean_covariance_units,
+    ContrastNormalizer: forward.normalized_rows,
+}
+REFUSED = PatchEncoder, BagOfWarps
+
+
+def refuse(model: Any) -> NoReturn:
+    """Raise the error for an estimator that has no ONNX form."""
+    raise NotImplementedError(
+        f"{type(model).__name__} cannot be exported to ONNX. Export its encoder_ and "
+        "the steps after it separately, and cut and pool the patches in the calling "
+        "program. Or store the whole pipeline with pickle, joblib or skops."
+    )
+
+
+def pair_widths(pair_transformer: Any) -> list[int]:
+    """Return the widths of x, of y, and of the odd column if there is one."""
+    half, odd = divmod(pair_transformer.n_features_in_, 2)
+    return [half, half, 1] if odd else [half, half]
