@@ -11,6 +11,7 @@ from sklearn.pipeline import Pipeline
 from skgated import GatedSoftmaxClassifier
 
 from . import problems
+from .readout import logistic_penalty
 from .report import header, row, run_parts, timed
 
 
@@ -49,7 +50,7 @@ def accuracy(folder: Path) -> None:
 
 
 def _logistic_regression(problem: problems.Problem) -> GridSearchCV:
-    grid = {"C": np.array([0.03, 0.1, 0.3]) / 255**2}
+    grid = logistic_penalty(np.array([0.03, 0.1, 0.3]) / 255**2)
     search = GridSearchCV(
         LogisticRegression(max_iter=5000, tol=1e-2), grid, cv=problem.cv
     )

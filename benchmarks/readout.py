@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
@@ -15,6 +15,13 @@ class Readout(NamedTuple):
     validation: float
     test: float
     C: float
+
+
+def logistic_penalty(C: Any) -> dict[str, Any]:
+    """Return the parameter that stands for C: since scikit-learn 1.10, its inverse."""
+    return (
+        {"alpha": 1 / C} if "alpha" in LogisticRegression().get_params() else {"C": C}
+    )
 
 
 def read_out(
@@ -40,12 +47,12 @@ def read_out(
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)
         for C in Cs:
-            model.set_params(C=C).fit(H[:-n_val], y[:-n_val])
+            model.set_params(**logistic_penalty(C)).fit(H[:-n_val], y[:-n_val])
             accuracy = model.score(H[-n_val:], y[-n_val:])
             if best is None or accuracy > best[0]:
                 best = accuracy, C, model.coef_.copy(), model.intercept_.copy()
             elif accuracy < best[0] - 10 / n_val:
                 break
         accuracy, C, model.coef_, model.intercept_ = best
-        model.set_params(C=C).fit(H, y)
+        model.set_params(**logistic_penalty(C)).fit(H, y)
     return Readout(100 * accuracy, 100 * model.score(H_test, y_test), C)

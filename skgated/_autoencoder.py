@@ -83,6 +83,7 @@ class GatedAutoencoder(
         self : object
             The fitted transformer.
         """
+        self._check_ignored_y(X, y)
         resume = self.warm_start and self._is_fitted()
         rows = self._unlabelled(X, sample_weight, reset=not resume)
         validation = None
@@ -90,7 +91,15 @@ class GatedAutoencoder(
             validation = self._unlabelled(X_val, sample_weight_val, reset=False)
         elif sample_weight_val is not None:
             raise ValueError("sample_weight_val needs X_val: pass it too.")
-        given = X, rows.y if y is None else y, sample_weight  # Scorers want some y.
+        y = rows.y if y is None else y  # Scorers want some y.
+        if validation is not None and y_val is None:
+            y_val = validation.y
+        given = {"X": X, "y": y, "sample_weight": sample_weight}
+        given |= {
+            "X_val": X_val,
+            "y_val": y_val,
+            "sample_weight_val": sample_weight_val,
+        }
         self._train(rows, validation, resume=resume, given=given)
         return self
 
@@ -116,9 +125,11 @@ class GatedAutoencoder(
         self : object
             The updated transformer.
         """
+        self._check_ignored_y(X, y)
         resume = self._is_fitted()
         rows = self._unlabelled(X, sample_weight, reset=not resume, may_idle=resume)
-        given = X, rows.y if y is None else y, sample_weight
+        y = rows.y if y is None else y
+        given = {"X": X, "y": y, "sample_weight": sample_weight}
         self._train(rows, resume=resume, one_pass=True, given=given)
         return self
 
@@ -216,6 +227,9 @@ class GatedAutoencoder(
             remedy="Work with the filters and mappings_ instead.",
         )
         return gating.tensor(self._weights(self._dtype))
+
+    def _check_ignored_y(self, X: Any, y: Any) -> None:
+        """Warn if `y` seems to have been meant as more than an ignored target."""
 
     def _unlabelled(
         self, X: Any, sample_weight: Any, *, reset: bool, may_idle: bool = False

@@ -5,7 +5,10 @@ from functools import wraps
 from inspect import signature
 from typing import Any, TypeVar, cast
 
+from sklearn import config_context
 from sklearn.base import BaseEstimator
+
+from ._sklearn import validate_parameter_constraints
 
 FORMAT_VERSION = 2
 
@@ -33,7 +36,11 @@ def fit_method(method: _Method) -> _Method:
 
     @wraps(method)
     def guarded(self: BaseEstimator, *args: Any, **kwargs: Any) -> Any:
-        self._validate_params()
+        validate_parameter_constraints(
+            self._parameter_constraints,
+            self.get_params(deep=False),
+            caller_name=type(self).__name__,
+        )
         before = vars(self).copy()
         try:
             return method(self, *args, **kwargs)
@@ -70,8 +77,18 @@ class StoredEstimator(BaseEstimator):
                 f"installed skgated reads formats up to {FORMAT_VERSION}. Upgrade "
                 "skgated to load it."
             )
+        requests = state.pop("_metadata_request", None)
         super().__setstate__(state)
+        if requests is not None:
+            self._repeat_requests(requests)
         self._migrate(version)
+
+    def _repeat_requests(self, stored: Any) -> None:
+        """Request metadata anew: scikit-learn 1.10 cannot use the objects of 1.9."""
+        with config_context(enable_metadata_routing=True):
+            for method, request in vars(stored).items():
+                if set_request := getattr(self, f"set_{method}_request", None):
+                    set_request(**request.requests)
 
     def _migrate(self, version: int) -> None:
         """Bring attributes that were stored in the format `version` up to date."""

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from ._base import public
+from ._device import TorchDevice
 from ._gated_classifier import GatedClassifier
 from ._models.gated_softmax import GatedSoftmax
 from ._models.inputs import Inputs
@@ -80,7 +81,7 @@ class GatedSoftmaxClassifier(GatedClassifier):
         updates is checked in parts, and each part counts.
     warm_start : bool, default=False
         Make `fit` continue from the fitted weights, with a new schedule or solver.
-    device : str or None, default=None
+    device : str, torch.device or None, default=None
         A PyTorch device to compute on, such as "cuda". None uses NumPy and compiled
         kernels. Fitted attributes are NumPy arrays either way.
     random_state : int, RandomState instance or None, default=None
@@ -159,7 +160,7 @@ class GatedSoftmaxClassifier(GatedClassifier):
         validation_fraction: float | str = "auto",
         n_iter_no_change: int = 10,
         warm_start: bool = False,
-        device: str | None = None,
+        device: str | TorchDevice | None = None,
         random_state: int | np.random.RandomState | None = None,
         verbose: int = 0,
     ) -> None:

@@ -11,6 +11,7 @@ from sklearn.utils import Tags
 
 from ._arrays import Array
 from ._base import public
+from ._device import TorchDevice
 from ._gated_classifier import GatedClassifier
 from ._grid import Grid, Shape, check_one_shape, resolve_channel_axis, spatial_shape
 from ._models.augmentation import Augmentation
@@ -113,7 +114,7 @@ class ConvolutionalGatedSoftmaxClassifier(GatedClassifier):
         updates is checked in parts, and each part counts.
     warm_start : bool, default=False
         Make `fit` continue from the fitted weights, with a new schedule or solver.
-    device : str or None, default=None
+    device : str, torch.device or None, default=None
         A PyTorch device to compute on, such as "cuda". None uses NumPy and compiled
         kernels. Fitted attributes are NumPy arrays either way.
     random_state : int, RandomState instance or None, default=None
@@ -226,7 +227,7 @@ class ConvolutionalGatedSoftmaxClassifier(GatedClassifier):
         validation_fraction: float | str = "auto",
         n_iter_no_change: int = 10,
         warm_start: bool = False,
-        device: str | None = None,
+        device: str | TorchDevice | None = None,
         random_state: int | np.random.RandomState | None = None,
         verbose: int = 0,
     ) -> None:

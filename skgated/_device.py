@@ -1,11 +1,29 @@
 """PyTorch devices. None stands for NumPy on the host, which needs no PyTorch."""
 
-from typing import Any
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 
 from ._arrays import Array, Weights, aligned_copy, namespace, to_numpy
 from ._extras import import_extra
+
+
+@runtime_checkable
+class TorchDevice(Protocol):
+    """A `torch.device`, recognised without importing PyTorch."""
+
+    @property
+    def type(self) -> str:
+        """The kind of device, such as "cuda"."""
+
+    @property
+    def index(self) -> int | None:
+        """Its number among those of its kind."""
+
+
+def device_name(device: str | TorchDevice | None) -> str | None:
+    """Return a device as a string, the only form that other code sees."""
+    return None if device is None else str(device)
 
 
 def _torch() -> Any:
@@ -31,12 +49,14 @@ def check_device(device: str | None) -> None:
 
 
 def move(array: Array, device: str | None) -> Array:
-    """Return a NumPy array as it is, or a copy on `device`, without waiting for it."""
+    """Return a NumPy array as it is, or a copy on `device`."""
     if device is None:
         return array
     narrow = device.startswith("mps") and array.dtype == np.float64
     copy = np.array(array, dtype=np.float32 if narrow else None, order="C")
-    return _torch().from_numpy(copy).to(device, non_blocking=True)
+    # CUDA has read ordinary host memory by the time the call returns. Other backends,
+    # such as MPS, may read it later, when the temporary copy has been freed.
+    return _torch().from_numpy(copy).to(device, non_blocking=device.startswith("cuda"))
 
 
 def move_weights(weights: Weights, dtype: Any, device: str | None = None) -> Weights:

@@ -14,18 +14,17 @@ from sklearn.utils import check_random_state
 
 from ._arrays import Array, Weights
 from ._base import FitInterrupted
-from ._device import check_device, move_weights
+from ._device import TorchDevice, check_device, move_weights
 from ._fitted import FittedModel, result_dtype
 from ._memory import check_memory
 from ._models.noise import Corruption
 from ._progress import Progress
 from ._sklearn import (
-    Callbacks,
     CallbackSupportMixin,
     Interval,
     StrOptions,
-    check_sample_weight,
 )
+from ._training.callbacks import Callbacks, has_callbacks
 from ._training.monitor import Monitor
 from ._training.optimizers import OPTIMIZERS, State
 from ._training.rows import Rows
@@ -37,6 +36,7 @@ from ._training.solvers import (
     all_finite,
     divergence,
 )
+from ._validation import check_sample_weight
 
 AUTO = StrOptions({"auto"})
 # The most rows that validation_fraction="auto" holds out.
@@ -76,7 +76,7 @@ class GatedEstimator(CallbackSupportMixin, FittedModel):
         "validation_fraction": [Interval(Real, 0, 1, closed="neither"), AUTO],
         "n_iter_no_change": [Interval(Integral, 1, None, closed="left")],
         "warm_start": ["boolean"],
-        "device": [str, None],
+        "device": [str, TorchDevice, None],
         "random_state": ["random_state"],
         "verbose": ["verbose"],
     }
@@ -127,13 +127,7 @@ class GatedEstimator(CallbackSupportMixin, FittedModel):
     def _check_weights(
         self, sample_weight: Any, X: Array, *, allow_all_zero: bool = False
     ) -> Array:
-        return check_sample_weight(
-            sample_weight,
-            X,
-            dtype=np.float64,
-            ensure_non_negative=True,
-            allow_all_zero_weights=allow_all_zero,
-        )
+        return check_sample_weight(sample_weight, X.shape[0], allow_all_zero)
 
     def _set_units(self, offset: Array, scale: Array, **inputs: Array) -> None:
         self.input_offset_, self.input_scale_, self._inputs = offset, scale, inputs
@@ -146,7 +140,7 @@ class GatedEstimator(CallbackSupportMixin, FittedModel):
         return self.corruption
 
     def _in_units(self, rows: Rows, dtype: Any) -> Rows:
-        return rows.in_units(self.input_offset_, self.input_scale_, dtype, self.device)
+        return rows.in_units(self.input_offset_, self.input_scale_, dtype, self._device)
 
     # Training.
 
@@ -161,11 +155,11 @@ class GatedEstimator(CallbackSupportMixin, FittedModel):
         *,
         resume: bool,
         one_pass: bool = False,
-        given: tuple[Any, Any, Any] = (None, None, None),
+        given: dict[str, Any] | None = None,
     ) -> None:
         """Train on validated rows, from the stored weights if `resume`.
 
-        `given` is X, y and sample_weight as the user passed them, for callbacks.
+        `given` holds the arguments as the user passed them, for callbacks.
         """
         monitor = self._monitor(one_pass)
         if not resume:
@@ -192,7 +186,7 @@ class GatedEstimator(CallbackSupportMixin, FittedModel):
             monitor.start_from(state.weights)
         else:
             weights = self._initial_weights(rows, rng)
-            state = State(move_weights(weights, dtype, self.device), seed)
+            state = State(move_weights(weights, dtype, self._device), seed)
         state.n_rows += len(rows)
         state.total_weight += rows.total_weight
         if one_pass:
@@ -201,8 +195,11 @@ class GatedEstimator(CallbackSupportMixin, FittedModel):
             self._warn_if_out_of_range(rows)
         n_epochs = self._n_epochs(rows, one_pass)
         attributes = partial(self._attributes, state, monitor, *self._curves())
-        callbacks = Callbacks(self, n_epochs, _hook_data(*given), attributes)
-        monitor.listener = callbacks
+        if has_callbacks(self):
+            method = "partial_fit" if one_pass else "fit"
+            monitor.listener = Callbacks(
+                self, method, given or {}, n_epochs, attributes
+            )
         try:
             with np.errstate(over="ignore", invalid="ignore"):  # The solvers check.
                 if not (resume or one_pass):
@@ -214,7 +211,7 @@ class GatedEstimator(CallbackSupportMixin, FittedModel):
             self.__dict__.update(attributes())
             raise FitInterrupted from interrupt
         self.__dict__.update(attributes(keep_moments=one_pass))
-        callbacks.end_fit()
+        monitor.listener.end_fit()
         self._warn_if_unconverged(monitor, n_epochs)
         if not one_pass and self.n_iter_ and (fault := self._diagnose(rows, held_out)):
             warnings.warn(f"{monitor.name} {fault}", stacklevel=5)
@@ -247,7 +244,7 @@ class GatedEstimator(CallbackSupportMixin, FittedModel):
 
     def _check_trainable(self) -> None:
         """Refuse settings that are valid alone, but not together or not now."""
-        check_device(self.device)
+        check_device(self._device)
         for name, value in self._requested_structure().items():
             if value != self._structure[name]:
                 raise ValueError(
@@ -351,9 +348,9 @@ class GatedEstimator(CallbackSupportMixin, FittedModel):
     # Fitted state.
 
     def _resumed_state(self, dtype: Any, *, keep_moments: bool) -> State:
-        weights = self._weights(dtype, self.device)
+        weights = self._weights(dtype, self._device)
         moments = self._state["moments"] if keep_moments else []
-        moments = [move_weights(moment, dtype, self.device) for moment in moments]
+        moments = [move_weights(moment, dtype, self._device) for moment in moments]
         return State(**{**self._state, "weights": weights, "moments": moments})
 
     def _curves(self) -> tuple[list[float], list[float] | None]:
@@ -389,8 +386,3 @@ class GatedEstimator(CallbackSupportMixin, FittedModel):
 def _plain(value: Any) -> Any:
     """Turn a NumPy scalar, which could overflow, into Python's."""
     return value.item() if isinstance(value, np.generic) else value
-
-
-def _hook_data(X: Any, y: Any, sample_weight: Any) -> dict[str, Any]:
-    metadata = None if sample_weight is None else {"sample_weight": sample_weight}
-    return {"X": X, "y": y, "metadata": metadata}

@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from . import _ops
 from ._arrays import Array, Weights, chunks, even_pieces, piece_room, to_numpy
 from ._base import StoredEstimator
-from ._device import check_device, move, move_weights
+from ._device import check_device, device_name, move, move_weights
 from ._memory import check_memory
 from ._progress import Progress
 from ._threads import in_threads
@@ -38,6 +38,14 @@ class FittedModel(StoredEstimator, metaclass=ABCMeta):
     def _model(self) -> Any:
         """Build the mathematics from fitted state. It needs no valid parameter."""
 
+    @property
+    def _device(self) -> str | None:
+        return device_name(self.device)
+
+    def __getstate__(self) -> dict[str, Any]:
+        # As a string, the device loads without PyTorch.
+        return {**super().__getstate__(), "device": self._device}
+
     def _is_fitted(self) -> bool:
         return hasattr(self, "_state")
 
@@ -62,7 +70,7 @@ class FittedModel(StoredEstimator, metaclass=ABCMeta):
 
         X may hold just the first of the fitted columns, as the x half of pairs does.
         """
-        check_device(device := self.device)
+        check_device(device := self._device)
         (n_rows, width), dtype = X.shape, result_dtype(X.dtype)
         weights, out = self._weights(dtype, device), np.empty(0)
         offset, scale = (

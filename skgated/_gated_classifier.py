@@ -1,11 +1,11 @@
 """The scikit-learn side of a gated softmax model: labels, and what it predicts."""
 
 import math
+import warnings
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import ClassifierMixin
-from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets, unique_labels
 from sklearn.utils.validation import check_is_fitted
@@ -62,7 +62,13 @@ class GatedClassifier(ClassifierMixin, SoftmaxEstimator):
         self : object
             The fitted classifier.
         """
-        resume, given = self.warm_start and self._is_fitted(), (X, y, sample_weight)
+        resume = self.warm_start and self._is_fitted()
+        given = {"X": X, "y": y, "sample_weight": sample_weight}
+        given |= {
+            "X_val": X_val,
+            "y_val": y_val,
+            "sample_weight_val": sample_weight_val,
+        }
         X, y = self._validate(X, y, reset=not resume)
         weight = self._check_weights(sample_weight, X)
         by_class = self._prepare_labels(y, weight, resume=resume)
@@ -109,7 +115,8 @@ class GatedClassifier(ClassifierMixin, SoftmaxEstimator):
         self : object
             The updated classifier.
         """
-        resume, given = self._is_fitted(), (X, y, sample_weight)
+        resume = self._is_fitted()
+        given = {"X": X, "y": y, "sample_weight": sample_weight}
         if self.class_weight == "balanced":
             raise ValueError(
                 "class_weight='balanced' needs all labels at once, so partial_fit "
@@ -321,9 +328,18 @@ class GatedClassifier(ClassifierMixin, SoftmaxEstimator):
         return np.broadcast_to(self._encode(target.ravel(), "target"), X.shape[:1])
 
     def _class_weights(self) -> Array:
-        by_class = compute_class_weight(
-            self.class_weight, classes=self.classes_, y=self.classes_
-        )
+        requested, labels = self.class_weight or {}, self.classes_.tolist()
+        # As in scikit-learn, the key 1 also stands for the label "1".
+        given = {str(key): value for key, value in requested.items()} | requested
+        unknown = [k for k in requested if k not in labels and str(k) not in labels]
+        if unknown and any(label not in given for label in labels):
+            warnings.warn(
+                f"class_weight has the keys {unknown}, which are not among the classes "
+                f"{labels[:10]}. They are ignored, which is right if these rows lack "
+                "those classes. Otherwise, correct the keys.",
+                stacklevel=6,
+            )
+        by_class = np.array([given.get(label, 1.0) for label in labels], float)
         if not np.all((by_class >= 0) & np.isfinite(by_class)):
             raise ValueError(
                 f"class_weight must be finite and not negative: {self.class_weight}."

@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_array, check_is_fitted
 from ._arrays import Array, Constant, Weights
 from ._autoencoder import GatedAutoencoder
 from ._base import public
-from ._device import move
+from ._device import TorchDevice, move
 from ._fitted import INPUT_DTYPES, result_dtype
 from ._models.inputs import Inputs
 from ._models.noise import Corruption
@@ -24,6 +24,7 @@ from ._training.optimizers import State
 from ._training.rows import Rows
 from ._training.scaling import Columns
 from ._training.solvers import SCIPY_METHODS
+from ._validation import warn_if_unjoined_pairs
 
 _FILTERS = "x_filters", "y_filters"
 _N_REFERENCES = 16
@@ -111,7 +112,7 @@ class RelationalAutoencoder(GatedAutoencoder):
         updates is checked in parts, and each part counts.
     warm_start : bool, default=False
         Make `fit` continue from the fitted weights, with a new schedule or solver.
-    device : str or None, default=None
+    device : str, torch.device or None, default=None
         A PyTorch device to compute on, such as "cuda". None uses NumPy and compiled
         kernels. Fitted attributes are NumPy arrays either way.
     random_state : int, RandomState instance or None, default=None
@@ -200,7 +201,7 @@ class RelationalAutoencoder(GatedAutoencoder):
         validation_fraction: float | str = "auto",
         n_iter_no_change: int = 10,
         warm_start: bool = False,
-        device: str | None = None,
+        device: str | TorchDevice | None = None,
         random_state: int | np.random.RandomState | None = None,
         verbose: int = 0,
     ) -> None:
@@ -298,6 +299,9 @@ class RelationalAutoencoder(GatedAutoencoder):
         relatedness = partial(self._model().relatedness, references=references)
         return self._map_rows(relatedness, X)
 
+    def _check_ignored_y(self, X: Any, y: Any) -> None:
+        warn_if_unjoined_pairs(self, X, y)
+
     def _check_x(self, x: Any) -> Array:
         if hasattr(x, "columns") and hasattr(self, "feature_names_in_"):
             # make_pairs marks the names of x with a prefix.
@@ -393,7 +397,7 @@ class RelationalAutoencoder(GatedAutoencoder):
         # Lengths of 1 / (a column's typical size) give responses of about 1.
         length = (2 * width) ** 0.5 / Inputs(**self._inputs).spread
         for name, start in zip(_FILTERS, quadrature_filters(basis), strict=True):
-            state.weights[name][: len(start)] = move(length * start, self.device)
+            state.weights[name][: len(start)] = move(length * start, self._device)
 
     def _model(self) -> Relational:
         inputs, loss = Inputs(**self._inputs), LOSSES[self.loss_]

@@ -99,4 +99,4 @@ class SoftmaxEstimator(GatedEstimator):
         state.moments = []
         sample = rows.sample(2000, state.seed).chunks(model.row_size)
         offsets = model.class_offsets(move_weights(state.weights, rows.dtype), sample)
-        state.weights["class_bias"] += move(offsets, self.device)
+        state.weights["class_bias"] += move(offsets, self._device)

@@ -77,6 +77,8 @@ def fit(
     with client.as_current():
         X = X.compute_chunk_sizes() if np.isnan(X.shape).any() else X
         X = X.rechunk(dict.fromkeys(range(1, X.ndim), -1))
+        if not is_classifier(estimator):
+            estimator._check_ignored_y(X, y)
         y = _beside(X, y if is_classifier(estimator) else 0, "y", da)
         weight = 1.0 if sample_weight is None else sample_weight
         weight = _beside(X, weight, "sample_weight", da)

@@ -6,6 +6,7 @@ from numbers import Real
 from typing import Any, Self
 
 import numpy as np
+from narwhals.dependencies import is_pandas_dataframe, is_polars_dataframe
 from scipy import sparse
 from sklearn.base import OneToOneFeatureMixin, TransformerMixin, clone
 from sklearn.utils import Tags, check_array, gen_batches, get_tags
@@ -13,13 +14,8 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from skgated._base import StoredEstimator, fit_method
-from skgated._sklearn import (
-    HasMethods,
-    Interval,
-    check_feature_names_in,
-    is_pandas_df,
-    is_polars_df,
-)
+from skgated._sklearn import HasMethods, Interval
+from skgated._validation import warn_if_unjoined_pairs
 
 __all__ = ["ContrastNormalizer", "PairTransformer", "make_pairs"]
 
@@ -60,7 +56,7 @@ def make_pairs(x: Any, y: Any) -> Any:
     >>> make_pairs(video[:-1], video[1:]).shape
     (9, 32)
     """
-    if all(is_pandas_df(part) or is_polars_df(part) for part in (x, y)):
+    if all(is_pandas_dataframe(part) or is_polars_dataframe(part) for part in (x, y)):
         _check_same_length(x, y)
         return _join_frames(x, y)
     x, y = (
@@ -81,7 +77,7 @@ def _check_same_length(x: Any, y: Any) -> None:
 
 def _join_frames(x: Any, y: Any) -> Any:
     """Join two data frames, with the columns of `y` in the order of those of `x`."""
-    if is_pandas_df(x) != is_pandas_df(y):
+    if is_pandas_dataframe(x) != is_pandas_dataframe(y):
         raise TypeError(
             "One of x and y is a pandas data frame and the other a polars one. "
             "Convert one to the other's type."
@@ -99,7 +95,7 @@ def _join_frames(x: Any, y: Any) -> Any:
             f"only y has {only_y}. Give both the same names, or pass arrays "
             "(x.to_numpy(), y.to_numpy()) to join the columns as they are."
         )
-    if is_pandas_df(x):
+    if is_pandas_dataframe(x):
         y = y.set_axis(x.index)  # or pandas would match the rows by label
     return type(x)(
         {f"x_{name}": x[name] for name in x.columns}
@@ -188,6 +184,7 @@ class PairTransformer(TransformerMixin, StoredEstimator):
         self : object
             The fitted transformer.
         """
+        warn_if_unjoined_pairs(self, X, y)
         X = validate_data(self, X, ensure_min_features=2, **_ANY_VALUES)
         if X.shape[1] % 2:
             warnings.warn(
@@ -263,7 +260,8 @@ class PairTransformer(TransformerMixin, StoredEstimator):
             they would otherwise clash.
         """
         check_is_fitted(self)
-        x, y, *odd = _split(check_feature_names_in(self, input_features))
+        names = OneToOneFeatureMixin.get_feature_names_out(self, input_features)
+        x, y, *odd = _split(names)
         # A frozen transformer may have names of its own, and then accepts no others.
         if hasattr(self.transformer_, "feature_names_in_"):
             x = y = None

@@ -8,7 +8,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import clone, config_context
 from sklearn.base import is_classifier
-from sklearn.callback import ProgressBar, ScoringMonitor
+from sklearn.callback import FitCallback, ProgressBar, ScoringMonitor
 from sklearn.linear_model import RidgeClassifier
 from sklearn.metrics import check_scoring
 from sklearn.model_selection import GridSearchCV, KFold
@@ -18,10 +18,12 @@ from sklearn.preprocessing import StandardScaler
 from skgated import GatedSoftmaxClassifier
 
 each_solver = pytest.mark.parametrize("solver", ["adam", "lbfgs", "cg"])
+# Since scikit-learn 1.10, callbacks request metadata as estimators do.
+ROUTES = hasattr(FitCallback, "get_metadata_routing")
 EPOCH = ["begin epoch", "end epoch"]
 
 
-class Recorder:
+class Recorder(FitCallback):
     """Notes every hook, keeps each epoch's model, and may stop the fit."""
 
     def __init__(self, stop_after=None):
@@ -52,8 +54,13 @@ def own_score(estimator, X, y):
     return estimator.score(X, y)
 
 
+def make_monitor(scorer):
+    return ScoringMonitor(**{"scoring_train" if ROUTES else "scoring": {"own": scorer}})
+
+
 def epoch_scores(log):
-    return [row["own"] for row in log.data if row["task_name"] == "epoch"]
+    rows = log.train_scores if ROUTES else log.data
+    return [row["own"] for row in rows if row["task_name"] == "epoch"]
 
 
 @pytest.fixture
@@ -72,7 +79,7 @@ def routing():
 def test_callbacks_follow_the_fit_and_leave_it_alone(estimator, frame, output, solver):
     X, y = frame
     plain = clone(estimator.set_params(solver=solver, tol=None)).fit(X, y)
-    recorder, monitor = Recorder(), ScoringMonitor(scoring={"own": own_score})
+    recorder, monitor = Recorder(), make_monitor(own_score)
     estimator.set_callbacks(recorder, monitor).fit(X, y)
     assert recorder.events == whole_fit(3)
     assert recorder.X is X
@@ -106,7 +113,7 @@ def test_tasks_are_closed_when_no_descent_is_left(table, solver):
 def test_partial_fit_is_a_fit_of_one_epoch(estimator, frame, output):
     X, y = frame
     params = {"classes": ["a", "b", "c"]} if is_classifier(estimator) else {}
-    plain, monitor = clone(estimator), ScoringMonitor(scoring={"own": own_score})
+    plain, monitor = clone(estimator), make_monitor(own_score)
     estimator.set_callbacks(recorder := Recorder(stop_after=1), monitor)
     for model in estimator, plain, estimator, plain:
         model.partial_fit(X, y, **params)
@@ -118,14 +125,43 @@ def test_partial_fit_is_a_fit_of_one_epoch(estimator, frame, output):
 def test_a_scorer_gets_the_weights(estimator, table):
     weight = np.arange(90.0)
     # With weights, scikit-learn takes only its own scorers, not plain functions.
-    monitor = ScoringMonitor(scoring={"own": check_scoring(estimator)})
+    monitor = make_monitor(check_scoring(clone(estimator)))
     estimator.set_callbacks(monitor).fit(*table, sample_weight=weight)
     assert epoch_scores(monitor.get_logs())[-1] == estimator.score(*table, weight)
 
 
+def test_weights_under_routing_need_no_callback(estimator, table, output, routing):
+    (X, y), weight = table, np.arange(90.0)
+    with config_context(enable_metadata_routing=False):
+        expected = clone(estimator).fit(X, y, weight).partial_fit(X, y)
+    for callbacks in [], [Recorder()]:
+        estimator.set_callbacks(*callbacks).fit(X, y, sample_weight=weight)
+        estimator.partial_fit(X, y, sample_weight=np.ones(90))
+        assert_array_equal(output(estimator, X), output(expected, X))
+
+
+@pytest.mark.skipif(not ROUTES, reason="needs scikit-learn 1.10")
+def test_callbacks_get_the_metadata_that_they_request(estimator, table, routing):
+    class Weighing(FitCallback):
+        def on_fit_task_end(self, estimator, context, *, sample_weight=None):
+            self.weight = sample_weight
+
+    (X, y), weight = table, np.arange(90.0)
+    weighing = Weighing().set_on_fit_task_end_request(sample_weight=True)
+    monitor = ScoringMonitor(scoring_val={"own": own_score})
+    y_val = y[:30] if is_classifier(estimator) else None
+    estimator.set_callbacks(weighing, monitor)
+    estimator.fit(X, y, weight, X_val=X[:30], y_val=y_val)
+    assert weighing.weight is weight
+    scores = [row["own"] for row in monitor.get_logs().val_scores]
+    assert scores[-1] == estimator.score(X[:30], y_val)
+    estimator.partial_fit(X, y, sample_weight=(other := weight + 1))
+    assert weighing.weight is other
+
+
 def test_an_autoencoder_is_scored_without_labels(estimator, table):
     X, y = table
-    monitor = ScoringMonitor(scoring={"own": own_score})
+    monitor = make_monitor(own_score)
     estimator.set_callbacks(monitor).fit(X, y if is_classifier(estimator) else None)
     assert epoch_scores(monitor.get_logs())[-1] == estimator.score(X, y)
 
@@ -192,14 +228,12 @@ def test_search(estimator, frame, n_jobs, capsys, monkeypatch):
     pytest.importorskip("rich")
     monkeypatch.setenv("COLUMNS", "200")
 
-    class Stop:  # Workers cannot import this file, and local classes travel whole.
-        def setup(self, estimator, context): ...
-        def teardown(self, estimator, context): ...
-        def on_fit_task_begin(self, estimator, context): ...
+    # Workers cannot import this file, and local classes travel whole.
+    class Stop(FitCallback):
         def on_fit_task_end(self, estimator, context):
             return context.task_id == 1
 
-    monitor = ScoringMonitor(scoring={"own": lambda model, X, y: model.score(X, y)})
+    monitor = make_monitor(lambda model, X, y: model.score(X, y))
     estimator.set_params(tol=None).set_callbacks(monitor, Stop())
     grid = {"solver": ["adam", "lbfgs"]}
     search = GridSearchCV(estimator, grid, cv=2, n_jobs=n_jobs, error_score="raise")

@@ -124,6 +124,27 @@ def test_labels_of_any_type_come_back(model, table, labels, wrap):
     assert model.set_params(max_iter=80).fit(X, y).predict(X).tolist() == list(y)
 
 
+@pytest.mark.parametrize(
+    ("labels", "key"),
+    [("012", "1"), ("012", 1), (["0", "01", "1"], "01"), ([0.0, 1.0, 2.0], 1)],
+)
+def test_class_weights_find_their_labels(model, table, labels, key):
+    X, y = table
+    expected = clone(model).set_params(class_weight={1: 4}).fit(X, y)
+    model.set_params(class_weight={key: 4}).fit(X, np.array([*labels])[y])
+    assert_array_equal(model.predict_proba(X), expected.predict_proba(X))
+
+
+def test_a_class_weight_for_an_absent_class_is_ignored_with_a_warning(model, table):
+    X, y = table
+    expected = clone(model).set_params(class_weight={1: 4}).fit(X, y)
+    with pytest.warns(UserWarning, match=r"keys \[7\], which are not among"):
+        model.set_params(class_weight={1: 4, 7: 5}).fit(X, y)
+    assert_array_equal(model.predict_proba(X), expected.predict_proba(X))
+    model.set_params(class_weight={0: 1, 1: 4, 2: 1, 7: 5}).fit(X, y)  # No doubt here.
+    assert_array_equal(model.predict_proba(X), expected.predict_proba(X))
+
+
 def test_class_weights_equal_sample_weights(model, table):
     X, y = table
     by_class = clone(model).set_params(class_weight={1: 4}).fit(X, y)

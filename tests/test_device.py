@@ -13,6 +13,7 @@ from skgated import (
     GatedSoftmaxClassifier,
     RelationalAutoencoder,
 )
+from skgated._device import move
 from skgated._training import rows
 
 torch = pytest.importorskip("torch")
@@ -144,3 +145,17 @@ def test_a_missing_device_is_named_in_a_short_message(estimator, table, missing)
     message = rf"'{missing}' is not available: .{{1,300}}\. Choose .*device=None"
     with pytest.raises(ValueError, match=message):
         estimator.set_params(device=missing).fit(*table)
+
+
+def test_a_torch_device_serves_as_its_name_does(estimator, table, output, device):
+    expected = clone(estimator).set_params(device=device).fit(*table)
+    estimator.set_params(device=torch.device(device)).fit(*table)
+    assert_allclose(output(estimator, table[0]), output(expected, table[0]), atol=1e-5)
+    assert clone(estimator).device == torch.device(device)
+    assert b"torch" not in pickle.dumps(estimator)
+
+
+@pytest.mark.parametrize(("name", "waits"), [("cuda:1", False), ("mps", True)])
+def test_only_cuda_is_sent_temporaries_without_waiting(name, waits, monkeypatch):
+    monkeypatch.setattr(torch.Tensor, "to", lambda *args, non_blocking: non_blocking)
+    assert move(np.zeros(3), name) is not waits

@@ -12,6 +12,7 @@ from distributed import Client, LocalCluster
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.base import clone
+from sklearn.callback import FitCallback
 from sklearn.model_selection import GridSearchCV
 
 from skgated import (
@@ -156,11 +157,7 @@ def test_dask_mls_wrappers(client, model, digits):
 def test_a_fit_survives_the_loss_of_a_worker(client, model, digits, sorted_digits):
     victim = next(iter(client.nthreads()))
 
-    class Crash:
-        def setup(self, estimator, context): ...
-        def teardown(self, estimator, context): ...
-        def on_fit_task_begin(self, estimator, context): ...
-
+    class Crash(FitCallback):
         def on_fit_task_end(self, estimator, context):
             if context.task_id == 1:
                 os.kill(client.run(os.getpid, workers=[victim])[victim], 9)

@@ -66,7 +66,7 @@ def test_float32_is_stored_as_float32(estimator, table):
 
 @pytest.mark.filterwarnings("ignore:.*Autoencoder (has|explains)")
 def test_sparse_rows_are_never_dense_all_at_once(estimator, table, output):
-    X = sparse.random_array((10_000, 3000), density=1e-3, format="csr", rng=0)
+    X = sparse.random_array((10_000, 3000), density=1e-3, format="csr", random_state=0)
     estimator.set_params(max_iter=1).fit(*table)  # Compiling takes memory too.
     tracemalloc.start()
     output(estimator.fit(X, np.arange(10_000) % 2), X)

@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from scipy import sparse
 from scipy.special import expit
 from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression
@@ -11,7 +12,7 @@ from sklearn.pipeline import Pipeline
 
 from skgated import RelationalAutoencoder
 from skgated.datasets import make_shifted_dots
-from skgated.preprocessing import make_pairs
+from skgated.preprocessing import ContrastNormalizer, PairTransformer, make_pairs
 
 
 def dots(n_pairs, seed, **settings):
@@ -23,7 +24,9 @@ def dots(n_pairs, seed, **settings):
 
 
 def readout(model, train, test):
-    classifier = LogisticRegression(C=10, max_iter=2000)
+    classifier = LogisticRegression(max_iter=2000)
+    has_alpha = "alpha" in classifier.get_params()  # Since scikit-learn 1.10.
+    classifier.set_params(**{"alpha": 0.1} if has_alpha else {"C": 10})
     classifier.fit(model.transform(train[0]), train[1])
     return classifier.score(model.transform(test[0]), test[1])
 
@@ -164,3 +167,24 @@ def test_score_chooses_as_labels_do():
     )
     accuracies = search.fit(pairs, shifts).cv_results_["mean_test_labels"]
     assert accuracies[search.best_index_] > max(0.9, accuracies.max() - 0.02)
+
+
+@pytest.mark.parametrize("form", [np.asarray, np.ndarray.tolist, sparse.csr_array])
+@pytest.mark.parametrize("method", ["fit", "partial_fit", "fit_transform"])
+def test_pairs_passed_as_x_and_y_get_a_warning(method, form, table):
+    X, y = table
+    fit = getattr(RelationalAutoencoder(2, max_iter=1, random_state=0), method)
+    with pytest.warns(UserWarning, match="make_pairs"):
+        fit(form(X), form(X[::-1]))
+    for targets in y, y[:, None], X[:, :2]:  # What a pipeline passes on is fine.
+        fit(X, targets)
+
+
+def test_two_stacks_of_images_get_the_warning_before_the_error():
+    x = np.zeros((10, 4, 4))
+    for model in RelationalAutoencoder(), PairTransformer(ContrastNormalizer()):
+        with (
+            pytest.warns(UserWarning, match="make_pairs"),
+            pytest.raises(ValueError, match="dim 3"),
+        ):
+            model.fit(x, x)

@@ -11,6 +11,8 @@ import numpy as np
 import pytest
 import skops.io
 from numpy.testing import assert_allclose
+from sklearn import clone, config_context
+from sklearn.pipeline import make_pipeline
 
 from skgated import (
     ConvolutionalGatedSoftmaxClassifier,
@@ -61,6 +63,15 @@ def test_stored_models_give_their_outputs_and_train_on(version, file):
         if hasattr(model, "partial_fit"):
             n_iter = model.n_iter_
             assert model.partial_fit(X, y).n_iter_ == n_iter + 1
+
+
+def test_metadata_requests_stored_under_scikit_learn_1_9_still_route(table):
+    model = pickle.loads((STORED / "format-2" / "requests.pickle").read_bytes())
+    (X, y), weight = table, np.arange(90.0)
+    expected = clone(model).fit(X, y, weight).predict_proba(X)
+    with config_context(enable_metadata_routing=True):
+        pipeline = make_pipeline(model).fit(X, y, row_weight=weight)
+    assert_allclose(pipeline.predict_proba(X), expected)
 
 
 def test_a_parameter_that_is_newer_than_the_model_takes_its_default(table):

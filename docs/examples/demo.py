@@ -11,6 +11,8 @@ from skgated import GatedSoftmaxClassifier
 X, y = load_digits(return_X_y=True)
 X_train, X_test, y_train, y_test = train_test_split(X, y, stratify=y, random_state=0)
 
+# scikit-learn 1.10 replaced the C of logistic regression with its inverse, alpha.
+penalty = "alpha" if "alpha" in LogisticRegression().get_params() else "C"
 searches = {
     "gated softmax": (
         [("model", GatedSoftmaxClassifier(random_state=0))],
@@ -22,7 +24,7 @@ searches = {
     ),
     "logistic regression": (
         [("scale", StandardScaler()), ("model", LogisticRegression(max_iter=1000))],
-        {"model__C": [0.1, 1, 10]},
+        {f"model__{penalty}": [0.1, 1, 10]},
     ),
 }
 

@@ -19,6 +19,9 @@ class Listener:
         """Hear that it has ended, and tell whether training should stop."""
         return False
 
+    def end_fit(self) -> None:
+        """Hear that the fit has ended."""
+
 
 @dataclass
 class Monitor:

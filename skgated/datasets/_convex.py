@@ -117,7 +117,7 @@ def _draw_non_convex(n: int, rng: RandomState) -> np.ndarray:
         # Spare candidates make a second round rare.
         is_used = np.arange(4) < rng.randint(2, 5, (n_missing * 9 // 8 + 8, 1))
         parts = np.zeros((*is_used.shape, _SIZE, _SIZE), bool)
-        parts[is_used] = _draw_convex(is_used.sum(), 0.07, 11, rng)
+        parts[is_used] = _draw_convex(int(is_used.sum()), 0.07, 11, rng)
         unions = np.logical_or.reduce(parts, axis=1)
         masks = np.concatenate([masks, unions[_has_gap(unions)][:n_missing]])
     return masks

@@ -211,7 +211,8 @@ def plot_analogies(
         for new, result in zip(tiles[2::4], tiles[3::4], strict=True):
             gain = new.std() / (result.std() or 1)
             result[:] = new.mean() + gain * (result - result.mean())
-        low, high = min(0, pairs.min(), x.min()), max(pairs.max(), x.max())
+        low = np.min([0, pairs.min(), x.min()])
+        high = np.max([pairs.max(), x.max()])
     tiles = (tiles - low) / np.where(high > low, high - low, 1)
     ax = show(mosaic(tiles, 4), ax)
     label_bands(ax.xaxis, ["x", "y", "new x", "new y"], step=tiles.shape[2] + 1, gap=1)

@@ -81,8 +81,8 @@ def plot_search(
         _levels(search, name) for name in _full_names(search, x, y)
     )
 
-    scores = np.asarray(search.cv_results_[key], dtype=float)
-    rounds = search.cv_results_.get("iter", np.zeros(len(scores)))
+    scores = np.asarray(_results(search)[key], dtype=float)
+    rounds = _results(search).get("iter", np.zeros(len(scores)))
     table = np.full((len(y_labels), len(x_labels)), np.nan)
     best = None
     for i in np.lexsort((scores, rounds)):  # The better overwrites the worse.
@@ -108,9 +108,14 @@ def plot_search(
     return ax
 
 
+def _results(search: Any) -> dict[str, Any]:
+    """Since scikit-learn 1.10, a halving search keeps its earlier rounds apart."""
+    return getattr(search, "all_cv_results_", search.cv_results_)
+
+
 def _score_key(search: Any, metric: str | None) -> str:
     prefix = "mean_test_"
-    known = [k.removeprefix(prefix) for k in search.cv_results_ if k.startswith(prefix)]
+    known = [k.removeprefix(prefix) for k in _results(search) if k.startswith(prefix)]
     if metric is None:
         metric = known[0] if len(known) == 1 else search.refit
     if metric not in known:
@@ -120,7 +125,7 @@ def _score_key(search: Any, metric: str | None) -> str:
 
 def _full_names(search: Any, *endings: str) -> list[str]:
     """Find the parameter for each ending: among the searched ones, then the others."""
-    searched = sorted(set().union(*search.cv_results_["params"]))
+    searched = sorted(set().union(*_results(search)["params"]))
     names = []
     for ending in endings:
         for pool in searched, search.estimator.get_params():
@@ -147,7 +152,7 @@ def _full_names(search: Any, *endings: str) -> list[str]:
 def _levels(search: Any, name: str) -> tuple[list[int], list[str]]:
     """Return each candidate's position on a parameter's axis, and the axis's labels."""
     values = []
-    for params in search.cv_results_["params"]:
+    for params in _results(search)["params"]:
         if name not in params:  # The candidate may have replaced a whole step.
             candidate = clone(search.estimator).set_params(**clone(params, safe=False))
             params = candidate.get_params()

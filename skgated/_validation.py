@@ -1,0 +1,58 @@
+"""Checks of arguments that several estimators share."""
+
+import math
+import warnings
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from sklearn.utils import check_array
+
+
+def check_sample_weight(
+    sample_weight: Any, n_samples: int, allow_all_zero: bool = False
+) -> np.ndarray:
+    """Return a non-negative float64 weight for each row."""
+    if sample_weight is None:
+        return np.ones(n_samples)
+    if isinstance(sample_weight, Real):
+        sample_weight = np.full(n_samples, sample_weight)
+    weight = check_array(
+        sample_weight,
+        dtype=np.float64,
+        order="C",
+        ensure_2d=False,
+        ensure_non_negative=True,
+        input_name="sample_weight",
+    )
+    if weight.shape != (n_samples,):
+        raise ValueError(
+            f"sample_weight has the shape {weight.shape}, expected {(n_samples,)}. "
+            "Give one weight for each row."
+        )
+    if not (allow_all_zero or weight.any()):
+        raise ValueError("Every sample weight is zero. Make at least one positive.")
+    return weight
+
+
+def warn_if_unjoined_pairs(estimator: Any, X: Any, y: Any) -> None:
+    """Warn if `y`, which an estimator of pairs ignores, holds images like those of X.
+
+    Labels and a few regression targets, which a pipeline passes on, are not images.
+    """
+    y_shape = _sample_shape(y)
+    if not y_shape:
+        return
+    if len(y_shape) > 1 or y_shape[0] == math.prod(_sample_shape(X)) > 1:
+        warnings.warn(
+            f"{type(estimator).__name__} ignores y, and takes the two halves of each "
+            "row of X as a pair, but y looks like the second members of your pairs. "
+            "If it is, pass skgated.preprocessing.make_pairs(x, y) as X.",
+            stacklevel=4,
+        )
+
+
+def _sample_shape(data: Any) -> tuple[int, ...]:
+    if hasattr(data, "shape"):
+        return tuple(data.shape[1:])
+    return np.shape(data[0]) if isinstance(data, list | tuple) and data else ()
