@@ -11,7 +11,7 @@ from sklearn.base import clone
 from threadpoolctl import threadpool_limits
 
 from skgated import GatedSoftmaxClassifier, distributed
-from skgated._training.shards import LOCAL_STEPS
+from skgated._training.dask import LOCAL_STEPS
 
 from . import problems
 from .report import header, row, run_parts, timed

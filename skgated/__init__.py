@@ -1,9 +1,9 @@
 """Gated softmax classifiers and gated autoencoders for scikit-learn."""
 
-from ._classifier import GatedSoftmaxClassifier
-from ._convolutional import ConvolutionalGatedSoftmaxClassifier
-from ._mean_covariance import MeanCovarianceAutoencoder
-from ._relational import RelationalAutoencoder
+from ._estimators.convolutional import ConvolutionalGatedSoftmaxClassifier
+from ._estimators.gated_softmax import GatedSoftmaxClassifier
+from ._estimators.mean_covariance import MeanCovarianceAutoencoder
+from ._estimators.relational import RelationalAutoencoder
 
 __all__ = [
     "ConvolutionalGatedSoftmaxClassifier",

@@ -6,12 +6,12 @@ from typing import Any, TypeVar
 import numpy as np
 from sklearn.base import is_classifier
 
-from ._base import fit_method
-from ._estimator import GatedEstimator
-from ._extras import import_extra
-from ._sklearn import with_callbacks
-from ._training.rows import Rows
-from ._training.shards import Shards, deal, join
+from ._data.dataset import Rows
+from ._estimators.base import GatedEstimator
+from ._training.dask import Shards, deal, join
+from ._utils.optional import import_extra
+from ._utils.persistence import fit_method
+from ._utils.sklearn_compat import with_callbacks
 
 __all__ = ["fit"]
 

@@ -14,7 +14,7 @@ from scipy import sparse
 from sklearn.base import is_classifier
 from sklearn.utils.validation import check_is_fitted
 
-from ._extras import import_extra
+from ._utils.optional import import_extra
 
 __all__ = ["register_converters", "to_onnx"]
 

@@ -13,9 +13,9 @@ from sklearn.utils import Tags, check_array, gen_batches, get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from skgated._base import StoredEstimator, fit_method
-from skgated._sklearn import HasMethods, Interval
-from skgated._validation import warn_if_unjoined_pairs
+from skgated._utils.persistence import StoredEstimator, fit_method
+from skgated._utils.sklearn_compat import HasMethods, Interval
+from skgated._utils.validation import warn_if_unjoined_pairs
 
 __all__ = ["ContrastNormalizer", "PairTransformer", "make_pairs"]
 

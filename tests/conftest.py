@@ -8,6 +8,8 @@ from skgated import (
     MeanCovarianceAutoencoder,
     RelationalAutoencoder,
 )
+from skgated._data.dataset import Rows
+from skgated._data.inputs import Inputs
 
 SMALL = {
     "factored": lambda: GatedSoftmaxClassifier(6, pretrain_steps=5),
@@ -48,3 +50,43 @@ def digits():
     """Training and test halves of the digits: X, y, X_test, y_test."""
     X, y = load_digits(return_X_y=True)
     return X[::2], y[::2], X[1::2], y[1::2]
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+@pytest.fixture(params=[None, "mask", "gaussian", "flip"])
+def corruption(request):
+    return request.param
+
+
+@pytest.fixture
+def centre():
+    """Turn values in [0, 1] into centred rows and their `Inputs`."""
+
+    def convert(values):
+        mean = values.mean(axis=0)
+        return values - mean, Inputs(low=-mean, high=1 - mean, std=values.std(axis=0))
+
+    return convert
+
+
+@pytest.fixture
+def make_rows():
+    """Wrap X. By default y numbers the rows, so that batches can be traced."""
+
+    def make(X, **changes):
+        n_rows, n_features = X.shape
+        settings = {
+            "y": np.arange(n_rows),
+            "weight": np.ones(n_rows),
+            "index": np.arange(n_rows),
+            "offset": np.zeros(n_features),
+            "scale": np.ones(n_features),
+            "dtype": np.float64,
+        }
+        return Rows(X, **settings | changes)
+
+    return make

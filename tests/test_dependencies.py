@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 import skgated
-from skgated._extras import import_extra
+from skgated._utils.optional import import_extra
 
 PACKAGE = Path(skgated.__file__).parent
 DISTRIBUTIONS = {"sklearn": "scikit-learn"}

@@ -20,7 +20,7 @@ from skgated import (
     MeanCovarianceAutoencoder,
     RelationalAutoencoder,
 )
-from skgated._base import FORMAT_VERSION
+from skgated._utils.persistence import FORMAT_VERSION
 from skgated.feature_extraction import BagOfWarps, PatchEncoder
 from skgated.preprocessing import ContrastNormalizer, PairTransformer
 

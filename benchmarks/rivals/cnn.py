@@ -8,7 +8,7 @@ import torch
 from sklearn.base import BaseEstimator, ClassifierMixin
 from torch import nn
 
-from skgated._models.noise import Noise
+from skgated._data.random import Noise
 
 from .recipe import schedule
 

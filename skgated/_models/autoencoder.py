@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from .._arrays import Array, Weights, namespace
+from .._data.random import Corruption
+from .._utils.arrays import Array, Weights, namespace
+from .base import Objective
 from .gating import Gating
-from .noise import Corruption
-from .protocol import Objective
-from .reconstruction import Loss
+from .losses import Loss
 
 _N_FOLDS = 4
 

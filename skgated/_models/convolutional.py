@@ -19,11 +19,11 @@ from typing import NamedTuple
 import numpy as np
 
 from .. import _ops
-from .._arrays import Array, Constant, Weights, log_softmax, namespace, row_major
-from .augmentation import Augmentation
+from .._data.augmentation import Augmentation
+from .._data.random import Noise
+from .._utils.arrays import Array, Constant, Weights, log_softmax, namespace, row_major
+from .base import Batch
 from .gated_softmax import Factored, GatedSoftmax, Unfactored
-from .noise import Noise
-from .protocol import Batch
 
 _FILTERS = {"filters", "tensor"}
 _BY_REGION = "region_offsets", "region_gains"

@@ -15,10 +15,10 @@ import numpy as np
 from scipy import optimize
 
 from .. import _ops
-from .._arrays import Array, Weights, log_softmax, namespace
-from .inputs import Inputs
-from .noise import Corruption, Noise
-from .protocol import Batch, Objective
+from .._data.inputs import Inputs
+from .._data.random import Corruption, Noise
+from .._utils.arrays import Array, Weights, log_softmax, namespace
+from .base import Batch, Objective
 
 
 @dataclass(frozen=True)

@@ -13,8 +13,8 @@ from typing import NamedTuple
 import numpy as np
 
 from .. import _ops
-from .._arrays import Array, Weights, namespace, project
-from .inputs import Inputs
+from .._data.inputs import Inputs
+from .._utils.arrays import Array, Weights, namespace, project
 from .topography import neighborhoods
 
 

@@ -9,11 +9,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from .. import _ops
-from .._arrays import Array, Weights, namespace
+from .._data.random import Noise
+from .._utils.arrays import Array, Weights, namespace
 from .autoencoder import Autoencoder
+from .base import Batch
 from .gating import Trace
-from .noise import Noise
-from .protocol import Batch
 
 
 @dataclass(frozen=True)

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._arrays import Array, Constant, Weights, namespace
+from .._data.inputs import Inputs
+from .._data.random import Noise
+from .._utils.arrays import Array, Constant, Weights, namespace
 from .autoencoder import Autoencoder
-from .inputs import Inputs
-from .noise import Noise
-from .protocol import Batch
-from .reconstruction import Loss, SquaredError
+from .base import Batch
+from .losses import Loss, SquaredError
 
 _BIASES = "x_bias", "y_bias"
 _N_MISMATCHES = 5

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from .._arrays import Array
+from .._utils.arrays import Array
 
 
 def neighborhoods(n_hidden: int, n_factors: int, n_dimensions: int) -> Array:

@@ -2,10 +2,10 @@
 
 from typing import Any, NoReturn
 
-from .._classifier import GatedSoftmaxClassifier
-from .._convolutional import ConvolutionalGatedSoftmaxClassifier
-from .._mean_covariance import MeanCovarianceAutoencoder
-from .._relational import RelationalAutoencoder
+from .._estimators.convolutional import ConvolutionalGatedSoftmaxClassifier
+from .._estimators.gated_softmax import GatedSoftmaxClassifier
+from .._estimators.mean_covariance import MeanCovarianceAutoencoder
+from .._estimators.relational import RelationalAutoencoder
 from ..feature_extraction import BagOfWarps, PatchEncoder
 from ..preprocessing import ContrastNormalizer
 from . import forward

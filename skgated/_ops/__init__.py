@@ -15,7 +15,7 @@ from typing import Any, TypeVar, cast
 
 import numpy as np
 
-from .._threads import run_to_completion
+from .._utils.parallel import run_to_completion
 from . import plain
 
 _Operation = TypeVar("_Operation", bound=Callable[..., Any])

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from .._arrays import Array
-from ._jit import cos_sin_pi, exp_tail, inlined, kernel, log
+from .._utils.arrays import Array
+from .jit import cos_sin_pi, exp_tail, inlined, kernel, log
 
 # float32 constants keep float32 loops in float32, and are exact in float64 ones.
 _ZERO, _ONE = np.float32(0), np.float32(1)

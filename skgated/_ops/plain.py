@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from .._arrays import Array, namespace, widest_float
+from .._utils.arrays import Array, namespace, widest_float
 
 
 def rescale(x: Array, offset: Array, scale: Array, dtype: Any) -> Array:

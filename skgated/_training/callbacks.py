@@ -6,7 +6,7 @@ from typing import Any
 from sklearn import get_config
 from sklearn.utils.metadata_routing import MetadataRouter, process_routing
 
-from .._sklearn import CallbackSupportMixin
+from .._utils.sklearn_compat import CallbackSupportMixin
 from .monitor import Listener
 
 

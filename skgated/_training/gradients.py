@@ -4,10 +4,10 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from .._arrays import Array, Weights, chunks, even_pieces, piece_room
-from .._models.noise import Noise
-from .._models.protocol import Batch, Objective
-from .._threads import in_threads
+from .._data.random import Noise
+from .._models.base import Batch, Objective
+from .._utils.arrays import Array, Weights, chunks, even_pieces, piece_room
+from .._utils.parallel import in_threads
 
 
 def add_up(parts: Iterable[tuple[Array, Weights]]) -> tuple[Array, Weights]:

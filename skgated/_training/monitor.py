@@ -5,8 +5,8 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from .._arrays import Weights, namespace
-from .._progress import Progress
+from .._utils.arrays import Weights, namespace
+from .._utils.progress import Progress
 
 
 class Listener:

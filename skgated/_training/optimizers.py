@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import ClassVar
 
 from .. import _ops
-from .._arrays import Array, Weights
+from .._utils.arrays import Array, Weights
 
 
 @dataclass

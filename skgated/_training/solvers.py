@@ -11,14 +11,14 @@ from functools import partial
 import numpy as np
 from scipy import optimize
 
-from .._arrays import Array, Weights, namespace, to_numpy, zeros_like
-from .._device import move_weights
-from .._models.noise import Noise
-from .._models.protocol import Batch, Objective, is_penalized
+from .._data.dataset import Rows
+from .._data.random import Noise
+from .._models.base import Batch, Objective, is_penalized
+from .._utils.arrays import Array, Weights, namespace, to_numpy, zeros_like
+from .._utils.device import move_weights
 from .gradients import batch_gradient
 from .monitor import Clock, Monitor
 from .optimizers import Adam, Momentum, State
-from .rows import Rows
 
 SCIPY_METHODS = {"lbfgs": "L-BFGS-B", "cg": "CG"}
 # The share of a schedule over which the rate rises from zero.

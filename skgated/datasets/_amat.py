@@ -11,7 +11,7 @@ from typing import IO
 
 import numpy as np
 
-from skgated._sklearn import validate_params
+from skgated._utils.sklearn_compat import validate_params
 from skgated.datasets._download import show_progress
 
 # Characters parsed at a time, which bounds the temporary memory.

@@ -8,8 +8,8 @@ from numpy.random import RandomState
 from scipy.fft import irfft2, rfft2
 from sklearn.utils import check_random_state, gen_batches
 
-from skgated._memory import check_memory
-from skgated._sklearn import Interval, validate_params
+from skgated._utils.memory import check_memory
+from skgated._utils.sklearn_compat import Interval, validate_params
 
 _SIZE = 28
 

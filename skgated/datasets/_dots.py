@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_random_state, gen_batches
 
-from skgated._memory import check_memory
-from skgated._sklearn import Interval, validate_params
+from skgated._utils.memory import check_memory
+from skgated._utils.sklearn_compat import Interval, validate_params
 
 # Pixels made at a time, which bounds the temporary memory.
 _BLOCK_SIZE = 2**18

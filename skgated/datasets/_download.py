@@ -13,7 +13,7 @@ from urllib.request import urlopen
 
 from sklearn.datasets import get_data_home
 
-from skgated._progress import Progress
+from skgated._utils.progress import Progress
 
 # Seconds for which a server may stay silent. A slow download may take any time.
 TIMEOUT = 30.0

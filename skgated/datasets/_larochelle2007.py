@@ -10,8 +10,8 @@ from zipfile import ZipFile
 import numpy as np
 from sklearn.utils import Bunch
 
-from skgated._progress import Progress
-from skgated._sklearn import Interval, StrOptions, validate_params
+from skgated._utils.progress import Progress
+from skgated._utils.sklearn_compat import Interval, StrOptions, validate_params
 from skgated.datasets._amat import Block, join_blocks, read_blocks
 from skgated.datasets._download import Archive, fetch_archive, show_progress
 

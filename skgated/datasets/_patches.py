@@ -8,8 +8,8 @@ import numpy as np
 from scipy.ndimage import map_coordinates
 from sklearn.utils import assert_all_finite, check_random_state, gen_batches
 
-from skgated._memory import check_memory
-from skgated._sklearn import Interval, StrOptions, validate_params
+from skgated._utils.memory import check_memory
+from skgated._utils.sklearn_compat import Interval, StrOptions, validate_params
 from skgated.datasets._warps import Affine, Discontinuity, Family, Rotation, Translation
 
 # Pixels cut from the images at a time, which bounds the temporary memory.

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.random import RandomState
 from sklearn.utils import check_random_state, gen_batches
 
-from skgated._memory import check_memory
-from skgated._sklearn import Interval, validate_params
+from skgated._utils.memory import check_memory
+from skgated._utils.sklearn_compat import Interval, validate_params
 from skgated.datasets._photographs import check_photographs, draw_patches
 
 _SIZE = 28

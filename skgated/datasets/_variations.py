@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_random_state, gen_batches
 
-from skgated._sklearn import StrOptions, validate_params
+from skgated._utils.sklearn_compat import StrOptions, validate_params
 from skgated.datasets._photographs import check_photographs, draw_patches, to_unit_range
 
 # Pixels rotated at a time, few enough to stay in the processor's cache.

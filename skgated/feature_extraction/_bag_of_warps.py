@@ -13,10 +13,10 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from skgated._base import StoredEstimator, fit_method, public
-from skgated._grid import check_sizes
-from skgated._progress import Progress
-from skgated._sklearn import HasMethods, Interval, StrOptions
+from skgated._utils.patch_grid import check_sizes
+from skgated._utils.persistence import StoredEstimator, fit_method, public
+from skgated._utils.progress import Progress
+from skgated._utils.sklearn_compat import HasMethods, Interval, StrOptions
 from skgated.feature_extraction._encoder import (
     MAX_SEED,
     chunk_rows,

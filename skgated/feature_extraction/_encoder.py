@@ -11,8 +11,8 @@ from sklearn import clone, config_context
 from sklearn.pipeline import Pipeline
 from sklearn.utils.parallel import Parallel, delayed
 
-from skgated._base import StoredEstimator
-from skgated._threads import borrowed_from_blas
+from skgated._utils.parallel import borrowed_from_blas
+from skgated._utils.persistence import StoredEstimator
 
 # Patches and codes of a chunk take 16 MB in float32. The limit on rows allows for
 # encoders that are much wider inside than at either end. Eight threads, each with a

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from skgated._extras import import_extra
-from skgated._grid import Shape, half, patch_view
+from skgated._utils.optional import import_extra
+from skgated._utils.patch_grid import Shape, half, patch_view
 
 # A patch moves if its root mean square change exceeds this part of the frame's standard
 # deviation: above the noise of a camera, and the same on any scale of brightness.

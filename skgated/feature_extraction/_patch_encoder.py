@@ -11,11 +11,18 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.utils import Tags, check_random_state, gen_batches
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from skgated._base import StoredEstimator, fit_method, public
-from skgated._grid import Grid, Shape, check_one_shape, check_sizes, patch_view, pool
-from skgated._memory import check_memory
-from skgated._progress import Progress
-from skgated._sklearn import HasMethods, Interval, StrOptions
+from skgated._utils.memory import check_memory
+from skgated._utils.patch_grid import (
+    Grid,
+    Shape,
+    check_one_shape,
+    check_sizes,
+    patch_view,
+    pool,
+)
+from skgated._utils.persistence import StoredEstimator, fit_method, public
+from skgated._utils.progress import Progress
+from skgated._utils.sklearn_compat import HasMethods, Interval, StrOptions
 from skgated.feature_extraction._encoder import (
     MAX_SEED,
     chunk_rows,

@@ -4,7 +4,7 @@ from threading import Lock
 
 import numpy as np
 
-from skgated._memory import check_memory
+from skgated._utils.memory import check_memory
 
 
 class Reservoir:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from skgated._extras import import_extra
+from skgated._utils.optional import import_extra
 
 
 class Video:

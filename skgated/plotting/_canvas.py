@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from .._arrays import Array
-from .._extras import import_extra
-from .._grid import Shape
+from .._utils.arrays import Array
+from .._utils.optional import import_extra
+from .._utils.patch_grid import Shape
 
 _GAP_COLOR = 0.72, 0.82, 0.92  # No grey image holds it.
 MOST_LABELS = 50  # on an axis

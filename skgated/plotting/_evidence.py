@@ -9,9 +9,9 @@ from scipy import sparse
 from sklearn.base import OneToOneFeatureMixin
 from sklearn.utils.validation import check_is_fitted
 
-from .._arrays import Array
-from .._convolutional import ConvolutionalGatedSoftmaxClassifier
-from .._grid import Grid
+from .._estimators.convolutional import ConvolutionalGatedSoftmaxClassifier
+from .._utils.arrays import Array
+from .._utils.patch_grid import Grid
 from ._canvas import (
     PLAIN,
     get_axes,

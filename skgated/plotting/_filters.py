@@ -8,9 +8,9 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils.validation import check_array
 
-from .._arrays import Array
-from .._grid import Grid, Shape
-from .._sklearn import Interval, validate_params
+from .._utils.arrays import Array
+from .._utils.patch_grid import Grid, Shape
+from .._utils.sklearn_compat import Interval, validate_params
 from ._canvas import (
     MOST_LABELS,
     as_images,

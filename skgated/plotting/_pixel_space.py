@@ -9,11 +9,11 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
-from .._arrays import Array
-from .._convolutional import ConvolutionalGatedSoftmaxClassifier
-from .._estimator import GatedEstimator
-from .._gated_classifier import GatedClassifier
-from .._relational import RelationalAutoencoder
+from .._estimators.base import GatedEstimator
+from .._estimators.base_classifier import GatedClassifier
+from .._estimators.convolutional import ConvolutionalGatedSoftmaxClassifier
+from .._estimators.relational import RelationalAutoencoder
+from .._utils.arrays import Array
 from ..feature_extraction import BagOfWarps, PatchEncoder
 from ..preprocessing import PairTransformer
 

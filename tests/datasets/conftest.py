@@ -3,7 +3,7 @@ from threading import Event, Thread
 
 import pytest
 
-from skgated import _progress
+from skgated._utils import progress
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -43,4 +43,4 @@ def server(monkeypatch):
 @pytest.fixture
 def slow(monkeypatch):
     """Make all work count as slow enough to show its progress."""
-    monkeypatch.setattr(_progress, "_SECONDS_BETWEEN_LINES", -1)
+    monkeypatch.setattr(progress, "_SECONDS_BETWEEN_LINES", -1)

@@ -50,6 +50,6 @@ def test_seed():
 
 
 def test_refuses_what_cannot_fit(monkeypatch):
-    monkeypatch.setattr("skgated._memory.memory_limit", lambda: 1e8)
+    monkeypatch.setattr("skgated._utils.memory.memory_limit", lambda: 1e8)
     with pytest.raises(MemoryError, match="Lower n_samples"):
         make_convex(100_000)

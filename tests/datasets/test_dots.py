@@ -46,6 +46,6 @@ def test_bad_parameters(params, message):
 
 
 def test_refuses_what_cannot_fit(monkeypatch):
-    monkeypatch.setattr("skgated._memory.memory_limit", lambda: 1e8)
+    monkeypatch.setattr("skgated._utils.memory.memory_limit", lambda: 1e8)
     with pytest.raises(MemoryError, match="Lower n_samples"):
         make_shifted_dots(100_000)

@@ -36,7 +36,7 @@ def test_seed(make):
 
 @each_generator
 def test_refuses_what_cannot_fit(make, monkeypatch):
-    monkeypatch.setattr("skgated._memory.memory_limit", lambda: 1e8)
+    monkeypatch.setattr("skgated._utils.memory.memory_limit", lambda: 1e8)
     with pytest.raises(MemoryError, match="Lower n_samples"):
         make(100_000)
 

@@ -21,8 +21,9 @@ from sklearn.random_projection import GaussianRandomProjection
 from sklearn.utils import estimator_checks
 from threadpoolctl import ThreadpoolController
 
-from skgated import MeanCovarianceAutoencoder, _memory
+from skgated import MeanCovarianceAutoencoder
 from skgated._training.monitor import Monitor
+from skgated._utils import memory
 from skgated.feature_extraction import PatchEncoder, _encoder
 
 IDENTITY = FunctionTransformer()
@@ -257,7 +258,7 @@ def test_chunks_shrink_for_a_wide_encoder():
 
 
 def test_refuses_what_cannot_fit_in_memory(monkeypatch):
-    monkeypatch.setattr(_memory, "memory_limit", lambda: 1e9)
+    monkeypatch.setattr(memory, "memory_limit", lambda: 1e9)
     images = np.broadcast_to(np.uint8(0), (60_000, 32, 32, 3))
     model = PatchEncoder(IDENTITY, stride=1, max_patches=10).fit(images)
     with pytest.raises(MemoryError, match=r"28\.8 GB.*pooling"):
@@ -333,7 +334,7 @@ def test_search_and_pickle():
     ],
 )
 def test_fit_transform_refuses_before_training(monkeypatch, encoder, width):
-    monkeypatch.setattr(_memory, "memory_limit", lambda: 1e8)
+    monkeypatch.setattr(memory, "memory_limit", lambda: 1e8)
     monkeypatch.setattr(type(encoder), "fit", lambda *args: pytest.fail("trained"))
     images = np.broadcast_to(np.uint8(0), (60_000, 32, 32, 3))
     model = PatchEncoder(encoder, stride=1, max_patches=10)

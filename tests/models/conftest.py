@@ -3,19 +3,13 @@
 import numpy as np
 import pytest
 
+from skgated._data.random import Corruption, Noise
+from skgated._models.base import Batch
 from skgated._models.gated_softmax import Factored, Unfactored
 from skgated._models.gating import FactoredGating, UnfactoredGating
-from skgated._models.inputs import Inputs
+from skgated._models.losses import LOSSES
 from skgated._models.mean_covariance import MeanCovariance
-from skgated._models.noise import Corruption, Noise
-from skgated._models.protocol import Batch
-from skgated._models.reconstruction import LOSSES
 from skgated._models.relational import Relational
-
-
-@pytest.fixture
-def rng():
-    return np.random.default_rng(0)
 
 
 @pytest.fixture(params=[None, 3], ids=["unfactored", "factored"])
@@ -23,25 +17,9 @@ def n_factors(request):
     return request.param
 
 
-@pytest.fixture(params=[None, "mask", "gaussian", "flip"])
-def corruption(request):
-    return request.param
-
-
 @pytest.fixture(params=list(LOSSES))
 def loss(request):
     return request.param
-
-
-@pytest.fixture
-def centre():
-    """Turn values in [0, 1] into centred rows and their `Inputs`."""
-
-    def convert(values):
-        mean = values.mean(axis=0)
-        return values - mean, Inputs(low=-mean, high=1 - mean, std=values.std(axis=0))
-
-    return convert
 
 
 @pytest.fixture

@@ -6,11 +6,11 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import ndimage, special
 
-from skgated._grid import Grid
-from skgated._models.augmentation import Augmentation
+from skgated._data.augmentation import Augmentation
+from skgated._data.random import Noise
+from skgated._models.base import Batch
 from skgated._models.convolutional import Convolutional
-from skgated._models.noise import Noise
-from skgated._models.protocol import Batch
+from skgated._utils.patch_grid import Grid
 
 REGIONS = np.array([[1, 0, 0], [0.3, 0.7, 0], [0, 0.9, 0.1], [0, 0, 1]])
 

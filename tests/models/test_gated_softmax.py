@@ -5,12 +5,12 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import special
 
-from skgated import _arrays
+from skgated._data.dataset import Rows
+from skgated._data.random import Noise
+from skgated._models.base import Batch
 from skgated._models.gated_softmax import Pretraining
-from skgated._models.noise import Noise
-from skgated._models.protocol import Batch
-from skgated._training.rows import Rows
 from skgated._training.solvers import FullBatchSolver
+from skgated._utils import arrays
 
 both_visibles = pytest.mark.parametrize("bernoulli", [True, False])
 
@@ -145,7 +145,7 @@ def test_full_batch_gradient_with_penalty_and_chunks(
 ):
     model, weights, (x, y, weight) = problem(corruption=corruption)
     rows = Rows(x, y, weight, np.arange(7), np.zeros(5), np.ones(5), np.float64)
-    monkeypatch.setattr(_arrays, "CHUNK_SIZE", 3 * model.row_size)
+    monkeypatch.setattr(arrays, "CHUNK_SIZE", 3 * model.row_size)
     assert len(list(rows.chunks(model.row_size))) == 3
 
     def evaluate(w):

@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.special import expit
 
-from skgated._models.noise import Noise
+from skgated._data.random import Noise
 
 
 @pytest.mark.parametrize(("n_hidden", "n_mean"), [(2, 3), (2, 0), (0, 3)])

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from skgated._models.noise import Noise
+from skgated._data.random import Noise
 
 
 @pytest.mark.parametrize("n_features_x", [2, 4, 5], ids=["2+6", "4+4", "5+3"])

@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 SOURCE = """
-from skgated._ops._jit import kernel
+from skgated._ops.jit import kernel
 
 @kernel
 def double(values):

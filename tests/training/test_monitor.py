@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from skgated._progress import Progress
 from skgated._training.monitor import Monitor
+from skgated._utils.progress import Progress
 
 
 def run(monitor, losses):

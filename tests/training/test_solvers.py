@@ -5,8 +5,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.linear_model import Ridge
 
-from skgated import _arrays
-from skgated._models.protocol import Objective
+from skgated._models.base import Objective
 from skgated._training import solvers
 from skgated._training.monitor import Monitor
 from skgated._training.optimizers import OPTIMIZERS, State
@@ -17,6 +16,7 @@ from skgated._training.solvers import (
     all_finite,
     schedule,
 )
+from skgated._utils import arrays
 
 ALPHA = 0.1
 every_solver = pytest.mark.parametrize("name", [*OPTIMIZERS, *SCIPY_METHODS])
@@ -179,7 +179,7 @@ def test_another_optimiser_starts_its_moments_afresh(rows):
 def test_chunks_change_neither_objective_nor_gradient(rows, monkeypatch):
     arguments = LeastSquares(), start().weights, rows, 0
     loss, gradient = make_solver("cg").evaluate(*arguments)
-    monkeypatch.setattr(_arrays, "CHUNK_SIZE", 7 * LeastSquares.row_size)
+    monkeypatch.setattr(arrays, "CHUNK_SIZE", 7 * LeastSquares.row_size)
     chunked_loss, chunked = make_solver("cg").evaluate(*arguments)
     assert len(arguments[0].progress) == 1 + 6
     assert chunked_loss == pytest.approx(loss)
@@ -189,8 +189,8 @@ def test_chunks_change_neither_objective_nor_gradient(rows, monkeypatch):
 
 def test_a_very_large_minibatch_is_summed_in_parts(rows, monkeypatch):
     expected = solve(make_solver("sgd", 1), rows)[0].weights["slope"]
-    monkeypatch.setattr(_arrays, "CHUNK_SIZE", 3 * LeastSquares.row_size)
-    monkeypatch.setattr(_arrays, "_TIMES_THE_WEIGHTS", 0)
+    monkeypatch.setattr(arrays, "CHUNK_SIZE", 3 * LeastSquares.row_size)
+    monkeypatch.setattr(arrays, "_TIMES_THE_WEIGHTS", 0)
     state, _ = solve(make_solver("sgd", 1), rows, objective := LeastSquares())
     assert len(objective.progress) == 4 * 4
     assert_allclose(state.weights["slope"], expected)

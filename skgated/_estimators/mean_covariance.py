@@ -1,0 +1,236 @@
+"""The mean-covariance autoencoder."""
+
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from .._data.column_stats import Columns
+from .._data.inputs import Inputs
+from .._data.random import Corruption
+from .._models.losses import LOSSES
+from .._models.mean_covariance import MeanCovariance
+from .._utils.device import TorchDevice
+from .._utils.persistence import public
+from .._utils.sklearn_compat import Interval
+from .base_autoencoder import GatedAutoencoder
+
+
+@public("skgated")
+class MeanCovarianceAutoencoder(GatedAutoencoder):
+    """Mean-covariance autoencoder: features of how a row's columns vary together.
+
+    Covariance units pool squared filter responses, and mean units are ordinary hidden
+    units. Both learn by reconstructing a row from two corrupted copies of it.
+
+    Parameters
+    ----------
+    n_hidden : int, default=144
+        K, the number of covariance units. 0 leaves a plain denoising autoencoder.
+    n_factors : int, "auto" or None, default="auto"
+        F, the number of filters that they pool. "auto" is ``4 * n_hidden``. None gives
+        the unfactored model, which reads the product of every two columns.
+    n_mean : int, default=81
+        The number of mean units. 0 is the paper's covariance autoencoder.
+    alpha : float, default=1e-4
+        The objective is the weighted mean loss of a row, summed over its features, plus
+        `alpha` times the sum of squares of the weights, biases excluded.
+    loss : {"auto", "squared_error", "cross_entropy", "multinomial"}, default="auto"
+        For real values, which are standardised inside; for values between two ends,
+        such as binary pixels; or for counts and one-hot rows. "auto" is cross-entropy
+        if the columns share a range and gather at its ends, else squared error.
+    corruption : {"auto", "mask", "gaussian", "flip"} or None, default="auto"
+        The noise to be undone: set entries to their mean, add Gaussian noise, or mirror
+        entries within their range. It is drawn independently for the two copies.
+        "auto" is Gaussian noise under squared error, and otherwise masking.
+    corruption_level : float or "auto", default="auto"
+        The share of entries masked or flipped, or the noise's standard deviation in
+        internal units. "auto" is 0.1 for flips, and otherwise grows with the number
+        of features d: ``1 - d ** -0.2`` for masking, else ``min(1, sqrt(d) / 10)``.
+    topography : {"1d", "2d"} or None, default="1d"
+        Start each unit on neighbouring factors of a ring or a torus, so that neighbours
+        learn similar filters. None starts at random. Factored models only.
+    normalize_filters : bool, default=True
+        Keep all filters at one length, which is free to grow. Minibatch solvers only.
+    tie_mappings : bool, default=False
+        Decode with the encoder's mappings, as the paper's equations do.
+    positive_mappings : bool, default=False
+        Keep the mappings non-negative.
+    solver : {"adam", "sgd", "lbfgs", "cg"}, default="adam"
+        Adam and momentum SGD take minibatches, at a rate that rises briefly and then
+        falls to zero along a cosine. L-BFGS and conjugate gradients use the exact full
+        gradient, with one fixed draw of the corruption.
+    learning_rate_init : float or "auto", default="auto"
+        The peak learning rate. "auto" is 0.005 for Adam, and less for SGD the wider
+        the rows are. SGD's gradients are clipped.
+        `partial_fit` takes a third of "auto".
+    momentum : float, default=0.9
+        SGD's momentum, and the decay of Adam's first moment.
+    batch_size : int or "auto", default="auto"
+        The most rows in a minibatch. "auto" is a sixteenth of the rows, from 32 to 128.
+    max_iter : int or "auto", default="auto"
+        Epochs, or iterations of a full-batch solver. "auto" is enough epochs for
+        ``max(400, 40 * sqrt(n_samples))`` updates, or 500 iterations.
+    max_time : float or None, default=None
+        Seconds for `fit`. The schedule shortens to end within them.
+    tol : float, "auto" or None, default="auto"
+        Stop when the loss has not improved by `tol` for `n_iter_no_change` epochs. None
+        runs all epochs. "auto" is 1e-4 under `early_stopping` or a full-batch solver,
+        and otherwise None.
+    early_stopping : bool, default=False
+        Apply `tol` to the validation loss, and keep the weights of the best epoch.
+    validation_fraction : float or "auto", default="auto"
+        The share of rows that `early_stopping` holds out, unless `X_val` is given.
+        "auto" is a tenth, and at most 10,000 rows.
+    n_iter_no_change : int, default=10
+        Epochs without improvement before `tol` stops the fit. An epoch of over 1,000
+        updates is checked in parts, and each part counts.
+    warm_start : bool, default=False
+        Make `fit` continue from the fitted weights, with a new schedule or solver.
+    device : str, torch.device or None, default=None
+        A PyTorch device to compute on, such as "cuda". None uses NumPy and compiled
+        kernels. Fitted attributes are NumPy arrays either way.
+    random_state : int, RandomState instance or None, default=None
+        Seeds the weights, the shuffling and all noise.
+    verbose : int, default=0
+        If positive, show progress: a bar in a terminal or notebook, else plain lines.
+
+    Attributes
+    ----------
+    filters_ : ndarray of shape (n_factors, n_features)
+        The covariance filters of a factored model.
+    mappings_ : ndarray of shape (n_hidden, n_factors)
+        How each unit reads the products of filter responses. In an unfactored model it
+        has a column for each product of two inputs.
+    decoder_mappings_ : ndarray of the same shape
+        How each unit gates the decoder. Absent if `tie_mappings` is set.
+    hidden_bias_ : ndarray of shape (n_hidden,)
+        The biases of those units.
+    mean_filters_ : ndarray of shape (n_mean, n_features)
+        The weights of the mean units.
+    mean_bias_ : ndarray of shape (n_mean,)
+        Their biases.
+    visible_bias_ : ndarray of shape (n_features,)
+        The biases of the reconstruction.
+    loss_ : str
+        What `loss` came to.
+    input_offset_, input_scale_ : ndarray of shape (n_features,)
+        The weights act on ``(X - input_offset_) * input_scale_``.
+    n_iter_ : int
+        Epochs that the model has been trained for.
+    loss_curve_ : list of float
+        The objective in each epoch.
+    validation_scores_ : list of float or None
+        The negative loss of the validation rows after each epoch, if there are any,
+        under one fixed draw of the corruption. NaN for an epoch that had none.
+    n_features_in_ : int
+        The number of columns seen in `fit`.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Their names, if `X` had string column names.
+
+    References
+    ----------
+    Memisevic, "Gradient-based learning of higher-order image features".
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_digits
+    >>> from skgated import MeanCovarianceAutoencoder
+    >>> X = load_digits().data
+    >>> model = MeanCovarianceAutoencoder(20, n_mean=10, random_state=0).fit(X)
+    >>> model.transform(X).shape
+    (1797, 30)
+    """
+
+    _parameter_constraints: dict[str, Any] = {
+        **GatedAutoencoder._parameter_constraints,
+        "n_hidden": [Interval(Integral, 0, None, closed="left")],
+        "n_mean": [Interval(Integral, 0, None, closed="left")],
+    }
+
+    def __init__(
+        self,
+        n_hidden: int = 144,
+        *,
+        n_factors: int | str | None = "auto",
+        n_mean: int = 81,
+        alpha: float = 1e-4,
+        loss: str = "auto",
+        corruption: str | None = "auto",
+        corruption_level: float | str = "auto",
+        topography: str | None = "1d",
+        normalize_filters: bool = True,
+        tie_mappings: bool = False,
+        positive_mappings: bool = False,
+        solver: str = "adam",
+        learning_rate_init: float | str = "auto",
+        momentum: float = 0.9,
+        batch_size: int | str = "auto",
+        max_iter: int | str = "auto",
+        max_time: float | None = None,
+        tol: float | str | None = "auto",
+        early_stopping: bool = False,
+        validation_fraction: float | str = "auto",
+        n_iter_no_change: int = 10,
+        warm_start: bool = False,
+        device: str | TorchDevice | None = None,
+        random_state: int | np.random.RandomState | None = None,
+        verbose: int = 0,
+    ) -> None:
+        self.n_hidden = n_hidden
+        self.n_factors = n_factors
+        self.n_mean = n_mean
+        self.alpha = alpha
+        self.loss = loss
+        self.corruption = corruption
+        self.corruption_level = corruption_level
+        self.topography = topography
+        self.normalize_filters = normalize_filters
+        self.tie_mappings = tie_mappings
+        self.positive_mappings = positive_mappings
+        self.solver = solver
+        self.learning_rate_init = learning_rate_init
+        self.momentum = momentum
+        self.batch_size = batch_size
+        self.max_iter = max_iter
+        self.max_time = max_time
+        self.tol = tol
+        self.early_stopping = early_stopping
+        self.validation_fraction = validation_fraction
+        self.n_iter_no_change = n_iter_no_change
+        self.warm_start = warm_start
+        self.device = device
+        self.random_state = random_state
+        self.verbose = verbose
+
+    @property
+    def _n_features_out(self) -> int:
+        return len(self.hidden_bias_) + len(self.mean_bias_)
+
+    def _group(self, columns: Columns) -> list[Columns]:
+        return [columns]
+
+    def _requested_structure(self) -> dict[str, Any]:
+        return {**super()._requested_structure(), "n_mean": self.n_mean}
+
+    def _usual_corruption_level(self, kind: str | None) -> float:
+        n_features = self.n_features_in_  # The wider a row, the more it can spare.
+        if kind == "gaussian":
+            return min(1.0, n_features**0.5 / 10)
+        return 1 - n_features**-0.2
+
+    def _check_trainable(self) -> None:
+        if self.n_hidden == self.n_mean == 0:
+            raise ValueError(
+                "n_hidden=0 and n_mean=0 leave the model no unit. Raise one of them."
+            )
+        super()._check_trainable()
+
+    def _model(self) -> MeanCovariance:
+        inputs = Inputs(**self._inputs)
+        return MeanCovariance(
+            gating=self._gating(inputs, inputs, ("filters", "filters")),
+            y_loss=LOSSES[self.loss_](inputs),
+            corruption=Corruption(),
+            n_mean=self._structure["n_mean"],
+        )

@@ -1,0 +1,123 @@
+"""Array types and namespaces, for code that is written once for every device."""
+
+import math
+from collections.abc import Iterator
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from .optional import import_extra
+
+Array: TypeAlias = Any
+Weights: TypeAlias = dict[str, Array]
+
+# Numbers of working memory for one chunk of rows: enough rows for BLAS to reach its
+# rate, few enough to stay near the cache.
+CHUNK_SIZE = 2**21
+# An accelerator has no such cache, and pays for every call.
+DEVICE_CHUNK_SIZE = 2**26
+# How many times the weights a piece's working memory may be: see `piece_room`.
+_TIMES_THE_WEIGHTS = 16
+_CACHE_LINE = 64
+
+
+def namespace(array: Array) -> Any:
+    """Return the array API namespace of a NumPy array or a PyTorch tensor."""
+    if isinstance(array, np.ndarray):
+        return np
+    return import_extra("array_api_compat.torch", extra="torch", purpose="A device")
+
+
+def widest_float(array: Array) -> Any:
+    """Return float64, unless the array is on Apple's GPU, which lacks it."""
+    xp = namespace(array)
+    return xp.float32 if str(array.device).startswith("mps") else xp.float64
+
+
+def to_numpy(array: Array) -> Array:
+    """Return the array in the host's memory, without a copy if it is there."""
+    return array if isinstance(array, np.ndarray) else array.cpu().numpy()
+
+
+def project(rows: Array, matrix: Array) -> Array:
+    """Return ``rows @ matrix.T``, stored column by column.
+
+    BLAS's threads share out a minibatch's product much better in that order.
+    """
+    return (matrix @ rows.T).T
+
+
+def row_major(array: Array) -> Array:
+    """Return the array stored row by row, as a copy if it is not so already."""
+    if isinstance(array, np.ndarray):
+        return np.ascontiguousarray(array)
+    return array.contiguous()
+
+
+def log_softmax(scores: Array) -> Array:
+    """Return the log of the softmax of each row."""
+    xp = namespace(scores)
+    scores = scores - xp.max(scores, axis=1, keepdims=True)
+    return scores - xp.log(xp.sum(xp.exp(scores), axis=1, keepdims=True))
+
+
+def aligned_copy(array: Array, dtype: Any) -> Array:
+    """Copy a NumPy array to the start of a cache line, where kernels run faster."""
+    n_bytes = array.size * np.dtype(dtype).itemsize
+    memory = np.empty(n_bytes + _CACHE_LINE, np.uint8)
+    start = -memory.ctypes.data % _CACHE_LINE
+    copy = memory[start : start + n_bytes].view(dtype).reshape(array.shape)
+    copy[...] = array
+    return copy
+
+
+def zeros_like(array: Array) -> Array:
+    """Return zeros, which on the host are aligned as by `aligned_copy`."""
+    zeros = namespace(array).zeros_like(array)
+    return aligned_copy(zeros, array.dtype) if isinstance(array, np.ndarray) else zeros
+
+
+def chunks(n_rows: int, row_size: int, device: str | None = None) -> Iterator[slice]:
+    """Cut `n_rows` into slices, given how many numbers the work on one row takes."""
+    on_host = device in (None, "cpu")
+    step = max(1, (CHUNK_SIZE if on_host else DEVICE_CHUNK_SIZE) // row_size)
+    for start in range(0, n_rows, step):
+        yield slice(start, min(start + step, n_rows))
+
+
+def even_pieces(n_rows: int, row_size: int, room: int) -> list[slice]:
+    """Cut `n_rows` into like slices for threads, each of one row or within `room`.
+
+    Where the rows allow, their count is a power of two or a multiple of 16, to suit the
+    usual numbers of cores. It depends on sizes alone, so every number of threads gives
+    the same result.
+    """
+    n = math.ceil(n_rows / max(1, room // row_size))
+    n = min(n_rows, 2 ** (n - 1).bit_length(), 16 * math.ceil(n / 16))
+    return [slice(i * n_rows // n, (i + 1) * n_rows // n) for i in range(n)]
+
+
+def piece_room(n_weights: int) -> int:
+    """Return the working memory for a piece: its rows must outweigh the weights.
+
+    Each piece has BLAS repack all weights, and in training writes a whole gradient.
+    """
+    return max(CHUNK_SIZE, _TIMES_THE_WEIGHTS * n_weights)
+
+
+class Constant:
+    """A NumPy array that a model needs at every step, sent to each device once."""
+
+    def __init__(self, values: Array) -> None:
+        self.values = values
+        self._copies: dict[tuple[Any, Any], Array] = {}
+
+    def like(self, array: Array) -> Array:
+        """Return the values on the device of `array`, and if real in its type."""
+        key = array.device, array.dtype
+        if key not in self._copies:
+            dtype = array.dtype if self.values.dtype.kind == "f" else None
+            self._copies[key] = namespace(array).asarray(
+                self.values.copy(), dtype=dtype, device=array.device
+            )
+        return self._copies[key]

@@ -1,0 +1,94 @@
+"""What every skgated estimator shares: a stored format, and all-or-nothing fits."""
+
+from collections.abc import Callable
+from functools import wraps
+from inspect import signature
+from typing import Any, TypeVar, cast
+
+from sklearn import config_context
+from sklearn.base import BaseEstimator
+
+from .sklearn_compat import validate_parameter_constraints
+
+FORMAT_VERSION = 2
+
+_Class = TypeVar("_Class", bound=type)
+_Method = TypeVar("_Method", bound=Callable[..., Any])
+
+
+def public(module: str) -> Callable[[_Class], _Class]:
+    """Make a class pickle under its public path, so that its file is free to move."""
+
+    def rename(cls: _Class) -> _Class:
+        cls.__module__ = module
+        return cls
+
+    return rename
+
+
+def fit_method(method: _Method) -> _Method:
+    """Validate the parameters first, and undo a fit that raises an error.
+
+    scikit-learn's `validate_data` changes attributes before it raises, so checking
+    early is not enough. The copy is shallow: a fit must replace fitted attributes,
+    never write into them. Only `FitInterrupted` keeps what the fit has stored.
+    """
+
+    @wraps(method)
+    def guarded(self: BaseEstimator, *args: Any, **kwargs: Any) -> Any:
+        validate_parameter_constraints(
+            self._parameter_constraints,
+            self.get_params(deep=False),
+            caller_name=type(self).__name__,
+        )
+        before = vars(self).copy()
+        try:
+            return method(self, *args, **kwargs)
+        except FitInterrupted as interrupt:
+            raise KeyboardInterrupt from interrupt
+        except BaseException:
+            vars(self).clear()
+            vars(self).update(before)
+            raise
+
+    return cast(_Method, guarded)
+
+
+class FitInterrupted(KeyboardInterrupt):
+    """Ctrl-C, on its way out of a fit that has stored a usable model."""
+
+
+class StoredEstimator(BaseEstimator):
+    """An estimator whose pickles carry the version of their format."""
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**super().__getstate__(), "_format_version": FORMAT_VERSION}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # A parameter that is newer than the stored model takes its default.
+        parameters = signature(type(self)).parameters.values()
+        state = {
+            p.name: p.default for p in parameters if p.default is not p.empty
+        } | state
+        version = state.pop("_format_version", FORMAT_VERSION)
+        if version > FORMAT_VERSION:
+            raise ValueError(
+                f"This {type(self).__name__} was stored in format {version}, but the "
+                f"installed skgated reads formats up to {FORMAT_VERSION}. Upgrade "
+                "skgated to load it."
+            )
+        requests = state.pop("_metadata_request", None)
+        super().__setstate__(state)
+        if requests is not None:
+            self._repeat_requests(requests)
+        self._migrate(version)
+
+    def _repeat_requests(self, stored: Any) -> None:
+        """Request metadata anew: scikit-learn 1.10 cannot use the objects of 1.9."""
+        with config_context(enable_metadata_routing=True):
+            for method, request in vars(stored).items():
+                if set_request := getattr(self, f"set_{method}_request", None):
+                    set_request(**request.requests)
+
+    def _migrate(self, version: int) -> None:
+        """Bring attributes that were stored in the format `version` up to date."""
