@@ -1,6 +1,5 @@
 """Preparation of pairs and patches for the autoencoders."""
 
-import warnings
 from collections.abc import Callable, Iterator, Sequence
 from numbers import Real
 from typing import Any, Self
@@ -13,9 +12,10 @@ from sklearn.utils import Tags, check_array, gen_batches, get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from skgated._utils.pairs import split_pairs, warn_if_unjoined_pairs
 from skgated._utils.persistence import StoredEstimator, fit_method
 from skgated._utils.sklearn_compat import HasMethods, Interval
-from skgated._utils.validation import warn_if_unjoined_pairs
+from skgated._utils.warnings import warn
 
 __all__ = ["ContrastNormalizer", "PairTransformer", "make_pairs"]
 
@@ -110,13 +110,6 @@ def _join(parts: Sequence[Any]) -> Any:
     return np.hstack(parts)
 
 
-def _split(X: Any) -> list[Any]:
-    """Return the two halves of the last axis, then the odd column if there is one."""
-    half, odd = divmod(X.shape[-1], 2)
-    parts = [X[..., :half], X[..., half : 2 * half]]
-    return [*parts, X[..., -1:]] if odd else parts
-
-
 def _transformer_has(method: str) -> Callable[[Any], bool]:
     return lambda self: hasattr(getattr(self, "transformer_", self.transformer), method)
 
@@ -187,16 +180,17 @@ class PairTransformer(TransformerMixin, StoredEstimator):
         warn_if_unjoined_pairs(self, X, y)
         X = validate_data(self, X, ensure_min_features=2, **_ANY_VALUES)
         if X.shape[1] % 2:
-            warnings.warn(
+            warn(
                 f"X has an odd number of columns ({X.shape[1]}), so PairTransformer "
                 "leaves the last one out of both halves and passes it through. Drop "
                 "that column or, if x and y differ in width, give each its own "
-                "transformer with a ColumnTransformer.",
-                stacklevel=3,
+                "transformer with a ColumnTransformer."
             )
         stack = sparse.vstack if sparse.issparse(X) else np.vstack
         self.transformer_ = clone(self.transformer)
-        self.transformer_.fit(stack(_split(X)[:2]), None)  # FrozenEstimator needs a y
+        self.transformer_.fit(
+            stack(split_pairs(X)[:2]), None
+        )  # FrozenEstimator needs a y
         return self
 
     def transform(self, X: Any) -> Any:
@@ -213,7 +207,7 @@ class PairTransformer(TransformerMixin, StoredEstimator):
             Pairs of transformed halves.
         """
         check_is_fitted(self)
-        x, y, *odd = _split(validate_data(self, X, reset=False, **_ANY_VALUES))
+        x, y, *odd = split_pairs(validate_data(self, X, reset=False, **_ANY_VALUES))
         transform = self.transformer_.transform
         return _join([transform(x), transform(y), *odd])
 
@@ -240,7 +234,7 @@ class PairTransformer(TransformerMixin, StoredEstimator):
                 f"X has {X.shape[1]} columns, which transform cannot have returned. "
                 "Pass whole pairs, or use transformer_.inverse_transform for one half."
             )
-        x, y, *odd = _split(X)
+        x, y, *odd = split_pairs(X)
         invert = self.transformer_.inverse_transform
         return _join([invert(x), invert(y), *odd])
 
@@ -261,7 +255,7 @@ class PairTransformer(TransformerMixin, StoredEstimator):
         """
         check_is_fitted(self)
         names = OneToOneFeatureMixin.get_feature_names_out(self, input_features)
-        x, y, *odd = _split(names)
+        x, y, *odd = split_pairs(names)
         # A frozen transformer may have names of its own, and then accepts no others.
         if hasattr(self.transformer_, "feature_names_in_"):
             x = y = None

@@ -20,9 +20,9 @@ from .._training.optimizers import State
 from .._training.solvers import SCIPY_METHODS
 from .._utils.arrays import Array, Constant, Weights
 from .._utils.device import TorchDevice, move
+from .._utils.pairs import warn_if_unjoined_pairs
 from .._utils.persistence import public
 from .._utils.sklearn_compat import Interval
-from .._utils.validation import warn_if_unjoined_pairs
 from .base_autoencoder import GatedAutoencoder
 from .fitted_model import INPUT_DTYPES, result_dtype
 

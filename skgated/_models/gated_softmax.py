@@ -138,9 +138,9 @@ class GatedSoftmax(Objective):
         residual = self._residual(log_proba, batch.y)
         d_score = xp.astype(-residual * batch.weight[:, None], x.dtype)
 
-        rows, classes = _ops.select_pairs(residual, self.skip_below)
+        rows, classes = _ops.select_entries(residual, self.skip_below)
         shares = self._pair_shares(d_score, batch.y, rows, classes)
-        d_z = _ops.take_pairs(hidden, rows, classes, shares)
+        d_z = _ops.take_entries(hidden, rows, classes, shares)
         gradient = self._pair_gradient(weights, x, projected, rows, classes, d_z)
         gradient["class_bias"] = xp.sum(d_score, axis=0)
 

@@ -19,11 +19,12 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
+from .._utils.pairs import pair_slices
 from ..preprocessing import PairTransformer
 from .graph import Graph, Tensor
 from .inputs import check_inputs, real_type
 from .outputs import CLASSIFIER_OPTIONS, ClassifierOutputs, name_outputs
-from .steps import CLASSIFIERS, REFUSED, TRANSFORMERS, pair_widths, refuse
+from .steps import CLASSIFIERS, REFUSED, TRANSFORMERS, refuse
 
 _TENSOR_TYPES: dict[int, type] = {
     TensorProto.FLOAT: data_types.FloatTensorType,
@@ -265,7 +266,7 @@ def _parse_pairs(
     scope: Any, model: Any, inputs: list[Any], custom_parsers: Any = None
 ) -> Any:
     check_is_fitted(model)
-    split = _declare(scope, model, inputs, len(pair_widths(model)))
+    split = _declare(scope, model, inputs, len(pair_slices(model.n_features_in_)))
     _type_halves(split)
     x, y, *odd = split.outputs
     join = scope.declare_local_operator("SklearnConcat")
@@ -287,9 +288,9 @@ def _type_halves(operator: Any) -> None:
     for kept in data_types.StringTensorType, data_types.Int64TensorType:
         if all(isinstance(variable.type, kept) for variable in inputs):
             kind = kept
-    widths = pair_widths(operator.raw_operator)
-    for part, width in zip(operator.outputs, widths, strict=True):
-        part.type = kind([None, width])
+    parts = pair_slices(operator.raw_operator.n_features_in_)
+    for variable, part in zip(operator.outputs, parts, strict=True):
+        variable.type = kind([None, part.stop - part.start])
 
 
 def _shape_halves(operator: Any) -> None:
@@ -299,13 +300,12 @@ def _shape_halves(operator: Any) -> None:
 
 
 def _convert_halves(scope: Any, operator: Any, container: Any) -> None:
-    element_type, start = _tensors(operator.outputs)[0].element_type, 0
+    element_type = _tensors(operator.outputs)[0].element_type
+    parts = pair_slices(operator.raw_operator.n_features_in_)
     with _writing(scope, container) as graph:
         rows = graph.read(_tensors(operator.inputs), element_type)
-        for part in operator.outputs:
-            stop = start + part.type.shape[1]
-            _write(graph, graph.columns(rows, start, stop), part)
-            start = stop
+        for variable, part in zip(operator.outputs, parts, strict=True):
+            _write(graph, graph.columns(rows, part), variable)
 
 
 # The rest.

@@ -46,8 +46,8 @@ def decisions(graph: Graph, classifier: Any, scores: str) -> str:
 def mapping_units(graph: Graph, autoencoder: Any, rows: str) -> str:
     """Return `RelationalAutoencoder.transform`."""
     rows, width = _in_units(graph, autoencoder, rows), autoencoder.n_features_x_
-    x = graph.columns(rows, 0, width)
-    y = graph.columns(rows, width, autoencoder.n_features_in_)
+    x = graph.columns(rows, slice(0, width))
+    y = graph.columns(rows, slice(width, autoencoder.n_features_in_))
     return _gating_units(graph, autoencoder, x, y)
 
 
@@ -69,7 +69,7 @@ def normalized_rows(graph: Graph, normalizer: Any, rows: str) -> str:
         return graph("Div", total, float(normalizer.n_features_in_))
 
     # Less one of its own values, a flat row is exactly zero, and it stays so.
-    rows = graph("Sub", rows, graph.columns(rows, 0, 1))
+    rows = graph("Sub", rows, graph.columns(rows, slice(0, 1)))
     centred = graph("Sub", rows, mean(rows))
     variance = mean(graph("Mul", centred, centred))
     variance = graph("Add", variance, normalizer.variance_offset_)

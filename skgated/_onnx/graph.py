@@ -75,9 +75,9 @@ class Graph:
         """Put matrices side by side."""
         return parts[0] if len(parts) == 1 else self("Concat", *parts, axis=1)
 
-    def columns(self, rows: str, start: int, stop: int) -> str:
-        """Return ``rows[:, start:stop]``."""
-        return self("Slice", rows, [start], [stop], [1])
+    def columns(self, rows: str, part: slice) -> str:
+        """Return ``rows[:, part]``, for a slice with a start and a stop."""
+        return self("Slice", rows, [part.start], [part.stop], [1])
 
     def _constant(self, value: Any) -> str:
         array = np.asarray(value)

@@ -7,6 +7,7 @@ from typing import Any
 from onnx import TensorProto
 from sklearn.utils.validation import check_is_fitted
 
+from .._utils.patch_grid import holds_images
 from .graph import Tensor
 
 
@@ -36,12 +37,8 @@ def check_inputs(model: Any, inputs: Sequence[Tensor], *, numeric: bool = True) 
     shape = shapes[0] if len(shapes) == 1 else (sum(map(prod, shapes)),)
     flat = (model.n_features_in_,)
     image = getattr(model, "image_shape_", None)
-    if shape != flat and (image is None or _squeezed(shape) != _squeezed(image)):
+    if not (holds_images(shape, image) if image else shape == flat):
         raise ValueError(
             f"The input holds samples of shape {shape}, but {name} was fitted on "
             f"samples of shape {image or flat}. Export it with an X like its own."
         )
-
-
-def _squeezed(shape: tuple[int, ...]) -> list[int]:
-    return [n for n in shape if n != 1]

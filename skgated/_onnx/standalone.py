@@ -1,29 +1,27 @@
 """Export of skgated's own estimators, and pipelines of them, with onnx alone."""
 
 from collections.abc import Iterator
-from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
 from narwhals.dependencies import is_pandas_dataframe
 from onnx import ModelProto, TensorProto, defs, helper
-from sklearn.frozen import FrozenEstimator
-from sklearn.model_selection import GridSearchCV, RandomizedSearchCV
-from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
+from .._utils.pairs import pair_slices
+from .._utils.pipelines import flatten
 from ..preprocessing import PairTransformer
 from .graph import Graph, Names, Tensor
 from .inputs import check_inputs, real_type
 from .outputs import ClassifierOutputs, name_outputs
-from .steps import CLASSIFIERS, REFUSED, TRANSFORMERS, pair_widths, refuse
+from .steps import CLASSIFIERS, REFUSED, TRANSFORMERS, refuse
 
 DEFAULT_OPSET = 21
 
 
 def foreign_steps(estimator: Any) -> Iterator[Any]:
     """Yield the steps that only skl2onnx can convert."""
-    for step in _steps(estimator):
+    for step in flatten(estimator):
         if isinstance(step, REFUSED):
             refuse(step)
         if type(step) is PairTransformer:
@@ -45,7 +43,7 @@ def build_model(
             f"target_opset is {opset}, but the installed onnx package knows opsets up "
             f"to {newest}. Lower it, or upgrade onnx."
         )
-    steps, columns = _steps(estimator), _columns(example)
+    steps, columns = flatten(estimator), _columns(example)
     real = real_type(columns)
     form = None
     if steps and type(steps[-1]) in CLASSIFIERS:
@@ -78,18 +76,6 @@ def build_model(
         opset_imports=[helper.make_opsetid(*entry) for entry in opsets.items()],
         producer_name="skgated",
     )
-
-
-def _steps(estimator: Any) -> list[Any]:
-    """Return what an estimator applies in turn, without the wrappers around it."""
-    if isinstance(estimator, Pipeline):
-        return [part for _, step in estimator.steps for part in _steps(step)]
-    if isinstance(estimator, FrozenEstimator):
-        return _steps(estimator.estimator)
-    if isinstance(estimator, GridSearchCV | RandomizedSearchCV):
-        check_is_fitted(estimator, "best_estimator_")
-        return _steps(estimator.best_estimator_)
-    return [] if estimator is None or isinstance(estimator, str) else [estimator]
 
 
 def _columns(example: Any) -> list[Tensor]:
@@ -130,8 +116,8 @@ def _transform(graph: Graph, steps: list[Any], inputs: list[Tensor]) -> list[Ten
 
 def _transform_pairs(graph: Graph, model: Any, rows: str, real: int) -> list[Tensor]:
     x, y, *odd = (
-        Tensor(graph.columns(rows, start, stop), real, (stop - start,))
-        for start, stop in pairwise(accumulate(pair_widths(model), initial=0))
+        Tensor(graph.columns(rows, part), real, (part.stop - part.start,))
+        for part in pair_slices(model.n_features_in_)
     )
-    steps = _steps(model.transformer_)
+    steps = flatten(model.transformer_)
     return [*_transform(graph, steps, [x]), *_transform(graph, steps, [y]), *odd]

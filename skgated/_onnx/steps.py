@@ -26,9 +26,3 @@ def refuse(model: Any) -> NoReturn:
         "the steps after it separately, and cut and pool the patches in the calling "
         "program. Or store the whole pipeline with pickle, joblib or skops."
     )
-
-
-def pair_widths(pair_transformer: Any) -> list[int]:
-    """Return the widths of x, of y, and of the odd column if there is one."""
-    half, odd = divmod(pair_transformer.n_features_in_, 2)
-    return [half, half, 1] if odd else [half, half]

@@ -6,7 +6,6 @@ exported here choose between the two.
 """
 
 import os
-import warnings
 from collections.abc import Callable
 from functools import cache, wraps
 from importlib import import_module
@@ -16,6 +15,7 @@ from typing import Any, TypeVar, cast
 import numpy as np
 
 from .._utils.parallel import run_to_completion
+from .._utils.warnings import warn
 from . import plain
 
 _Operation = TypeVar("_Operation", bound=Callable[..., Any])
@@ -27,12 +27,11 @@ def _numpy_backend() -> ModuleType:
     try:
         return run_to_completion(_import_backend)
     except Exception as error:
-        warnings.warn(
+        warn(
             "skgated cannot load its compiled kernels, and uses slower NumPy code. The "
             f"cause is {type(error).__name__}: {error}. Upgrade or reinstall Numba, or "
             "set NUMBA_DISABLE_JIT=1 to do without it and this warning.",
             RuntimeWarning,
-            stacklevel=2,
         )
         return plain
 
@@ -66,9 +65,9 @@ multiply_add = _fused(plain.multiply_add)
 outer_by_class = _fused(plain.outer_by_class)
 product_by_class = _fused(plain.product_by_class)
 rescale = _fused(plain.rescale)
-select_pairs = _fused(plain.select_pairs)
+select_entries = _fused(plain.select_entries)
 softplus_sum = _fused(plain.softplus_sum)
 sigmoid = _fused(plain.sigmoid)
 split_gain_gradient = _fused(plain.split_gain_gradient)
 split_product_gradient = _fused(plain.split_product_gradient)
-take_pairs = _fused(plain.take_pairs)
+take_entries = _fused(plain.take_entries)

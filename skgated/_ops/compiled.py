@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from .._utils.arrays import Array
-from .jit import cos_sin_pi, exp_tail, inlined, kernel, log
+from .fastmath import cos_sin_pi, exp_tail, log
+from .jit import inlined, kernel
 
 # float32 constants keep float32 loops in float32, and are exact in float64 ones.
 _ZERO, _ONE = np.float32(0), np.float32(1)
@@ -169,21 +170,21 @@ def _softplus_sum(
                 sums[n, c] += total + math.log(product)
 
 
-def select_pairs(residual: Array, threshold: float) -> tuple[Array, Array]:
+def select_entries(residual: Array, threshold: float) -> tuple[Array, Array]:
     """Pick the pairs that matter."""
     classes, rows = np.nonzero(abs(residual.T) >= threshold)
     return rows, classes
 
 
-def take_pairs(values: Array, rows: Array, classes: Array, scales: Array) -> Array:
+def take_entries(values: Array, rows: Array, classes: Array, scales: Array) -> Array:
     """Gather and scale in one pass."""
     out = np.empty((len(rows), values.shape[2]), values.dtype)
-    _take_pairs(values, rows, classes, scales, out)
+    _take_entries(values, rows, classes, scales, out)
     return out
 
 
 @kernel
-def _take_pairs(
+def _take_entries(
     values: Array, rows: Array, classes: Array, scales: Array, out: Array
 ) -> None:
     for p in range(out.shape[0]):
@@ -219,7 +220,7 @@ def outer_by_class(
     left: Array, right: Array, rows: Array, classes: Array, n_classes: int
 ) -> Array:
     """Sum outer products, in one product for each pair or for each class."""
-    if _pair_by_pair(left, right):
+    if _use_one_product(left, right):
         return _sum_by(classes, left.mT @ right[rows], n_classes)
     out = np.empty((n_classes, left.shape[-1], right.shape[-1]), left.dtype)
     for c in range(n_classes):
@@ -233,7 +234,7 @@ def add_products_by_row(
     left: Array, matrices: Array, rows: Array, classes: Array, n_rows: int
 ) -> Array:
     """Sum matrix products, in one product for each pair or for each class."""
-    if _pair_by_pair(left, matrices):
+    if _use_one_product(left, matrices):
         return _sum_by(rows, left @ matrices[classes], n_rows)
     out = np.zeros((n_rows, left.shape[1], matrices.shape[2]), left.dtype)
     for c in np.unique(classes):
@@ -245,7 +246,7 @@ def add_products_by_row(
     return out
 
 
-def _pair_by_pair(left: Array, right: Array) -> bool:
+def _use_one_product(left: Array, right: Array) -> bool:
     """Tell whether to multiply all pairs in one call, and not loop over classes.
 
     A loop's many short calls make threads queue for the interpreter. One call needs a

@@ -70,7 +70,7 @@ def softplus_sum(z: Array, bias: Array) -> tuple[Array, Array]:
     return xp.sum(terms, axis=-1, dtype=widest_float(z)), sigmoid(z)
 
 
-def select_pairs(residual: Array, threshold: float) -> tuple[Array, Array]:
+def select_entries(residual: Array, threshold: float) -> tuple[Array, Array]:
     """Return rows and classes, by class, with every residual as large as `threshold`.
 
     This version returns all pairs: picking some would make a device wait.
@@ -80,7 +80,7 @@ def select_pairs(residual: Array, threshold: float) -> tuple[Array, Array]:
     return pairs % n_rows, pairs // n_rows
 
 
-def take_pairs(values: Array, rows: Array, classes: Array, scales: Array) -> Array:
+def take_entries(values: Array, rows: Array, classes: Array, scales: Array) -> Array:
     """Return ``values[rows[p], classes[p]] * scales[p]``, a line for each p."""
     return values[rows, classes] * scales[:, None]
 

@@ -1,7 +1,7 @@
-"""Threads for independent pieces of work, in place of BLAS's own.
+"""Threads for independent chunks of work, in place of BLAS's own.
 
-BLAS shares out only its products, and small ones poorly. Whole pieces share out the
-steps between the products too, and keep their arrays in one core's cache.
+BLAS parallelises only its matrix products, and small ones poorly. Giving each thread a
+chunk of rows also covers the steps between products, and keeps arrays in its cache.
 """
 
 import os
@@ -14,42 +14,45 @@ from functools import cache
 from threading import Lock, current_thread, main_thread
 from typing import Any, TypeVar
 
-from joblib import cpu_count
+from joblib import cpu_count, effective_n_jobs
+from sklearn.utils.parallel import Parallel, delayed
 from threadpoolctl import ThreadpoolController
 
-_Piece = TypeVar("_Piece")
+_Task = TypeVar("_Task")
 _Result = TypeVar("_Result")
 
-# More threads mostly wait for the interpreter, and each holds a piece's memory.
-_MOST_THREADS = 16
+# More threads mostly wait for the interpreter, and each holds a chunk in memory.
+_MAX_THREADS = 16
+# Eight jobs, each with a few copies of a chunk of patches, stay under 1 GB.
+_MAX_JOBS = 8
 # BLAS's limit belongs to the process, so one caller at a time may lower and restore it.
-_IN_USE = Lock()
+_BLAS_LIMIT_LOCK = Lock()
 
 
 @contextmanager
 def in_threads(
-    function: Callable[[_Piece], _Result],
-    pieces: Sequence[_Piece],
+    function: Callable[[_Task], _Result],
+    tasks: Sequence[_Task],
     *,
     enabled: bool = True,
 ) -> Iterator[Iterator[_Result]]:
-    """Apply `function` to the pieces, on as many threads as BLAS may use.
+    """Apply `function` to the tasks, on as many threads as BLAS may use.
 
     The results come in order, so nothing depends on that number. The calling thread
-    does the work itself if there is one piece, or if another caller has the threads.
+    does the work itself if there is one task, or if another caller has the threads.
     """
-    wanted = enabled and len(pieces) > 1
-    with borrowed_from_blas() if wanted else nullcontext(1) as n_threads:
+    wanted = enabled and len(tasks) > 1
+    with single_threaded_blas() if wanted else nullcontext(1) as n_threads:
         if n_threads == 1:
-            yield map(function, pieces)
+            yield map(function, tasks)
             return
-        pool = _pool(min(n_threads, _MOST_THREADS), os.getpid())
+        pool = _pool(min(n_threads, _MAX_THREADS), os.getpid())
         futures: deque[Future[_Result]] = deque()
 
-        def work(piece: _Piece) -> _Result:
+        def work(task: _Task) -> _Result:
             # Under OpenMP, each thread has a limit of its own.
             _libraries("blas").limit(limits=1)
-            return function(piece)
+            return function(task)
 
         def oldest() -> _Result:
             result = futures[0].result()
@@ -57,9 +60,9 @@ def in_threads(
             return result
 
         def results() -> Iterator[_Result]:
-            for piece in pieces:
-                futures.append(_submit(pool, work, piece))
-                if len(futures) > 2 * _MOST_THREADS:  # Unread results take memory.
+            for task in tasks:
+                futures.append(_submit(pool, work, task))
+                if len(futures) > 2 * _MAX_THREADS:  # Unread results take memory.
                     yield oldest()
             while futures:
                 yield oldest()
@@ -70,10 +73,22 @@ def in_threads(
             wait([future for future in futures if not future.cancel()])
 
 
+def map_in_threads(
+    function: Callable[[_Task], _Result], tasks: Sequence[_Task], n_jobs: int | None
+) -> list[_Result]:
+    """Apply `function` to the tasks with joblib, for an estimator that has `n_jobs`."""
+    n_threads = min(effective_n_jobs(n_jobs), len(tasks), _MAX_JOBS)
+    if n_threads == 1:
+        return [function(task) for task in tasks]
+    with single_threaded_blas():
+        parallel = Parallel(n_threads, require="sharedmem")
+        return parallel(delayed(function)(task) for task in tasks)
+
+
 @contextmanager
-def borrowed_from_blas() -> Iterator[int]:
-    """Hold BLAS to one thread, and yield how many it had; 1 if they are taken."""
-    if not _IN_USE.acquire(blocking=False):
+def single_threaded_blas() -> Iterator[int]:
+    """Limit BLAS to one thread. Yield its former limit, or 1 if it is in use."""
+    if not _BLAS_LIMIT_LOCK.acquire(blocking=False):
         yield 1
         return
     try:
@@ -81,7 +96,7 @@ def borrowed_from_blas() -> Iterator[int]:
         with _libraries("blas").limit(limits=1):
             yield allowed
     finally:
-        _IN_USE.release()
+        _BLAS_LIMIT_LOCK.release()
 
 
 def run_to_completion(function: Callable[..., _Result], *args: Any) -> _Result:

@@ -39,6 +39,15 @@ def check_one_shape(images: list | tuple) -> None:
             )
 
 
+def holds_images(sample_shape: Shape, image_shape: Shape) -> bool:
+    """Tell whether samples are images of a shape, or their flat rows.
+
+    Axes of length one, such as a single channel, make no difference.
+    """
+    given, expected = ([n for n in s if n != 1] for s in (sample_shape, image_shape))
+    return given == expected or sample_shape == (prod(image_shape),)
+
+
 def resolve_channel_axis(
     channel_axis: Any, image_shape: Shape, patch_size: Any
 ) -> int | None:

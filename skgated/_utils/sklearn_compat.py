@@ -4,11 +4,12 @@ They are parameter validation and callbacks. If a release of scikit-learn moves 
 stand-ins take its place and say so, and everything else keeps working.
 """
 
-import warnings
 from collections.abc import Callable
 from typing import Any
 
 import sklearn
+
+from .warnings import warn
 
 __all__ = [
     "CallbackSupportMixin",
@@ -37,7 +38,7 @@ try:
         validate_params,
     )
 except ImportError as error:
-    warnings.warn(_describe_loss("check parameter values", error), stacklevel=2)
+    warn(_describe_loss("check parameter values", error))
 
     def _do_nothing(*args: Any, **kwargs: Any) -> None:
         pass

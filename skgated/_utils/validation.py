@@ -1,7 +1,5 @@
 """Checks of arguments that several estimators share."""
 
-import math
-import warnings
 from numbers import Real
 from typing import Any
 
@@ -35,24 +33,8 @@ def check_sample_weight(
     return weight
 
 
-def warn_if_unjoined_pairs(estimator: Any, X: Any, y: Any) -> None:
-    """Warn if `y`, which an estimator of pairs ignores, holds images like those of X.
-
-    Labels and a few regression targets, which a pipeline passes on, are not images.
-    """
-    y_shape = _sample_shape(y)
-    if not y_shape:
-        return
-    if len(y_shape) > 1 or y_shape[0] == math.prod(_sample_shape(X)) > 1:
-        warnings.warn(
-            f"{type(estimator).__name__} ignores y, and takes the two halves of each "
-            "row of X as a pair, but y looks like the second members of your pairs. "
-            "If it is, pass skgated.preprocessing.make_pairs(x, y) as X.",
-            stacklevel=4,
-        )
-
-
-def _sample_shape(data: Any) -> tuple[int, ...]:
+def sample_shape(data: Any) -> tuple[int, ...]:
+    """Return the shape of one sample, without converting the data; () if unknown."""
     if hasattr(data, "shape"):
         return tuple(data.shape[1:])
     return np.shape(data[0]) if isinstance(data, list | tuple) and data else ()

@@ -2,7 +2,6 @@
 
 import hashlib
 import time
-import warnings
 from dataclasses import dataclass
 from http.client import HTTPException
 from os import PathLike
@@ -14,6 +13,7 @@ from urllib.request import urlopen
 from sklearn.datasets import get_data_home
 
 from skgated._utils.progress import Progress
+from skgated._utils.warnings import warn
 
 # Seconds for which a server may stay silent. A slow download may take any time.
 TIMEOUT = 30.0
@@ -57,7 +57,7 @@ def fetch_archive(
             f"save {archive.url} there yourself."
         )
     if path.exists():
-        warnings.warn(f"{path} is corrupt, and will be downloaded again.", stacklevel=4)
+        warn(f"{path} is corrupt, and will be downloaded again.")
 
     # Only a verified file moves from the scratch folder into place.
     path.parent.mkdir(exist_ok=True)
@@ -73,7 +73,7 @@ def fetch_archive(
                 failure = f"Could not download {archive.url}: {_explain(error)}."
                 if not n_left:
                     raise OSError(f"{failure} {remedy}") from error
-            warnings.warn(f"{failure} Retrying in {delay:g} s.", stacklevel=4)
+            warn(f"{failure} Retrying in {delay:g} s.")
             time.sleep(delay)
         if not archive.matches(download):
             raise OSError(

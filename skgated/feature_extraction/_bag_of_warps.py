@@ -1,6 +1,5 @@
 """Features of the motion in whole videos, from an encoder of pairs of patches."""
 
-import warnings
 from collections.abc import Callable, Iterator
 from math import prod
 from numbers import Integral
@@ -13,16 +12,17 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
+from skgated._utils.parallel import map_in_threads
 from skgated._utils.patch_grid import check_sizes
 from skgated._utils.persistence import StoredEstimator, fit_method, public
 from skgated._utils.progress import Progress
 from skgated._utils.sklearn_compat import HasMethods, Interval, StrOptions
+from skgated._utils.warnings import warn
 from skgated.feature_extraction._encoder import (
     MAX_SEED,
     chunk_rows,
     encode,
     fit_encoder,
-    map_in_threads,
 )
 from skgated.feature_extraction._keypoints import DETECTORS, find_corners
 from skgated.feature_extraction._reservoir import Reservoir
@@ -185,10 +185,9 @@ class BagOfWarps(ClassNamePrefixFeaturesOutMixin, TransformerMixin, StoredEstima
         features = np.empty((len(videos), self.n_encoder_features_), np.float32)
         for row, video, (total, n_pairs) in zip(features, videos, totals, strict=True):
             if n_pairs == 0:
-                warnings.warn(
+                warn(
                     f"{video.name} has no keypoints, so its features are all zero. "
-                    + _REMEDY,
-                    stacklevel=3,  # set_output wraps this method
+                    + _REMEDY
                 )
             row[:] = total / max(n_pairs, 1) if self.pooling == "mean" else total
         return features

@@ -12,11 +12,13 @@ from sklearn.utils import Tags, check_random_state, gen_batches
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from skgated._utils.memory import check_memory
+from skgated._utils.parallel import map_in_threads
 from skgated._utils.patch_grid import (
     Grid,
     Shape,
     check_one_shape,
     check_sizes,
+    holds_images,
     patch_view,
     pool,
 )
@@ -29,7 +31,6 @@ from skgated.feature_extraction._encoder import (
     encode,
     fit_encoder,
     least_width,
-    map_in_threads,
 )
 
 _SIZES = [Interval(Integral, 1, None, closed="left"), "array-like"]
@@ -334,7 +335,7 @@ class PatchEncoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, StoredEsti
                 f"X has {X.shape[1]} features, but PatchEncoder is expecting "
                 f"{n_values} features as input, for images of shape {shape}."
             )
-        if X.ndim > 2 and _squeeze(X.shape[1:]) != _squeeze(shape):
+        if not holds_images(X.shape[1:], shape):
             raise ValueError(
                 f"PatchEncoder is expecting images of shape {shape}, stacked along a "
                 f"first axis, but X holds {len(X)} of shape {X.shape[1:]}."
@@ -370,7 +371,3 @@ def _check_output(images: np.ndarray, n_features: int, qualifier: str = "") -> N
 def _working_dtype(images: np.ndarray) -> np.dtype:
     is_double = images.dtype.kind == "f" and images.dtype.itemsize >= 8
     return np.dtype(np.float64 if is_double else np.float32)
-
-
-def _squeeze(shape: Shape) -> Shape:
-    return tuple(n for n in shape if n != 1)

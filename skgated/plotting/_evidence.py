@@ -12,11 +12,8 @@ from sklearn.utils.validation import check_is_fitted
 from .._estimators.convolutional import ConvolutionalGatedSoftmaxClassifier
 from .._utils.arrays import Array
 from .._utils.patch_grid import Grid
-from ._canvas import (
-    PLAIN,
-    get_axes,
-)
-from ._pixel_space import flatten
+from .._utils.pipelines import flatten
+from ._canvas import PLAIN, get_axes
 
 _RED, _BLUE = "#b2182b", "#2166ac"  # near the ends of the colour map
 

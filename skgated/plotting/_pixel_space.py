@@ -5,8 +5,6 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import OneToOneFeatureMixin
-from sklearn.frozen import FrozenEstimator
-from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from .._estimators.base import GatedEstimator
@@ -14,6 +12,8 @@ from .._estimators.base_classifier import GatedClassifier
 from .._estimators.convolutional import ConvolutionalGatedSoftmaxClassifier
 from .._estimators.relational import RelationalAutoencoder
 from .._utils.arrays import Array
+from .._utils.pairs import split_pairs
+from .._utils.pipelines import flatten
 from ..feature_extraction import BagOfWarps, PatchEncoder
 from ..preprocessing import PairTransformer
 
@@ -147,23 +147,12 @@ def _find_model(estimator: Any) -> tuple[Any, list[Any], Any] | None:
     return None
 
 
-def flatten(estimator: Any) -> list[Any]:
-    """Return the estimators that rows pass through, in order."""
-    if isinstance(estimator, FrozenEstimator):
-        return flatten(estimator.estimator)
-    if isinstance(estimator, Pipeline):
-        return [part for _, step in estimator.steps for part in flatten(step)]
-    if hasattr(estimator, "best_estimator_"):
-        return flatten(estimator.best_estimator_)
-    return [] if estimator is None or isinstance(estimator, str) else [estimator]
-
-
 def _undo(steps: list[Any], rows: Array) -> Array:
     for step in reversed(steps):
         if isinstance(step, PairTransformer):
-            half, inner = rows.shape[1] // 2, flatten(step.transformer_)
-            x, y, odd = np.hsplit(rows, [half, 2 * half])
-            rows = np.hstack([_undo(inner, x), _undo(inner, y), odd])
+            inner = flatten(step.transformer_)
+            x, y, *odd = split_pairs(rows)
+            rows = np.hstack([_undo(inner, x), _undo(inner, y), *odd])
         elif hasattr(step, "inverse_transform"):
             rows = np.asarray(step.inverse_transform(rows))
         elif not isinstance(step, OneToOneFeatureMixin):  # It leaves pixels in place.

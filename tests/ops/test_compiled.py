@@ -160,7 +160,7 @@ def test_products_of_matrices_by_class(agree, normal, n_pairs, n_lines):
 @pytest.mark.parametrize("n_pairs", [0, 5])
 def test_take_pairs(agree, normal, n_pairs):
     rows, classes = np.array([[0, 1, 2, 0, 3], [0, 0, 0, 2, 2]])[:, :n_pairs]
-    agree("take_pairs", normal(4, 3, 37), rows, classes, normal(n_pairs))
+    agree("take_entries", normal(4, 3, 37), rows, classes, normal(n_pairs))
 
 
 def test_add_columns(agree, normal):
@@ -169,7 +169,7 @@ def test_add_columns(agree, normal):
 
 def test_select_pairs_keeps_what_the_plain_version_keeps_and_matters(normal):
     residual = normal(7, 3)
-    every, some = (np.array(b.select_pairs(residual, 0.5)) for b in (plain, compiled))
+    every, some = (np.array(b.select_entries(residual, 0.5)) for b in (plain, compiled))
     assert every.shape == (2, 21)
     assert_array_equal(some, every[:, abs(residual[*every]) >= 0.5])
 

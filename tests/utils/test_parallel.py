@@ -11,8 +11,7 @@ from threadpoolctl import ThreadpoolController, threadpool_info, threadpool_limi
 from skgated import GatedSoftmaxClassifier
 from skgated._estimators import fitted_model
 from skgated._utils import arrays, parallel
-from skgated._utils.parallel import in_threads
-from skgated.feature_extraction._encoder import map_in_threads
+from skgated._utils.parallel import in_threads, map_in_threads
 
 
 def blas_threads(_=None):
@@ -155,5 +154,5 @@ def test_a_blas_that_cannot_be_seen_still_leaves_threads(
     )
     monkeypatch.setattr(parallel, "cpu_count", lambda only_physical_cores: 4)
     monkeypatch.setenv("VECLIB_MAXIMUM_THREADS", variable)
-    with threadpool_limits(limit), parallel.borrowed_from_blas() as n_threads:
+    with threadpool_limits(limit), parallel.single_threaded_blas() as n_threads:
         assert n_threads == expected

@@ -1,0 +1,88 @@
+"""Elementary functions as float32 series, which Numba can vectorise, unlike libm.
+
+Numba's cache notices changes to `compiled.py` alone, so a change here needs one there
+too, or users keep their old kernels.
+"""
+
+import math
+from typing import Any
+
+import numba
+import numpy as np
+from numba.extending import intrinsic, overload
+from numpy.polynomial import Chebyshev, Polynomial
+
+from .jit import OPTIONS, inlined
+
+_LOG2_E = np.float32(1 / math.log(2))
+_LN_2 = math.log(2)
+_ONE, _TWO = np.float32(1), np.float32(2)
+# Degree 6 gives 2**x to 3e-9 for |x| <= 1/2.
+_EXP2 = Chebyshev.interpolate(np.exp2, 6, [-0.5, 0.5]).convert(kind=Polynomial).coef
+# All series below are in the square of the argument, with the highest power first.
+_EXP2_EVEN, _EXP2_ODD = (tuple(_EXP2[i::2][::-1].astype(np.float32)) for i in (0, 1))
+_SIN = tuple(np.float32((-1) ** n / math.factorial(2 * n + 1)) for n in range(6))[::-1]
+_COS = tuple(np.float32((-1) ** n / math.factorial(2 * n)) for n in range(7))[::-1]
+_ATANH = tuple(np.float32(1 / (2 * n + 1)) for n in range(5))[::-1]
+_ROOT_HALF_BITS = int(np.float32(0.5**0.5).view(np.int32))
+# exp(-40) is nothing beside 1, yet products with it stay clear of slow denormals.
+_CUTOFF = np.float32(40)
+
+
+def _bitcast(source: Any, target: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.bitcast(args[0], context.get_value_type(target))
+
+    return intrinsic(lambda typing_context, value: (target(source), generate))
+
+
+_float_from_bits = _bitcast(numba.int32, numba.float32)
+_bits_of_float = _bitcast(numba.float32, numba.int32)
+
+
+@inlined
+def _polynomial(coefficients: Any, x: Any) -> Any:
+    total = coefficients[0]
+    for coefficient in coefficients[1:]:
+        total = total * x + coefficient
+    return total
+
+
+@inlined
+def log(x: Any) -> Any:
+    """Return the logarithm of a positive float32 that is not denormal."""
+    bits = _bits_of_float(x)
+    power = np.int32(bits - _ROOT_HALF_BITS) >> 23
+    rest = _float_from_bits(np.int32(bits - (power << 23)))  # Within √2 times of 1.
+    ratio = (rest - _ONE) / (rest + _ONE)
+    atanh = ratio * _polynomial(_ATANH, ratio * ratio)
+    return np.float32(np.int32(power)) * np.float32(_LN_2) + _TWO * atanh
+
+
+@inlined
+def cos_sin_pi(x: Any) -> tuple[Any, Any]:
+    """Return the cosine and sine of pi times a float32 between -1 and 1."""
+    half = x * np.float32(math.pi / 2)  # Half the angle needs fewer terms.
+    cos, sin = _polynomial(_COS, half * half), half * _polynomial(_SIN, half * half)
+    return cos * cos - sin * sin, _TWO * sin * cos
+
+
+def exp_tail(z: Any) -> Any:
+    """Return exp(-|z|) in the precision of `z`."""
+    return math.exp(-abs(z))
+
+
+def _exp_tail_float32(z: Any) -> Any:
+    """Split the exponential into a power of two and a polynomial."""
+    t = -_LOG2_E * (_CUTOFF if abs(z) > _CUTOFF else abs(z))
+    power = np.rint(t)
+    rest = t - power
+    # Two short chains of multiplications run faster than one long one.
+    square = rest * rest
+    series = _polynomial(_EXP2_EVEN, square) + rest * _polynomial(_EXP2_ODD, square)
+    return series * _float_from_bits(np.int32((np.int32(power) + 127) << 23))
+
+
+@overload(exp_tail, jit_options=OPTIONS)
+def _choose_exp_tail(z: Any) -> Any:
+    return _exp_tail_float32 if z == numba.float32 else exp_tail

@@ -1,0 +1,33 @@
+"""Rows that hold a pair of images, ``[x | y]``."""
+
+import math
+from typing import Any
+
+from .validation import sample_shape
+from .warnings import warn
+
+
+def pair_slices(n_features: int) -> list[slice]:
+    """Return the columns of x and of y, and then the odd column if there is one."""
+    half = n_features // 2
+    parts = [slice(0, half), slice(half, 2 * half), slice(2 * half, n_features)]
+    return parts if n_features % 2 else parts[:2]
+
+
+def split_pairs(X: Any) -> list[Any]:
+    """Split the last axis of X as `pair_slices` says."""
+    return [X[..., part] for part in pair_slices(X.shape[-1])]
+
+
+def warn_if_unjoined_pairs(estimator: Any, X: Any, y: Any) -> None:
+    """Warn if `y`, which an estimator of pairs ignores, holds images like those of X.
+
+    Labels and a few regression targets, which a pipeline passes on, are not images.
+    """
+    shape = sample_shape(y)
+    if len(shape) > 1 or math.prod(shape) == math.prod(sample_shape(X)) > 1:
+        warn(
+            f"{type(estimator).__name__} ignores y, and takes the two halves of each "
+            "row of X as a pair, but y looks like the second members of your pairs. "
+            "If it is, pass skgated.preprocessing.make_pairs(x, y) as X."
+        )
