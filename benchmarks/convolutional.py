@@ -10,6 +10,7 @@ from . import problems
 from .metrics import judge
 from .report import header, make_parser, print_machine, row, timed
 from .rivals.cnn import SmallCNN
+from .rivals.recipe import plan_of
 from .search import choose
 
 _EDGES = {"stride": 1, "n_regions": 1, "alpha": 1e-6, "learning_rate_init": 0.02}
@@ -41,7 +42,8 @@ def run(folder: Path, name: str, augment: list[str]) -> None:
     for augmentation in ({"no": {}, "yes": moves}[answer] for answer in augment):
         ours = clone(model).set_params(max_iter=n_epochs, **best, **augmentation)
         seconds = timed(ours.fit, X, y)[1]
-        rival = SmallCNN(seconds, augmentation=ours._objective().augmentation, **rate)
+        augmentation = plan_of(ours, 1).objective.augmentation
+        rival = SmallCNN(seconds, augmentation=augmentation, **rate)
         errors = (
             judge(m.predict_proba(X_test), y_test).error
             for m in (ours, rival.fit(X, y))

@@ -11,6 +11,7 @@ from sklearn.base import clone
 from threadpoolctl import threadpool_limits
 
 from skgated import GatedSoftmaxClassifier, distributed
+from skgated._estimators.base_classifier import auto_updates
 from skgated._training.dask import LOCAL_STEPS
 
 from . import problems
@@ -88,7 +89,7 @@ def cluster(folder: Path) -> None:
             "two workers": timed(distributed.fit, model, chunks, y, client),
         }
         # One round sends the weights and Adam's two moments out, and brings them back.
-        state = [model._weights(np.float32) for _ in range(3)]
+        state = [model._fitted_model().weights(np.float32) for _ in range(3)]
         start = time.perf_counter()
         for _ in range(20):
             trips = [
@@ -102,7 +103,7 @@ def cluster(folder: Path) -> None:
     for name, (fitted, seconds) in fits.items():
         error = 100 * (1 - fitted.score(X_test, y_test))
         row(name, f"{seconds:.1f}", f"{fits['local'][1] / seconds:.2f}", f"{error:.2f}")
-    n_updates = model.n_iter_ * len(X) / 128 + model._auto("pretrain_steps", len(X))
+    n_updates = model.n_iter_ * len(X) / 128 + auto_updates(len(X)) // 4
     work = LOCAL_STEPS * fits["local"][1] / n_updates
     header(
         "MB a worker and round", "its seconds", "a round's work, s", "workers at par"

@@ -7,13 +7,13 @@ from typing import Any, Self
 import numpy as np
 from narwhals.dependencies import is_pandas_dataframe, is_polars_dataframe
 from scipy import sparse
-from sklearn.base import OneToOneFeatureMixin, TransformerMixin, clone
+from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin, clone
 from sklearn.utils import Tags, check_array, gen_batches, get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from skgated._utils.pairs import split_pairs, warn_if_unjoined_pairs
-from skgated._utils.persistence import StoredEstimator, fit_method
+from skgated._utils.persistence import StoredFormatMixin, fit_method
 from skgated._utils.sklearn_compat import HasMethods, Interval
 from skgated._utils.warnings import warn
 
@@ -114,7 +114,7 @@ def _transformer_has(method: str) -> Callable[[Any], bool]:
     return lambda self: hasattr(getattr(self, "transformer_", self.transformer), method)
 
 
-class PairTransformer(TransformerMixin, StoredEstimator):
+class PairTransformer(TransformerMixin, StoredFormatMixin, BaseEstimator):
     """Fit one transformer on both halves of pairs ``[x | y]``, and apply it to each.
 
     Whitening whole rows would mix x with y. This keeps them apart, and in one space.
@@ -275,7 +275,9 @@ class PairTransformer(TransformerMixin, StoredEstimator):
         return tags
 
 
-class ContrastNormalizer(OneToOneFeatureMixin, TransformerMixin, StoredEstimator):
+class ContrastNormalizer(
+    OneToOneFeatureMixin, TransformerMixin, StoredFormatMixin, BaseEstimator
+):
     """Remove the brightness and contrast of each row.
 
     A row ``x`` becomes ``(x - mean(x)) / sqrt(var(x) + variance_offset_)``. The offset

@@ -8,8 +8,9 @@ from skgated import (
     MeanCovarianceAutoencoder,
     RelationalAutoencoder,
 )
-from skgated._data.dataset import Rows
-from skgated._data.inputs import Inputs
+from skgated._data.encoder import InputEncoder
+from skgated._data.inputs import InputStats
+from skgated._training.runner import LocalRunner
 
 SMALL = {
     "factored": lambda: GatedSoftmaxClassifier(6, pretrain_steps=5),
@@ -64,11 +65,13 @@ def corruption(request):
 
 @pytest.fixture
 def centre():
-    """Turn values in [0, 1] into centred rows and their `Inputs`."""
+    """Turn values in [0, 1] into centred rows and their `InputStats`."""
 
     def convert(values):
         mean = values.mean(axis=0)
-        return values - mean, Inputs(low=-mean, high=1 - mean, std=values.std(axis=0))
+        return values - mean, InputStats(
+            low=-mean, high=1 - mean, std=values.std(axis=0)
+        )
 
     return convert
 
@@ -77,16 +80,17 @@ def centre():
 def make_rows():
     """Wrap X. By default y numbers the rows, so that batches can be traced."""
 
-    def make(X, **changes):
+    def make(X, offset=0, scale=1, **changes):
         n_rows, n_features = X.shape
         settings = {
             "y": np.arange(n_rows),
             "weight": np.ones(n_rows),
             "index": np.arange(n_rows),
-            "offset": np.zeros(n_features),
-            "scale": np.ones(n_features),
+            "encoder": InputEncoder(
+                offset + np.zeros(n_features), scale * np.ones(n_features), None
+            ),
             "dtype": np.float64,
         }
-        return Rows(X, **settings | changes)
+        return LocalRunner(X, **settings | changes)
 
     return make

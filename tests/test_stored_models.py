@@ -80,24 +80,28 @@ def test_a_parameter_that_is_newer_than_the_model_takes_its_default(table):
     assert pickle.loads(pickle.dumps(model)).generative_weight == 0
 
 
-def test_a_convolutional_model_of_format_1_keeps_its_hard_regions_and_trains_on(table):
-    X, y = table
-    model = ConvolutionalGatedSoftmaxClassifier(2, n_regions=2, random_state=0)
-    state = model.partial_fit(X, y, classes=[0, 1, 2]).__getstate__()
-    gains = state.pop("region_gains_")
-    del state["padding"], state["_blend"], state["_structure"]["padding"]
-    state["_state"]["weights"].remove("region_gains")
-    for moment in state["_state"]["moments"]:
-        del moment["region_gains"]
-
-    old = ConvolutionalGatedSoftmaxClassifier()
-    old.__setstate__(state | {"_format_version": 1})
-    assert_allclose(old.region_gains_, np.zeros_like(gains), strict=True)
+def test_a_convolutional_model_of_format_1_keeps_its_hard_regions_and_trains_on():
+    old = joblib.load(STORED / "format-1" / "models.joblib")["convolutional"]
+    with np.load(STORED / "format-1" / "expected.npz") as arrays:
+        X, y = arrays["X"], arrays["y"]
+    assert_allclose(old.region_gains_, np.zeros_like(old.region_offsets_), strict=True)
     old = pickle.loads(pickle.dumps(old.partial_fit(X, y)))
-    assert old._state["step"] == model._state["step"]  # The optimiser began again.
     assert old.region_gains_.any()
-    assert_allclose(old._model().regions, np.repeat(np.eye(2), 3, axis=0))
-    assert old.fit(X, y)._model().regions[2, 1] > 0
+    assert set(old._fitted_model().model.layer.regions.ravel()) == {0, 1}
+    assert old.fit(X, y)._fitted_model().model.layer.regions.max() < 1
+
+
+@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+def test_a_stored_optimiser_goes_on(version):
+    model = joblib.load(STORED / f"format-{version}" / "models.joblib")["factored"]
+    before = model._fitted_model().state.training
+    assert (
+        before.slots["square"]["filters"].min()
+        > 0
+        > before.slots["mean"]["filters"].min()
+    )
+    model.partial_fit(np.full((1, 16), 0.5), ["a"])
+    assert model._fitted_model().state.training.step == before.step + 1
 
 
 def store():

@@ -8,7 +8,7 @@ import torch
 from sklearn.base import BaseEstimator, ClassifierMixin
 from torch import nn
 
-from skgated._data.random import Noise
+from skgated._data.random import RandomStream
 
 from .recipe import schedule
 
@@ -39,7 +39,7 @@ class SmallCNN(ClassifierMixin, BaseEstimator):
         optimizer = torch.optim.AdamW(
             self.network_.parameters(), weight_decay=0.05, fused=True
         )
-        noise, start = Noise(0), time.perf_counter()
+        noise, start = RandomStream(0), time.perf_counter()
         while (progress := (time.perf_counter() - start) / self.seconds) < 1:
             index = noise.generator.integers(len(X), size=64)
             x = self.augmentation(X[index], noise) if self.augmentation else X[index]

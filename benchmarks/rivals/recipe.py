@@ -7,14 +7,21 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import clone
 
+from skgated._training.runner import LocalRunner
 from skgated._training.solvers import schedule
 
-__all__ = ["Recipe", "schedule"]
+__all__ = ["Recipe", "plan_of", "schedule"]
+
+
+def plan_of(estimator: Any, n_rows: int) -> Any:
+    """Return the plan by which a fitted estimator would train on so many rows."""
+    data = LocalRunner(None, None, np.ones(n_rows), np.arange(n_rows))
+    return estimator._make_plan(estimator._fitted_model().model, data, False)
 
 
 @dataclass(frozen=True)
 class Recipe:
-    """The start, units, noise, rates and penalty of a fit by Adam.
+    """The initial weights, scales, noise, rates and penalty of a fit by Adam.
 
     The rivals take whole batches only, and autoencoders under squared error.
     """
@@ -34,32 +41,29 @@ class Recipe:
     def of(cls, estimator: Any, X: np.ndarray, y: np.ndarray) -> Self:
         """Read the recipe off an untrained copy of `estimator`."""
         start = clone(estimator).set_params(max_iter=0).fit(X, y)
-        model, weights = start._objective(), start._weights(np.float32)
+        fitted, plan = start._fitted_model(), plan_of(start, len(X))
+        weights, parameters = fitted.weights(np.float32), fitted.model.parameters
         if "class_bias" in weights:
             del weights["visible_bias"]
-        rate, stride = (
-            start._resolved("learning_rate_init", 0),
-            getattr(start, "stride", None),
-        )
+        stride, corruption = getattr(start, "stride", None), plan.objective.corruption
         filters = [n for n in ("filters", "x_filters", "y_filters") if n in weights]
         return cls(
             start,
             weights,
-            rates={name: rate * model.step_size(name) for name in weights},
-            decays={name: 2 * start.alpha * ("bias" not in name) for name in weights},
+            rates={n: plan.solver.rate * parameters[n].rate_scale for n in weights},
+            decays={n: 2 * start.alpha * parameters[n].penalized for n in weights},
             batch_size=start.batch_size,
-            corruption=model.corruption.kind,
-            level=model.corruption.level,
+            corruption=corruption.kind,
+            level=corruption.level,
             stride=stride,
             normalized=filters if "mappings" in weights else [],
             damped=filters if stride else [],
         )
 
     def rescale(self, X: np.ndarray) -> np.ndarray:
-        """Return float32 rows in internal units."""
-        x = X - self.start.input_offset_.astype(np.float32)
-        x *= self.start.input_scale_.astype(np.float32)
-        return x
+        """Return float32 rows as model inputs."""
+        encoder = self.start._fitted_model().state.encoder
+        return encoder.transform(X, slice(None), np.float32)
 
     def estimator(self, weights: dict[str, np.ndarray]) -> Any:
         """Return an estimator that holds a rival's weights, to be scored as ours is."""

@@ -1,8 +1,8 @@
-"""The units in which a model sees its inputs, chosen from the training rows.
+"""Statistics of the user's columns, and the scale that they suggest for each.
 
-Columns of a table each get a unit of their own. Columns that are readings of one
-quantity, such as pixels, share one: a pixel that is almost always blank would
-otherwise be blown up into loud noise.
+Each column of a table gets its own scale. Columns that measure one quantity, such as
+pixels, share one: a pixel that is almost always blank would otherwise become loud
+noise.
 """
 
 from collections.abc import Iterable
@@ -15,13 +15,23 @@ import numpy as np
 from .. import _ops
 from .._utils.arrays import Array
 
+# Pixels or a table? Fractions of the columns' joint range that one column spans: most
+# pixels span over half of it, and only those of a blank margin span under a fifth.
+_WIDE_SPAN = 0.5
+_NARROW_SPAN = 0.2
+# In images with a margin, nearly all columns reach the blank value. A margin pixel is
+# rarely anything else, and a one-hot group, whose activities add up to 1, is no margin.
+_MIN_REACHING_BLANK = 0.9
+_MAX_MARGIN_ACTIVITY = 0.02
+_MAX_TOTAL_MARGIN_ACTIVITY = 0.5
+
 
 @dataclass(frozen=True)
-class Columns:
+class ColumnStats:
     """Weighted statistics of each column.
 
-    `at_low`, `at_high` and `at_zero` are the shares of the rows that have these values,
-    and `weight` is the total weight of the rows.
+    `at_low`, `at_high` and `at_zero` are the fractions of the rows that have these
+    values, and `weight` is the total weight of the rows.
     """
 
     low: Array
@@ -50,7 +60,7 @@ class Columns:
         return reduce(cls._join, parts)
 
     def pool(self, index: Array) -> Self:
-        """Describe, for each column of `index`, all the columns that it lists."""
+        """Return joint statistics of the columns in each column of `index`."""
         parts, rest = self[index], []
         while (n_parts := len(parts.low)) > 1:
             rest += [parts[-1]] * (n_parts % 2)
@@ -80,7 +90,7 @@ class Columns:
 
     @property
     def activity(self) -> Array:
-        """The share of rows that are off the commonest of the two ends and zero."""
+        """The fraction of rows off the commonest of minimum, maximum and zero."""
         return np.maximum(1 - np.max([self.at_low, self.at_high, self.at_zero], 0), 0)
 
     @property
@@ -91,21 +101,21 @@ class Columns:
     def common_range(self) -> tuple[float, float] | None:
         """Return the range that the columns share, or None if they are a table's.
 
-        They share one if most columns span much of it, and any that span little are
-        like the pixels of a margin: nearly always blank, where blank is an end of the
-        range that most columns reach. A table's flags and one-hot groups are not.
+        They share one if most span much of it, and the rest are like a blank margin.
         """
         if not self.varies.any():
             return None
-        moving = self[self.varies]
-        low, high = moving.low.min(), moving.high.max()
-        reach = (moving.high - moving.low) / (high - low)
-        narrow = moving.activity[reach < 0.2]
-        blank = max(np.mean(moving.low == low), np.mean(moving.high == high)) > 0.9
+        varying = self[self.varies]
+        low, high = varying.low.min(), varying.high.max()
+        span = (varying.high - varying.low) / (high - low)
+        narrow = varying.activity[span < _NARROW_SPAN]
+        blank = max(np.mean(varying.low == low), np.mean(varying.high == high))
         margin = len(narrow) == 0 or (
-            blank and narrow.max() < 0.02 and narrow.sum() < 0.5
+            blank > _MIN_REACHING_BLANK
+            and narrow.max() < _MAX_MARGIN_ACTIVITY
+            and narrow.sum() < _MAX_TOTAL_MARGIN_ACTIVITY
         )
-        return (low, high) if np.median(reach) >= 0.5 and margin else None
+        return (low, high) if np.median(span) >= _WIDE_SPAN and margin else None
 
     def looks_binary(self) -> bool:
         """Tell whether values share a range and gather at its ends, as ink does."""
@@ -120,44 +130,30 @@ class Columns:
         # Binary columns have the variance mean (1 - mean), uniform ones a third of it.
         return bool(variance.sum() > 0.5 * (mean * (1 - mean)).sum())
 
-    def ends(self) -> tuple[Array, Array]:
-        """Return the ends of each column's range: the common ones, if there are any."""
+    def bounds(self) -> tuple[Array, Array]:
+        """Return the bounds of each column's range: the common ones, if any."""
         if (common := self.common_range()) is None:
             return self.low, self.high
         low = np.where(self.varies, common[0], self.low)
         return low, low + (common[1] - common[0])
 
-    def unit(self, kind: str) -> Array:
-        """Return the size that becomes 1 in each column, for a kind of distribution.
+    def typical_size(self, distribution: str) -> Array:
+        """Return the size in each column that scaling should turn into 1.
 
-        "bernoulli" columns get unit range, and "multinomial" counts one unit for all.
-        "gaussian" ones get unit variance, unless they are mostly at rest: those are
-        scaled by the size of their rare values, so a one-hot column stays near 1.
+        That is the range for "bernoulli", and one size for all "multinomial" counts.
+        For "gaussian" it is the standard deviation, unless a column mostly holds one
+        value: then it is the size of the rare ones, so a one-hot column stays near 1.
         """
-        if kind == "multinomial":
+        if distribution == "multinomial":
             return np.full_like(self.high, self.high.max() or 1)
-        if kind == "bernoulli":
-            low, high = self.ends()
-            unit = high - low
+        if distribution == "bernoulli":
+            low, high = self.bounds()
+            size = high - low
         else:
-            unit = self.std / np.sqrt(np.clip(2 * self.activity, 1e-12, 1))
+            size = self.std / np.sqrt(np.clip(2 * self.activity, 1e-12, 1))
         if self.common_range() is not None:
-            return np.maximum(unit, 0.5 * np.median(unit[self.varies]))
-        # A constant column may move later, so it gets the safest unit at hand.
-        known = self.varies & (unit > 0)
-        usual = np.median(unit[known]) if known.any() else abs(self.mean).max() or 1
-        return np.where(known, unit, np.maximum(abs(self.mean), usual))
-
-    def units(self, kind: str) -> dict[str, Array]:
-        """Return the offset and scale into internal units, and `Inputs` in them."""
-        scale = 1 / self.unit(kind)
-        low, high = self.ends()
-        if kind == "multinomial":
-            low = np.zeros_like(low)
-        return {
-            "offset": self.mean,
-            "scale": scale,
-            "low": (low - self.mean) * scale,
-            "high": (high - self.mean) * scale,
-            "std": self.std * scale,
-        }
+            return np.maximum(size, 0.5 * np.median(size[self.varies]))
+        # A constant column may vary later, so it gets the largest size that is at hand.
+        known = self.varies & (size > 0)
+        usual = np.median(size[known]) if known.any() else abs(self.mean).max() or 1
+        return np.where(known, size, np.maximum(abs(self.mean), usual))

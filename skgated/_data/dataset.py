@@ -1,62 +1,57 @@
-"""A data set, served as batches in the model's internal units."""
+"""Validated rows, served as batches of model inputs."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, ClassVar, Self, TypeAlias
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
+from sklearn.utils.multiclass import check_classification_targets
 
-from .. import _ops
-from .._models.base import Batch, Objective
-from .._training.gradients import add_up
-from .._training.optimizers import State
-from .._utils.arrays import Array, Weights, chunks, namespace
-from .._utils.device import move, room_for_data
-from .column_stats import Columns
-from .random import Noise
-
-# One step on a batch, at some progress of the fit. It returns the batch's loss.
-Update: TypeAlias = Callable[[State, Batch, Noise, float], Array]
+from .._utils.arrays import Array, chunks, namespace
+from .._utils.device import data_budget, move
+from .column_stats import ColumnStats
+from .encoder import InputEncoder, read_rows
+from .targets import Targets
 
 
-def read_rows(X: Array, index: Array | slice) -> Array:
-    """Return some rows of a dense or CSR matrix, dense."""
-    return X[index].toarray() if sparse.issparse(X) else np.asarray(X[index])
+class Batch(NamedTuple):
+    """Model inputs, targets or None, and weights. A loss is a weighted sum of rows."""
+
+    x: Array
+    y: Array
+    weight: Array
+
+    def take(self, rows: Array | slice) -> "Batch":
+        """Return some of the rows, with their weights unchanged."""
+        y = None if self.y is None else self.y[rows]
+        return Batch(self.x[rows], y, self.weight[rows])
 
 
 @dataclass(frozen=True)
-class Rows:
+class Dataset:
     """The rows `index` of X, y and `weight`.
 
-    X is never copied or converted whole: a batch is read, made dense and rescaled to
-    ``(x - offset) * scale`` when it is needed. Splitting only splits `index`. Only a
-    device with room for them gets all the rows at once.
+    X is never copied or converted whole: a batch is read and encoded when it is needed,
+    and splitting only splits `index`. Only a device with enough memory gets all rows.
     """
 
-    X: Array
-    y: Array
-    weight: Array
-    index: Array
-    offset: Array = None
-    scale: Array = None
+    X: Any
+    y: Any
+    weight: np.ndarray
+    index: np.ndarray
+    encoder: InputEncoder | None = None
     dtype: Any = None
     device: str | None = None
-    unit_weight: float | None = None  # What counts as 1; by default the mean.
-    n_workers: ClassVar[int] = 1
-
-    @classmethod
-    def of(cls, X: Array, y: Array, weight: Array) -> Self:
-        """Keep the rows of positive weight. They need `in_units` to give batches."""
-        return cls(X, y, weight, np.flatnonzero(weight))
+    mean_weight: float | None = None  # What counts as 1; by default, these rows' mean.
 
     def __len__(self) -> int:
         return len(self.index)
 
     @property
     def input_dtype(self) -> Any:
-        """The type that the user's rows have."""
+        """The type of the user's rows."""
         return self.X.dtype
 
     @cached_property
@@ -64,44 +59,79 @@ class Rows:
         """The sum of the rows' weights."""
         return float(self.weight[self.index].sum())
 
-    def measure(self) -> Columns:
-        """Return the statistics of the columns, in the user's units."""
+    @property
+    def strata(self) -> np.ndarray:
+        """Each row's class, or zeros if the targets are not classes."""
+        has_classes = self.y is not None and self.y.dtype.kind in "iu"
+        return self.y[self.index] if has_classes else np.zeros(len(self), np.int8)
+
+    def label_totals(self) -> tuple[np.ndarray, np.ndarray]:
+        """Return the labels that occur, and the total weight of each."""
+        check_classification_targets(self.y)
+        labels, inverse = np.unique(self.y, return_inverse=True)
+        return labels, np.bincount(inverse, self.weight)
+
+    def with_targets(self, targets: Targets, name: str = "y") -> Self:
+        """Encode y, and keep the rows whose weight is then positive."""
+        y, weight = targets.encode(self.y, self.weight, name)
+        return replace(self, y=y, weight=weight, index=np.flatnonzero(weight))
+
+    def column_stats(self) -> ColumnStats:
+        """Return the statistics of the user's columns."""
         parts = (self.index[chunk] for chunk in chunks(len(self), self.X.shape[1]))
-        return Columns.merge(
-            Columns.measure(read_rows(self.X, part), self.weight[part])
+        return ColumnStats.merge(
+            ColumnStats.measure(read_rows(self.X, part), self.weight[part])
             for part in parts
         )
 
-    def in_units(
-        self, offset: Array, scale: Array, dtype: Any, device: str | None = None
+    def with_encoder(
+        self, encoder: InputEncoder, dtype: Any, device: str | None
     ) -> Self:
-        """Say how batches are to be rescaled, typed and placed."""
-        return replace(self, offset=offset, scale=scale, dtype=dtype, device=device)
+        """Set how batches are encoded, and their type and device."""
+        return replace(self, encoder=encoder, dtype=dtype, device=device)
 
-    def sample(self, n_rows: int, seed: int) -> "Rows":
-        """Keep at most `n_rows` rows, chosen at random, and serve them on the host."""
+    def with_mean_weight(self, mean_weight: float) -> Self:
+        """Set the sample weight that counts as 1."""
+        return replace(self, mean_weight=mean_weight)
+
+    def sample(self, n_rows: int, seed: int) -> Self:
+        """Keep at most `n_rows` random rows, and serve them on the host."""
         chosen = np.random.default_rng(seed).permutation(self.index)[:n_rows]
         return replace(self, index=chosen, device=None)
 
     def split(self, n_rows: int, rng: np.random.Generator) -> tuple[Self, Self]:
-        """Hold out `n_rows`, from every class in proportion, but never its last row."""
+        """Hold out a stratified sample of `n_rows`, but never a class's last row."""
         order = rng.permutation(len(self))
-        labels = self.y[self.index][order]
-        order, labels = order[np.argsort(labels, kind="stable")], np.sort(labels)
-        spare = order[1:][labels[1:] == labels[:-1]]
-        if len(spare) == 0:
+        strata = self.strata[order]
+        order, strata = order[np.argsort(strata, kind="stable")], np.sort(strata)
+        candidates = order[1:][strata[1:] == strata[:-1]]
+        if len(candidates) == 0:
             raise ValueError(
                 f"early_stopping cannot spare any of n_samples={len(self)} rows for "
                 "validation. Give more rows, pass X_val, or set early_stopping=False."
             )
-        n_rows = min(n_rows, len(spare))
-        picks = (np.arange(n_rows) + 0.5) * len(spare) / n_rows
+        n_rows = min(n_rows, len(candidates))
+        picks = (np.arange(n_rows) + 0.5) * len(candidates) / n_rows
         held_out = np.zeros(len(self), dtype=bool)
-        held_out[spare[picks.astype(int)]] = True
-        kept, spared = self.index[~held_out], self.index[held_out]
-        return replace(self, index=kept), replace(self, index=spared)
+        held_out[candidates[picks.astype(int)]] = True
+        training = replace(self, index=self.index[~held_out])
+        return training, replace(self, index=self.index[held_out])
 
-    def whole(self) -> Batch:
+    def compact(self) -> Self:
+        """Copy the rows out of their arrays, so that they can be sent alone."""
+        X, y, weight = Batch(self.X, self.y, self.weight).take(self.index)
+        return replace(self, X=X, y=y, weight=weight, index=np.arange(len(self)))
+
+    @classmethod
+    def concatenate(cls, parts: Sequence[Self]) -> Self:
+        """Join compact data sets."""
+        stack = sparse.vstack if sparse.issparse(parts[0].X) else np.vstack
+        X = stack([part.X for part in parts])
+        y = None if parts[0].y is None else np.concatenate([part.y for part in parts])
+        weight = np.concatenate([part.weight for part in parts])
+        return replace(parts[0], X=X, y=y, weight=weight, index=np.arange(len(weight)))
+
+    def as_batch(self) -> Batch:
         """Return all rows as one batch, whose weights sum to one."""
         return self.batch(slice(None), len(self))
 
@@ -117,62 +147,38 @@ class Rows:
     def minibatches(self, batch_size: int, rng: np.random.Generator) -> Iterator[Batch]:
         """Shuffle, and yield even batches whose losses each estimate the mean loss."""
         order, n_batches = rng.permutation(len(self)), self.n_batches(batch_size)
-        if self._resident is not None:
+        if self._on_device is not None:
             order = move(order, self.device)
         size, n_larger = divmod(len(self), n_batches)
         for i in range(n_batches):
             start, n_rows = i * size + min(i, n_larger), size + (i < n_larger)
             yield self.batch(order[start : start + n_rows], n_rows)
 
-    # What the solvers ask for. Rows that live on a cluster do the same work there.
-
-    def run_epoch(
-        self, update: Update, state: State, batch_size: int, clock: Iterator[float]
-    ) -> Iterator[Array]:
-        """Update `state` on each minibatch while the clock runs, and yield losses."""
-        noise = Noise(state.seed, state.epoch)
-        state.epoch += 1
-        batches = self.minibatches(batch_size, noise.generator)
-        for batch, progress in zip(batches, clock, strict=False):
-            yield update(state, batch, noise, progress)
-
-    def loss_and_gradient(
-        self, objective: Objective, weights: Weights, seed: int
-    ) -> tuple[Array, Weights]:
-        """Return the mean loss and its gradient, under the noise that `seed` fixes."""
-        noise = Noise(seed)
-        return add_up(
-            objective.loss_and_gradient(weights, batch, noise, 1.0)
-            for batch in self.chunks(objective.row_size)
-        )
-
-    def validation_loss(self, objective: Objective, weights: Weights) -> float:
-        """Return the mean validation loss, under the same noise at every call."""
-        noise, batches = Noise(0), self.chunks(objective.row_size)
-        return float(sum(objective.validation_loss(weights, b, noise) for b in batches))
-
     def batch(self, positions: Array | slice, n_rows: int) -> Batch:
         """Return some rows, weighted as a part of a mean over `n_rows` rows."""
-        if self._resident is None:
+        if self._on_device is None:
             x, y, weight = self._read(positions)
         else:
-            x, y, weight = (array[positions] for array in self._resident)
+            x, y, weight = self._on_device.take(positions)
         return Batch(x, y, weight / n_rows)
 
     def _read(self, positions: Array | slice) -> Batch:
+        assert self.encoder is not None
         index = self.index[positions]
-        x = _ops.rescale(read_rows(self.X, index), self.offset, self.scale, self.dtype)
+        x = move(self.encoder.transform(self.X, index, self.dtype), self.device)
+        y = None if self.y is None else move(self.y[index], self.device)
         weight = self.weight[index] / (
-            self.unit_weight or self.total_weight / len(self)
+            self.mean_weight or self.total_weight / len(self)
         )
-        arrays = x, self.y[index], weight.astype(self.dtype)
-        return Batch(*(move(array, self.device) for array in arrays))
+        return Batch(x, y, move(weight.astype(self.dtype), self.device))
 
     @cached_property
-    def _resident(self) -> Batch | None:
+    def _on_device(self) -> Batch | None:
         """All rows on the device, if they fit there twice over."""
         n_bytes = len(self) * self.X.shape[1] * np.dtype(self.dtype).itemsize
-        if self.device is None or 2 * n_bytes > room_for_data(self.device):
+        if self.device is None or 2 * n_bytes > data_budget(self.device):
             return None
         parts = [self._read(chunk) for chunk in chunks(len(self), self.X.shape[1])]
-        return Batch(*map(namespace(parts[0].x).concat, zip(*parts, strict=True)))
+        concat = namespace(parts[0].x).concat
+        fields = zip(*parts, strict=True)
+        return Batch(*(None if field[0] is None else concat(field) for field in fields))

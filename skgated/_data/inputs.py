@@ -9,39 +9,41 @@ from .._utils.arrays import Array, Constant
 
 
 @dataclass(frozen=True)
-class Inputs:
-    """Each column's range and standard deviation, in internal units.
+class InputStats:
+    """The range and standard deviation of each model input, after scaling.
 
-    Columns are centred. A Bernoulli column spans a unit interval, so ``x - low`` is
-    its value in [0, 1] and ``-low`` the mean of that.
+    Inputs are centred. A Bernoulli input spans an interval of length one, so
+    ``x - low`` is its value in [0, 1], and ``-low`` is the mean of that value.
     """
 
-    low: Array
-    high: Array
-    std: Array
+    low: np.ndarray
+    high: np.ndarray
+    std: np.ndarray
 
     def __len__(self) -> int:
         return len(self.low)
 
-    def __getitem__(self, columns: Array | slice) -> "Inputs":
-        return Inputs(self.low[columns], self.high[columns], self.std[columns])
+    def __getitem__(self, inputs: np.ndarray | slice) -> "InputStats":
+        return InputStats(self.low[inputs], self.high[inputs], self.std[inputs])
 
     @cached_property
-    def spread(self) -> float:
-        """The typical length of a row, which sizes the filters and their steps."""
+    def row_norm(self) -> float:
+        """The typical norm of a row. Filters and their learning rates scale with it."""
         return max(float(np.linalg.norm(self.std)), 1.0)
 
-    @cached_property
-    def floor(self) -> Constant:
-        """`low`, for any device."""
-        return Constant(self.low)
+    def low_like(self, array: Array) -> Array:
+        """Return `low` with the type and device of `array`."""
+        return self._constants[0].like(array)
 
-    @cached_property
-    def mirror(self) -> Constant:
-        """What a value and its mirror image in the range add up to."""
-        return Constant(self.low + self.high)
+    def flip(self, x: Array) -> Array:
+        """Mirror each value within its input's range."""
+        return self._constants[1].like(x) - x
 
-    def log_odds(self) -> Array:
-        """Return the biases that give Bernoulli columns their means."""
+    def log_odds(self) -> np.ndarray:
+        """Return the biases that give Bernoulli inputs their means."""
         mean = np.clip(-self.low, 1e-3, 1 - 1e-3)
         return np.log(mean / (1 - mean))
+
+    @cached_property
+    def _constants(self) -> tuple[Constant, Constant]:
+        return Constant(self.low), Constant(self.low + self.high)

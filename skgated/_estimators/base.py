@@ -1,23 +1,26 @@
-"""The scikit-learn side of training, shared by every gated model."""
+"""The one fit of all gated models: validate, start or resume, plan, train, publish."""
 
 import math
-import warnings
-from abc import abstractmethod
+from abc import ABCMeta, abstractmethod
+from copy import copy
 from dataclasses import replace
 from functools import partial
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, Generic, Self, cast
 
 import numpy as np
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils import check_random_state
+from sklearn.base import BaseEstimator
+from sklearn.utils import Tags, check_random_state
+from sklearn.utils.validation import check_is_fitted
 
-from .._data.column_stats import Columns
-from .._data.dataset import Rows
-from .._data.random import Corruption
+from .._data.inputs import InputStats
+from .._data.targets import Targets
 from .._training.callbacks import Callbacks, has_callbacks
+from .._training.dask import DaskRunner
+from .._training.fit import TrainingPlan, train
 from .._training.monitor import Monitor
-from .._training.optimizers import OPTIMIZERS, State
+from .._training.optimizers import OPTIMIZERS, TrainingState
+from .._training.runner import Runner
 from .._training.solvers import (
     SCIPY_METHODS,
     FullBatchSolver,
@@ -25,25 +28,33 @@ from .._training.solvers import (
     all_finite,
     divergence,
 )
-from .._utils.arrays import Array, Weights
-from .._utils.device import TorchDevice, check_device, move_weights
+from .._utils.arrays import result_dtype
+from .._utils.device import TorchDevice, check_device, device_name, move_weights
 from .._utils.memory import check_memory
-from .._utils.persistence import FitInterrupted
+from .._utils.patch_grid import Shape
+from .._utils.persistence import FitInterrupted, StoredFormatMixin, fit_method
 from .._utils.progress import Progress
 from .._utils.sklearn_compat import (
     CallbackSupportMixin,
     Interval,
     StrOptions,
+    with_callbacks,
 )
-from .._utils.validation import check_sample_weight
-from .fitted_model import FittedModel, result_dtype
+from .._utils.validation import resolve, sample_shape
+from .._utils.warnings import warn
+from .diagnostics import Diagnostics, warn_if_out_of_range, warn_if_unconverged
+from .prediction import FittedModel, ModelT
+from .state import FittedState, StructureT, TargetsT, is_fitted, migrate, remove_weights
+from .validation import check_sample_shape, check_some_weight, validate_rows, validate_X
 
 AUTO = StrOptions({"auto"})
-# The most rows that validation_fraction="auto" holds out.
-_MOST_VALIDATION_ROWS = 10_000
+# What "auto" means for tol, for a full-batch max_iter, and at most for the hold-out.
+_AUTO_TOL = 1e-4
+_AUTO_FULL_BATCH_ITERATIONS = 500
+_MAX_VALIDATION_ROWS = 10_000
 
 
-def has_minibatch_solver(estimator: "GatedEstimator") -> bool:
+def has_minibatch_solver(estimator: "BaseGatedEstimator") -> bool:
     """Make `partial_fit` available, or say why it is not."""
     if estimator.solver in SCIPY_METHODS:
         raise AttributeError(
@@ -52,11 +63,21 @@ def has_minibatch_solver(estimator: "GatedEstimator") -> bool:
     return True
 
 
-class GatedEstimator(CallbackSupportMixin, FittedModel):
-    """Turns parameters and data into a run of the training loop, and stores it.
+def auto_batch_size(n_rows: int) -> int:
+    """Return a batch size that gives small data several updates an epoch."""
+    return min(128, max(32, n_rows // 16))
 
-    A subclass validates its targets and says which model to train. The weight `name`
-    of that model is stored as the attribute `name_`, and nowhere else.
+
+class BaseGatedEstimator(
+    CallbackSupportMixin,
+    StoredFormatMixin,
+    BaseEstimator,
+    Generic[StructureT, TargetsT, ModelT],
+    metaclass=ABCMeta,
+):
+    """Turns parameters and data into a call of `train`, and stores the result.
+
+    A subclass defines the four ``_make_`` methods, none of which sets an attribute.
     """
 
     _parameter_constraints: dict[str, Any] = {
@@ -80,309 +101,290 @@ class GatedEstimator(CallbackSupportMixin, FittedModel):
         "random_state": ["random_state"],
         "verbose": ["verbose"],
     }
+    _structure_type: type[StructureT]
+    _targets_type = cast(type[TargetsT], Targets)
+    _diagnostics = Diagnostics()
 
-    # What a subclass provides.
-
-    @abstractmethod
-    def _choose_units(self, columns: Columns) -> None:
-        """Fix what the first call decides from the data, through `_set_units`."""
-
-    @abstractmethod
-    def _requested_structure(self) -> dict[str, Any]:
-        """Return the parameters that decide which weights there are, resolved."""
-
-    @abstractmethod
-    def _auto(self, name: str, n_rows: int) -> float:
-        """Return what "auto" means for a parameter; for `max_iter`, in updates."""
+    def _make_targets(
+        self, data: Runner, fitted: TargetsT | None, streaming: bool, classes: Any
+    ) -> TargetsT:
+        """Return the map from y to targets, given that of the fit to be continued."""
+        return self._targets_type()
 
     @abstractmethod
-    def _prepare_labels(self, y: Array, weight: Array, *, resume: bool) -> Any:
-        """Learn what is needed of all labels, and return it for `_chunk_rows`."""
+    def _make_structure(self, shape: Shape) -> StructureT:
+        """Return the structure that the parameters ask for, for samples of a shape."""
 
     @abstractmethod
-    def _chunk_rows(self, X: Any, y: Any, weight: Any, by_class: Any) -> Rows:
-        """Validate one chunk of a cluster's data."""
+    def _make_model(
+        self, structure: StructureT, inputs: InputStats, targets: TargetsT
+    ) -> ModelT:
+        """Build the network. Predictions use it too, so it may read no parameter."""
 
-    def _initial_weights(self, rows: Rows, rng: np.random.Generator) -> Weights:
-        """Draw the starting weights."""
-        return self._model().initialize(rng)
+    @abstractmethod
+    def _make_plan(self, model: ModelT, data: Runner, streaming: bool) -> TrainingPlan:
+        """Return how to train on `data`. `streaming` is true in `partial_fit`."""
 
-    def _objective(self) -> Any:
-        """Return the model, with the settings that only training needs."""
-        return replace(self._model(), corruption=self._corruption())
-
-    def _pretrain(self, state: State, rows: Rows, monitor: Monitor) -> None:
-        """Improve the starting weights before the first `fit`."""
-
-    def _n_witnesses(self, n_rows: int) -> int:
-        """Return how many rows `_diagnose` needs kept out of a fit with no others."""
-        return 0
-
-    def _diagnose(self, seen: Rows, unseen: Rows) -> str | None:
-        """Say what is wrong with what `fit` learned, if anything, and the remedy."""
-        return None
-
-    # Input.
-
-    def _check_weights(
-        self, sample_weight: Any, X: Array, *, allow_all_zero: bool = False
-    ) -> Array:
-        return check_sample_weight(sample_weight, X.shape[0], allow_all_zero)
-
-    def _set_units(self, offset: Array, scale: Array, **inputs: Array) -> None:
-        self.input_offset_, self.input_scale_, self._inputs = offset, scale, inputs
-
-    def _corruption(self) -> Corruption:
-        level = self._resolved("corruption_level", 0)
-        return Corruption(self._corruption_kind(), float(level))
-
-    def _corruption_kind(self) -> str | None:
-        return self.corruption
-
-    def _in_units(self, rows: Rows, dtype: Any) -> Rows:
-        return rows.in_units(self.input_offset_, self.input_scale_, dtype, self._device)
-
-    # Training.
-
-    def _resolved(self, name: str, n_rows: int) -> Any:
-        value = getattr(self, name)
-        return self._auto(name, n_rows) if value == "auto" else _plain(value)
-
-    def _train(
+    @fit_method
+    @with_callbacks
+    def _fit(
         self,
-        rows: Rows,
-        validation: Rows | None = None,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
         *,
-        resume: bool,
-        one_pass: bool = False,
-        given: dict[str, Any] | None = None,
-    ) -> None:
-        """Train on validated rows, from the stored weights if `resume`.
+        streaming: bool = False,
+        classes: Any = None,
+        client: Any = None,
+        **validation_arguments: Any,
+    ) -> Self:
+        """Run `fit`, `partial_fit` or, given a Dask client, `distributed.fit`."""
+        # Validate.
+        resume = (streaming or self.warm_start) and is_fitted(self.__dict__)
+        previous = self._read_state() if resume else None
+        self._diagnostics.check_arguments(self, X, y)
+        data = self._load(X, y, sample_weight, client, reset=not resume)
+        old_targets = previous.targets if previous else None
+        targets = self._make_targets(data, old_targets, streaming, classes)
+        data = data.with_targets(targets)
+        if not (streaming and resume):  # A later batch may have no weight at all.
+            check_some_weight(data)
+        check_device(device := device_name(self.device))
 
-        `given` holds the arguments as the user passed them, for callbacks.
-        """
-        monitor = self._monitor(one_pass)
-        if not resume:
-            self._start_afresh(rows)
-        self._check_trainable()
-        if len(rows) == 0:  # In a stream, all of a batch's weights may be zero.
-            return
-
-        # A minibatch's gradient is far noisier than float32 rounds, so minibatch
-        # solvers take the faster type whatever they are given.
-        dtype = self._dtype if self.solver in SCIPY_METHODS else np.float32
-        seed = self._state["seed"] if resume else self._draw_seed()
-        rng, model = np.random.default_rng(seed), self._objective()
-        rows = held_out = self._in_units(rows, dtype)
-        if validation is not None:
-            held_out = self._in_units(validation, dtype)
-        elif not one_pass and (n_held_out := self._n_held_out(len(rows))):
-            rows, held_out = rows.split(n_held_out, rng)
-        if validation is not None or monitor.early_stopping:
-            monitor.validate = partial(held_out.validation_loss, model)
-
-        if resume:
-            state = self._resumed_state(dtype, keep_moments=one_pass)
-            monitor.start_from(state.weights)
+        # Start or resume.
+        monitor = self._monitor(streaming)
+        if previous is None:
+            fitted = self._start(sample_shape(X), data, targets)
         else:
-            weights = self._initial_weights(rows, rng)
-            state = State(move_weights(weights, dtype, self._device), seed)
-        state.n_rows += len(rows)
-        state.total_weight += rows.total_weight
-        if one_pass:
-            rows = replace(rows, unit_weight=state.total_weight / state.n_rows)
+            fitted = replace(previous, targets=targets)
+            requested = self._make_structure(fitted.structure.sample_shape)
+            fitted.structure.check_resumable(requested)
+            check_sample_shape(sample_shape(X), fitted.structure.sample_shape)
+        validation = self._load_validation(fitted, **validation_arguments)
+        model = self._make_model(fitted.structure, fitted.encoder.inputs, targets)
+        self._check_memory(model)
+        if len(data) == 0:
+            return self
+
+        # Plan. A minibatch's gradient is far noisier than float32's rounding, so
+        # minibatch solvers take the faster type whatever they are given.
+        dtype = fitted.dtype if self._is_full_batch else np.float32
+        rng = np.random.default_rng(fitted.training.seed)
+        data = held_out = data.with_encoder(fitted.encoder, dtype, device)
+        if validation is not None:
+            held_out = validation.with_encoder(fitted.encoder, dtype, device)
+        elif not streaming and (n_holdout := self._n_holdout(len(data))):
+            data, held_out = data.split(n_holdout, rng)
+        plan = self._make_plan(model, data, streaming)
+        if resume or streaming:
+            plan = replace(plan, pretrain=None)
+        if validation is not None or monitor.early_stopping:
+            monitor.validate = partial(held_out.validation_loss, plan.objective)
+
+        state = fitted.training.copy_to(dtype, device, keep_slots=streaming)
         if resume:
-            self._warn_if_out_of_range(rows)
-        n_epochs = self._n_epochs(rows, one_pass)
-        attributes = partial(self._attributes, state, monitor, *self._curves())
+            monitor.start_from(state.weights)
+            warn_if_out_of_range(data, fitted.encoder.inputs)
+        else:
+            state.weights = move_weights(plan.initialize(rng), dtype, device)
+            fitted = replace(fitted, buffers=plan.make_buffers(data))
+        state.n_rows += len(data)
+        state.total_weight += data.total_weight
+        if streaming:
+            data = data.with_mean_weight(state.total_weight / state.n_rows)
+
+        # Train and publish.
+        attributes = partial(_attributes, fitted, plan, state, monitor)
+        n_epochs = plan.solver.n_epochs(data)
         if has_callbacks(self):
-            method = "partial_fit" if one_pass else "fit"
-            monitor.listener = Callbacks(
-                self, method, given or {}, n_epochs, attributes
-            )
+            given = {"X": X, "y": y, "sample_weight": sample_weight}
+            arguments = {} if client else given | validation_arguments
+            method = "partial_fit" if streaming else "fit"
+            monitor.callbacks = Callbacks(self, method, arguments, n_epochs, attributes)
         try:
-            with np.errstate(over="ignore", invalid="ignore"):  # The solvers check.
-                if not (resume or one_pass):
-                    self._pretrain(state, rows, monitor)
-                solver = self._solver(rows, n_epochs, scheduled=not one_pass)
-                with self._progress(monitor.name, one_pass) as monitor.progress:
-                    solver.solve(model, state, rows, monitor)
+            train(plan, state, data, monitor)
         except KeyboardInterrupt as interrupt:
             self.__dict__.update(attributes())
             raise FitInterrupted from interrupt
-        self.__dict__.update(attributes(keep_moments=one_pass))
-        monitor.listener.end_fit()
-        self._warn_if_unconverged(monitor, n_epochs)
-        if not one_pass and self.n_iter_ and (fault := self._diagnose(rows, held_out)):
-            warnings.warn(f"{monitor.name} {fault}", stacklevel=5)
+        # Only partial_fit resumes an optimiser, so only it pays for storing one.
+        self.__dict__.update(attributes(keep_slots=streaming))
+        monitor.end_fit()
 
-    def _start_afresh(self, rows: Rows) -> None:
-        """Drop the last fit, which may be of another form, and fix the units."""
-        for name in self.__dict__.pop("_state", {}).get("weights", []):
-            delattr(self, f"{name}_")
-        self._choose_units(rows.measure())
-        structure = self._requested_structure()
-        self._structure = {name: _plain(value) for name, value in structure.items()}
-        self._dtype = np.dtype(result_dtype(rows.input_dtype)).name
-        self.loss_curve_: list[float] = []
-        self.validation_scores_: list[float] | None = None
+        # Warn. The end of a schedule is a normal end, unless the user gave a tol.
+        warn_if_unconverged(
+            monitor, n_epochs, self.tol != "auto" or self._is_full_batch
+        )
+        if not streaming and self.n_iter_:
+            result = self._fitted_model(model)
+            if fault := self._diagnostics.find_fault(result, data, held_out):
+                warn(f"{monitor.name} {fault}")
+        return self
 
-    def _n_held_out(self, n_rows: int) -> int:
-        if not self.early_stopping:
-            return self._n_witnesses(n_rows)
-        if self.validation_fraction == "auto":
-            return min(math.ceil(n_rows / 10), _MOST_VALIDATION_ROWS)
-        return math.ceil(self.validation_fraction * n_rows)
+    def _load(self, X: Any, y: Any, weight: Any, client: Any, reset: bool) -> Runner:
+        """Validate the training rows, here or chunk by chunk on a cluster."""
+        if client is None:
+            return validate_rows(self, X, y, weight, reset=reset)
+        validate_X(self, np.zeros((1, *X.shape[1:])), reset=reset)
+        validate = partial(validate_rows, copy(self).set_callbacks(), reset=False)
+        y = y if self.__sklearn_tags__().target_tags.required else None
+        return DaskRunner.from_arrays(client, X, y, weight, validate)
 
-    def _progress(self, name: str, quick: bool = False) -> Progress:
-        return Progress(name, enabled=bool(self.verbose), delay=float(quick))
+    def _load_validation(
+        self,
+        fitted: FittedState,
+        X_val: Any = None,
+        y_val: Any = None,
+        sample_weight_val: Any = None,
+    ) -> Runner | None:
+        needs_y = self.__sklearn_tags__().target_tags.required
+        if needs_y and (X_val is None) != (y_val is None):
+            raise ValueError("X_val and y_val go together: pass both, or neither.")
+        if X_val is None:
+            if sample_weight_val is not None:
+                raise ValueError("sample_weight_val needs X_val: pass it too.")
+            return None
+        data = validate_rows(self, X_val, y_val, sample_weight_val, reset=False)
+        check_sample_shape(sample_shape(X_val), fitted.structure.sample_shape)
+        data = data.with_targets(fitted.targets, "y_val")
+        check_some_weight(data)
+        return data
 
-    def _draw_seed(self) -> int:
+    def _start(
+        self, shape: Shape, data: Runner, targets: TargetsT
+    ) -> FittedState[StructureT, TargetsT]:
+        """Return the state of a new model, as yet without weights."""
+        remove_weights(self.__dict__)
+        self._diagnostics.check_new_fit(self)
+        structure, stats = self._make_structure(shape), data.column_stats()
+        check_sample_shape(shape, structure.sample_shape)
+        structure = structure.resolve(stats)
         if self.random_state is None:  # Leave NumPy's global stream alone.
-            return int(np.random.default_rng().integers(2**31))
-        return int(check_random_state(self.random_state).randint(2**31 - 1))
+            seed = np.random.default_rng().integers(2**31)
+        else:
+            seed = check_random_state(self.random_state).randint(2**31 - 1)
+        encoder = structure.make_encoder(stats)
+        dtype = np.dtype(result_dtype(data.input_dtype)).name
+        return FittedState(
+            structure, targets, encoder, dtype, TrainingState({}, int(seed))
+        )
 
-    def _check_trainable(self) -> None:
-        """Refuse settings that are valid alone, but not together or not now."""
-        check_device(self._device)
-        for name, value in self._requested_structure().items():
-            if value != self._structure[name]:
-                raise ValueError(
-                    f"Training cannot continue with {name}={value!r}, because the "
-                    f"model was fitted with {name}={self._structure[name]!r}. Set it "
-                    "back, or call fit with warm_start=False to start again."
-                )
-        corruption = self._corruption()
-        if corruption.kind in ("mask", "flip") and corruption.level >= 1:
-            raise ValueError(
-                f"With corruption={corruption.kind!r}, corruption_level is a share of "
-                f"the entries and must be under 1, but it is {corruption.level}."
-            )
-        # Weights, gradient and two moments, with copies; L-BFGS keeps 20 more vectors.
-        n_weights = sum(map(math.prod, self._model().shapes().values()))
+    @property
+    def _is_full_batch(self) -> bool:
+        return self.solver in SCIPY_METHODS
+
+    def _check_memory(self, model: ModelT) -> None:
+        # Weights, gradient and two averages, with copies. L-BFGS keeps 20 more vectors.
+        parameters = model.parameters.values()
+        n_weights = sum(math.prod(p.shape) for p in parameters if p.penalized)
         check_memory(
             n_weights * (256 if self.solver == "lbfgs" else 32),
             what=f"Training {n_weights:,} weights",
             remedy="Lower n_hidden, or use a factored model with a smaller n_factors.",
         )
 
-    def _monitor(self, one_pass: bool) -> Monitor:
-        monitor = Monitor(type(self).__name__)
-        if one_pass:
-            return monitor
-        tol = self.tol
-        if tol == "auto":  # A scheduled rate does its best work last.
-            tol = 1e-4 if self.early_stopping or self.solver in SCIPY_METHODS else None
-        return replace(
-            monitor,
+    def _n_holdout(self, n_rows: int) -> int:
+        if not self.early_stopping:  # Full-batch solvers promise to use every row.
+            return 0 if self._is_full_batch else self._diagnostics.n_holdout(n_rows)
+        if self.validation_fraction == "auto":
+            return min(math.ceil(n_rows / 10), _MAX_VALIDATION_ROWS)
+        return math.ceil(self.validation_fraction * n_rows)
+
+    def _monitor(self, streaming: bool) -> Monitor:
+        name = type(self).__name__
+        progress = Progress(name, enabled=bool(self.verbose), delay=float(streaming))
+        if streaming:
+            return Monitor(name, progress=progress)
+        # A schedule gains most at its end, so by default it is not cut short.
+        may_stop = self.early_stopping or self._is_full_batch
+        return Monitor(
+            name,
             early_stopping=self.early_stopping,
-            tol=tol,
+            tol=resolve(self.tol, _AUTO_TOL if may_stop else None),
             n_iter_no_change=self.n_iter_no_change,
             max_time=self.max_time,
+            progress=progress,
         )
 
-    def _batch_size(self, rows: Rows) -> int:
-        if self.batch_size == "auto":  # Small data still gets several updates an epoch.
-            return min(128, max(32, len(rows) // 16))
-        return int(self.batch_size)
-
-    def _n_epochs(self, rows: Rows, one_pass: bool) -> int:
-        if one_pass or self.max_iter != "auto":
-            return 1 if one_pass else int(self.max_iter)
-        if self.solver in SCIPY_METHODS:
-            return 500
-        n_batches = math.ceil(len(rows) / self._batch_size(rows))
-        return math.ceil(self._auto("max_iter", len(rows)) / n_batches)
-
     def _solver(
-        self, rows: Rows, n_epochs: int, *, scheduled: bool
+        self,
+        data: Runner,
+        streaming: bool,
+        batch_size: int,
+        auto_updates: int,
+        auto_rate: float,
     ) -> MinibatchSolver | FullBatchSolver:
-        if self.solver in SCIPY_METHODS:
-            method = SCIPY_METHODS[self.solver]
-            return FullBatchSolver(method, float(self.alpha), n_epochs)
-        batch_size = self._batch_size(rows)
-        rate = self._resolved("learning_rate_init", len(rows))
-        if self.learning_rate_init == "auto" and not scheduled:
-            rate /= 3  # A constant rate has no quiet end in which to settle.
+        """Build the solver, given the automatic number of updates and learning rate."""
+        if self._is_full_batch:
+            max_iter = resolve(self.max_iter, _AUTO_FULL_BATCH_ITERATIONS)
+            return FullBatchSolver(
+                SCIPY_METHODS[self.solver], float(self.alpha), max_iter
+            )
+        auto_epochs = math.ceil(auto_updates / math.ceil(len(data) / batch_size))
+        n_epochs = 1 if streaming else resolve(self.max_iter, auto_epochs)
+        # Without a decay to zero, a lower rate is needed to converge.
+        rate = resolve(
+            self.learning_rate_init, auto_rate / 3 if streaming else auto_rate
+        )
         return MinibatchSolver(
             OPTIMIZERS[self.solver](self.momentum),
             rate=rate,
             alpha=self.alpha,
             batch_size=batch_size,
-            n_steps=n_epochs * rows.n_batches(batch_size),
-            scheduled=scheduled,
+            n_steps=n_epochs * data.n_batches(batch_size),
+            scheduled=not streaming,
         )
 
-    def _warn_if_out_of_range(self, rows: Rows) -> None:
-        lengths = np.linalg.norm(rows.sample(100, seed=0).whole().x, axis=1)
-        usual = max(np.linalg.norm(self._inputs["std"]), self.n_features_in_**0.5 / 4)
-        if (ratio := np.median(lengths) / usual) > 10:
-            warnings.warn(
-                f"These rows are about {ratio:.0f} times as far from the mean as those "
-                "that fixed the model's internal units, so it will learn poorly. Start "
-                "again, with a first batch that is typical of the data.",
-                stacklevel=6,
+    def _read_state(self) -> FittedState[StructureT, TargetsT]:
+        return FittedState.read(self.__dict__, self._structure_type, self._targets_type)
+
+    def _fitted_model(
+        self, model: ModelT | None = None
+    ) -> FittedModel[StructureT, TargetsT, ModelT]:
+        """Return the fitted state with its network, which is built unless given."""
+        check_is_fitted(self)
+        state = self._read_state()
+        if model is None:
+            model = self._make_model(
+                state.structure, state.encoder.inputs, state.targets
             )
+        name, device = type(self).__name__, device_name(self.device)
+        return FittedModel(model, state, name, device, bool(self.verbose))
 
-    def _warn_if_unconverged(self, monitor: Monitor, n_epochs: int) -> None:
-        """Warn if a fit never began, or was to stop by `tol` and ran out of epochs."""
-        if n_epochs and not monitor.losses and monitor.time_used() >= 1:
-            warnings.warn(
-                f"{monitor.name} used up max_time={self.max_time} before its first "
-                "update. Raise it: a first fit also spends some seconds compiling.",
-                ConvergenceWarning,
-                stacklevel=6,
-            )
-        # Reaching the end of a schedule is a normal end, unless the user gave a tol.
-        asked = self.tol != "auto" or self.solver in SCIPY_METHODS
-        ran_out = monitor.losses and not monitor.converged and monitor.time_used() < 1
-        if asked and monitor.tol is not None and ran_out:
-            warnings.warn(
-                f"{monitor.name} was still improving by more than tol={monitor.tol} "
-                f"after {len(monitor.losses)} epochs. Raise max_iter or tol, or set "
-                "tol=None to run exactly max_iter epochs.",
-                ConvergenceWarning,
-                stacklevel=6,
-            )
+    def _prepare(self, X: Any) -> tuple[FittedModel[StructureT, TargetsT, ModelT], Any]:
+        """Return the fitted model, and X validated for it."""
+        fitted = self._fitted_model()
+        rows = validate_X(self, X, reset=False)
+        check_sample_shape(sample_shape(X), fitted.state.structure.sample_shape)
+        return fitted, rows
 
-    # Fitted state.
+    def _migrate(self, version: int) -> None:
+        migrate(self.__dict__, version)
 
-    def _resumed_state(self, dtype: Any, *, keep_moments: bool) -> State:
-        weights = self._weights(dtype, self._device)
-        moments = self._state["moments"] if keep_moments else []
-        moments = [move_weights(moment, dtype, self._device) for moment in moments]
-        return State(**{**self._state, "weights": weights, "moments": moments})
+    def __getstate__(self) -> dict[str, Any]:
+        # As a string, the device loads without PyTorch.
+        return {**super().__getstate__(), "device": device_name(self.device)}
 
-    def _curves(self) -> tuple[list[float], list[float] | None]:
-        return self.loss_curve_, self.validation_scores_
+    def __sklearn_is_fitted__(self) -> bool:
+        return is_fitted(self.__dict__)
 
-    def _attributes(
-        self,
-        state: State,
-        monitor: Monitor,
-        losses: list[float],
-        scores: list[float] | None,
-        keep_moments: bool = False,
-    ) -> dict[str, Any]:
-        """Return the fitted attributes of a run, given the curves from before it."""
-        weights = move_weights(monitor.best_weights or state.weights, self._dtype)
-        if not all_finite(weights):
-            raise divergence(monitor)
-        if monitor.validate is not None or scores is not None:  # One for every epoch.
-            new = monitor.validation_scores or [math.nan] * len(monitor.losses)
-            scores = (scores or [math.nan] * len(losses)) + new
-        self._model().settle(weights)
-        # Only partial_fit resumes an optimiser, so only it pays for storing one.
-        moments = [move_weights(m, np.float32) for m in state.moments if keep_moments]
-        return {
-            **{f"{name}_": value for name, value in weights.items()},
-            "_state": {**vars(state), "weights": list(weights), "moments": moments},
-            "loss_curve_": losses + monitor.losses,
-            "n_iter_": len(losses) + len(monitor.losses),
-            "validation_scores_": scores,
-        }
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
 
 
-def _plain(value: Any) -> Any:
-    """Turn a NumPy scalar, which could overflow, into Python's."""
-    return value.item() if isinstance(value, np.generic) else value
+def _attributes(
+    fitted: FittedState,
+    plan: TrainingPlan,
+    state: TrainingState,
+    monitor: Monitor,
+    keep_slots: bool = False,
+) -> dict[str, Any]:
+    """Return the estimator's attributes as they would be if training ended now."""
+    state = replace(state, weights=monitor.best_weights or state.weights)
+    state = state.copy_to(fitted.dtype, None, keep_slots=keep_slots)
+    if not all_finite(state.weights):
+        raise divergence(monitor)
+    plan.objective.canonicalize(state.weights)
+    scores = None if monitor.validate is None else monitor.validation_scores
+    return fitted.extend(state, monitor.losses, scores).attributes()

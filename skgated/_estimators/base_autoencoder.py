@@ -1,37 +1,88 @@
-"""The scikit-learn side that the two gated autoencoders share."""
+"""What the two gated autoencoders share."""
 
-import math
-from abc import abstractmethod
-from dataclasses import replace
-from typing import Any, Self
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, Self, TypeVar
 
 import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.validation import check_is_fitted, check_non_negative
 
-from .._data.column_stats import Columns
-from .._data.dataset import Rows
-from .._data.inputs import Inputs
+from .._data.column_stats import ColumnStats
+from .._data.corruption import Corruption
+from .._data.encoder import InputEncoder
+from .._data.inputs import InputStats
+from .._data.targets import Targets
+from .._models.autoencoder import Autoencoder
 from .._models.gating import FactoredGating, Gating, UnfactoredGating
-from .._models.losses import LOSSES
-from .._utils.arrays import CHUNK_SIZE, Array, Weights
-from .._utils.memory import check_memory
-from .._utils.persistence import fit_method
-from .._utils.sklearn_compat import StrOptions, with_callbacks
-from .base import GatedEstimator, has_minibatch_solver
+from .._models.losses import LOSSES, SquaredError
+from .._models.objectives import Denoising
+from .._training.fit import TrainingPlan
+from .._training.runner import Runner
+from .._utils.patch_grid import Shape
+from .._utils.sklearn_compat import StrOptions
+from .._utils.validation import check_sample_weight, resolve
+from .base import BaseGatedEstimator, auto_batch_size, has_minibatch_solver
+from .diagnostics import AutoencoderDiagnostics
+from .state import Structure
 
-_TOPOGRAPHIES = {None: None, "1d": 1, "2d": 2}
+_TOPOGRAPHY_DIMENSIONS = {None: None, "1d": 1, "2d": 2}
+_AUTO_ADAM_RATE = 0.005
+# SGD's steps grow with the loss, a sum over inputs, so this is divided by the row norm.
+_AUTO_SGD_RATE = 0.1
+_AUTO_FLIP_LEVEL = 0.1
 
 
-class GatedAutoencoder(
-    ClassNamePrefixFeaturesOutMixin, TransformerMixin, GatedEstimator
+@dataclass(frozen=True, kw_only=True)
+class AutoencoderStructure(Structure):
+    """An autoencoder's sizes, its loss, and the constraints on its mappings."""
+
+    loss: str
+    tie_mappings: bool
+    positive_mappings: bool
+
+    def groups(self, stats: ColumnStats) -> list[ColumnStats]:
+        """Split the columns into the groups that are scaled separately."""
+        return [stats]
+
+    def resolve(self, stats: ColumnStats) -> Self:
+        if self.loss != "auto":
+            return self
+        binary = all(group.looks_binary() for group in self.groups(stats))
+        return replace(self, loss="cross_entropy" if binary else "squared_error")
+
+    def make_encoder(self, stats: ColumnStats) -> InputEncoder:
+        return InputEncoder.from_stats(
+            self.groups(stats), LOSSES[self.loss].distribution
+        )
+
+    def attributes(self) -> dict[str, Any]:
+        return {"loss_": self.loss}
+
+    def make_gating(
+        self, x: InputStats, y: InputStats, filters: tuple[str, str]
+    ) -> Gating:
+        """Build the three-way core. `filters` names those of x and of y."""
+        shared = x, y, self.n_hidden, self.tie_mappings, self.positive_mappings
+        if self.n_factors is None:
+            return UnfactoredGating(*shared)
+        return FactoredGating(*shared, self.n_factors, filters)
+
+
+StructureT = TypeVar("StructureT", bound=AutoencoderStructure)
+ModelT = TypeVar("ModelT", bound=Autoencoder)
+
+
+class BaseGatedAutoencoder(
+    ClassNamePrefixFeaturesOutMixin,
+    TransformerMixin,
+    BaseGatedEstimator[StructureT, Targets, ModelT],
 ):
-    """Fitting, transforming and scoring, for a model from `_models.autoencoder`."""
+    """Fitting, transforming and scoring, for a gated denoising autoencoder."""
 
     _parameter_constraints: dict[str, Any] = {
-        **GatedEstimator._parameter_constraints,
+        **BaseGatedEstimator._parameter_constraints,
         "corruption": [StrOptions({"auto", "mask", "gaussian", "flip"}), None],
         "loss": [StrOptions({"auto", *LOSSES})],
         "topography": [StrOptions({"1d", "2d"}), None],
@@ -39,17 +90,8 @@ class GatedAutoencoder(
         "tie_mappings": ["boolean"],
         "positive_mappings": ["boolean"],
     }
+    _diagnostics = AutoencoderDiagnostics()
 
-    @abstractmethod
-    def _group(self, columns: Columns) -> list[Columns]:
-        """Split the columns into groups that get units of their own."""
-
-    @abstractmethod
-    def _usual_corruption_level(self, kind: str | None) -> float:
-        """Return what corruption_level="auto" means for masking or Gaussian noise."""
-
-    @fit_method
-    @with_callbacks
     def fit(
         self,
         X: Any,
@@ -83,33 +125,20 @@ class GatedAutoencoder(
         self : object
             The fitted transformer.
         """
-        self._check_ignored_y(X, y)
-        resume = self.warm_start and self._is_fitted()
-        rows = self._unlabelled(X, sample_weight, reset=not resume)
-        validation = None
-        if X_val is not None:
-            validation = self._unlabelled(X_val, sample_weight_val, reset=False)
-        elif sample_weight_val is not None:
-            raise ValueError("sample_weight_val needs X_val: pass it too.")
-        y = rows.y if y is None else y  # Scorers want some y.
-        if validation is not None and y_val is None:
-            y_val = validation.y
-        given = {"X": X, "y": y, "sample_weight": sample_weight}
-        given |= {
-            "X_val": X_val,
-            "y_val": y_val,
-            "sample_weight_val": sample_weight_val,
-        }
-        self._train(rows, validation, resume=resume, given=given)
-        return self
+        return self._fit(
+            X,
+            y,
+            sample_weight,
+            X_val=X_val,
+            y_val=y_val,
+            sample_weight_val=sample_weight_val,
+        )
 
     @available_if(has_minibatch_solver)
-    @fit_method
-    @with_callbacks
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Make one pass over the rows, in minibatches, at a constant learning rate.
 
-        The first call fixes the internal units, and what ``loss="auto"`` means.
+        The first call fixes the input scales, and what ``loss="auto"`` means.
 
         Parameters
         ----------
@@ -125,15 +154,9 @@ class GatedAutoencoder(
         self : object
             The updated transformer.
         """
-        self._check_ignored_y(X, y)
-        resume = self._is_fitted()
-        rows = self._unlabelled(X, sample_weight, reset=not resume, may_idle=resume)
-        y = rows.y if y is None else y
-        given = {"X": X, "y": y, "sample_weight": sample_weight}
-        self._train(rows, resume=resume, one_pass=True, given=given)
-        return self
+        return self._fit(X, y, sample_weight, streaming=True)
 
-    def transform(self, X: Any) -> Array:
+    def transform(self, X: Any) -> np.ndarray:
         """Return the hidden units of each row, without corruption.
 
         Parameters
@@ -146,10 +169,10 @@ class GatedAutoencoder(
         hidden : ndarray of shape (n_samples, n_features_out)
             Values between 0 and 1: mapping or covariance units, then any mean units.
         """
-        X = self._check_input(X)
-        return self._map_rows(self._model().transform, X)
+        fitted, X = self._prepare(X)
+        return fitted.map_rows(fitted.model.transform, X)
 
-    def reconstruct(self, X: Any) -> Array:
+    def reconstruct(self, X: Any) -> np.ndarray:
         """Encode each row and decode it again, without corruption.
 
         Parameters
@@ -163,11 +186,12 @@ class GatedAutoencoder(
             In the units of `X`. A relational model with ``symmetric=False`` was never
             trained to reconstruct the x half.
         """
-        X = self._check_input(X)
-        return self._to_user_units(self._map_rows(self._model().reconstruct, X))
+        fitted, X = self._prepare(X)
+        reconstruction = fitted.map_rows(fitted.model.reconstruct, X)
+        return fitted.state.encoder.inverse_transform(reconstruction)
 
-    def score_samples(self, X: Any) -> Array:
-        """Return how well the model fills in each row: higher for more normal rows.
+    def score_samples(self, X: Any) -> np.ndarray:
+        """Return how well the model predicts each row's columns from the others.
 
         Each column (of y, for pairs) is predicted while it is masked, along with a
         fixed quarter of the others, whatever corruption the model was trained with.
@@ -182,15 +206,14 @@ class GatedAutoencoder(
         scores : ndarray of shape (n_samples,)
             One minus the row's loss over the mean loss that a constant predictor had
             on the training rows. 1 is perfect, and 0 no better than the constant.
-            Cross-entropy reads values beyond the training range as its ends.
+            Cross-entropy clips values to the training range.
         """
-        X = self._check_input(X)
-        model = self._model()
-        baseline = model.y_loss.constant_loss() or 1.0
-        return 1 - self._map_rows(model.imputation_loss, X) / baseline
+        fitted, X = self._prepare(X)
+        baseline = fitted.model.losses[1].constant_loss() or 1.0
+        return 1 - fitted.map_rows(fitted.model.imputation_loss, X) / baseline
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
-        """Return the mean of `score_samples`, by which a search can choose unlabelled.
+        """Return the mean of `score_samples`, which lets a search run without labels.
 
         Parameters
         ----------
@@ -207,132 +230,65 @@ class GatedAutoencoder(
             Higher is better. Models are comparable if they have the same `loss_`.
         """
         scores = self.score_samples(X)
-        weight = self._check_weights(sample_weight, scores)
+        weight = check_sample_weight(sample_weight, len(scores))
         return float(np.average(scores, weights=weight))
 
-    def weight_tensor(self) -> Array:
+    def weight_tensor(self) -> np.ndarray:
         """Return the encoder's three-way weights, multiplied out if they are factored.
 
         Returns
         -------
         tensor : ndarray of shape (n_hidden, n_features_x, n_features_y)
-            It acts on internal units, ``(X - input_offset_) * input_scale_``.
+            It acts on scaled inputs, ``(X - input_offset_) * input_scale_``.
         """
-        check_is_fitted(self)
-        gating = self._model().gating
+        fitted = self._fitted_model()
+        gating = fitted.model.gating
         shape = gating.n_hidden, len(gating.x_inputs), len(gating.y_inputs)
-        check_memory(
-            math.prod(shape) * self.mappings_.itemsize,
-            what=f"A weight tensor of shape {shape}",
-            remedy="Work with the filters and mappings_ instead.",
-        )
-        return gating.tensor(self._weights(self._dtype))
+        fitted.check_tensor_fits(shape, "Work with the filters and mappings_ instead.")
+        return gating.tensor(fitted.weights())
 
-    def _check_ignored_y(self, X: Any, y: Any) -> None:
-        """Warn if `y` seems to have been meant as more than an ignored target."""
-
-    def _unlabelled(
-        self, X: Any, sample_weight: Any, *, reset: bool, may_idle: bool = False
-    ) -> Rows:
-        X = self._validate(X, reset=reset)
-        if self.loss == "multinomial":
-            check_non_negative(X, f"{type(self).__name__} (loss='multinomial')")
-        weight = self._check_weights(sample_weight, X, allow_all_zero=may_idle)
-        return Rows.of(X, np.zeros(X.shape[0], np.int8), weight)
-
-    def _prepare_labels(self, y: Array, weight: Array, *, resume: bool) -> None:
-        self._check_weights(weight, y)
-
-    def _chunk_rows(self, X: Any, y: Any, weight: Any, by_class: None) -> Rows:
-        return self._unlabelled(X, weight, reset=False, may_idle=True)
-
-    def _evidence(self, rows: Rows) -> tuple[Weights, Array]:
-        """Return the fitted weights, and a sample of rows to judge them on."""
-        n_rows = max(100, min(500, 8 * CHUNK_SIZE // self._model().row_size))
-        return self._weights(rows.dtype), rows.sample(n_rows, seed=0).whole().x
-
-    def _diagnose(self, seen: Rows, unseen: Rows) -> str | None:
-        """Look at the gating units, since the loss can fall while they are useless."""
-        if len(seen) < 100:  # Fewer rows are no evidence.
-            return None
-        units = self._model().transform(*self._evidence(seen))
-        hidden = units[:, : len(self.hidden_bias_)]
-        if hidden.size == 0:
-            return None
-        if np.mean(abs(hidden - 0.5) > 0.499) > 0.95:
-            return (
-                "has saturated: its gating units are nearly always 0 or 1. Lower "
-                "learning_rate_init, or raise alpha."
-            )
-        if np.mean(hidden.std(axis=0) < 1e-3) > 0.9:
-            return (
-                "has gating units that are nearly constant, so their features say "
-                "nothing. Lower alpha or corruption_level, or raise max_iter."
-            )
-        return None
-
-    def _to_user_units(self, rows: Array, columns: slice = slice(None)) -> Array:
-        rows /= self.input_scale_[columns]
-        rows += self.input_offset_[columns]
-        return rows
-
-    def _choose_units(self, columns: Columns) -> None:
-        groups = self._group(columns)
-        self.loss_ = self.loss
-        if self.loss == "auto":
-            binary = all(group.looks_binary() for group in groups)
-            self.loss_ = "cross_entropy" if binary else "squared_error"
-        parts = [group.units(LOSSES[self.loss_].distribution) for group in groups]
-        self._set_units(**{k: np.concatenate([p[k] for p in parts]) for k in parts[0]})
-
-    def _requested_structure(self) -> dict[str, Any]:
-        usual_factors = max(1, 4 * int(self.n_hidden))
+    def _structure_fields(self, shape: Shape) -> dict[str, Any]:
+        """Return the fields that the structures of both autoencoders have."""
         return {
+            "sample_shape": shape,
             "n_hidden": self.n_hidden,
-            "n_factors": usual_factors if self.n_factors == "auto" else self.n_factors,
-            "loss": self.loss_ if self.loss == "auto" else self.loss,
+            "n_factors": resolve(self.n_factors, max(1, 4 * int(self.n_hidden))),
+            "loss": self.loss,
             "tie_mappings": self.tie_mappings,
             "positive_mappings": self.positive_mappings,
         }
 
-    def _gating(self, x: Inputs, y: Inputs, filter_names: tuple[str, str]) -> Gating:
-        structure = self._structure
-        shared = (
-            x,
-            y,
-            structure["n_hidden"],
-            structure["tie_mappings"],
-            structure["positive_mappings"],
+    def _denoising_plan(
+        self,
+        model: ModelT,
+        data: Runner,
+        streaming: bool,
+        auto_levels: dict[str, float],
+        symmetric: bool = False,
+    ) -> TrainingPlan:
+        """Make a plan, given the automatic levels of masking and Gaussian noise."""
+        is_real = isinstance(model.losses[1], SquaredError)
+        kind = resolve(self.corruption, "gaussian" if is_real else "mask")
+        level = resolve(self.corruption_level, auto_levels.get(kind, _AUTO_FLIP_LEVEL))
+        objective = Denoising(
+            model,
+            Corruption(kind, float(level)),
+            symmetric=symmetric,
+            normalize_filters=self.normalize_filters,
+            clip_gradient=self.solver == "sgd",  # Adam bounds its own steps.
         )
-        if structure["n_factors"] is None:
-            return UnfactoredGating(*shared)
-        return FactoredGating(
-            *shared,
-            n_factors=structure["n_factors"],
-            filter_names=filter_names,
-            topography=_TOPOGRAPHIES.get(self.topography),
-            normalize=self.normalize_filters,
+        sgd_rate = _AUTO_SGD_RATE / model.inputs.row_norm
+        solver = self._solver(
+            data,
+            streaming,
+            batch_size=resolve(self.batch_size, auto_batch_size(len(data))),
+            auto_updates=max(400, round(40 * len(data) ** 0.5)),
+            auto_rate=_AUTO_ADAM_RATE if self.solver == "adam" else sgd_rate,
         )
-
-    def _objective(self) -> Any:
-        # Adam bounds its own steps.
-        return replace(super()._objective(), clipped=self.solver == "sgd")
-
-    def _auto(self, name: str, n_rows: int) -> float:
-        if name == "max_iter":
-            return max(400, round(40 * n_rows**0.5))
-        if name == "corruption_level":
-            kind = self._corruption_kind()
-            return 0.1 if kind == "flip" else self._usual_corruption_level(kind)
-        if self.solver == "adam":
-            return 0.005
-        # SGD's steps grow with the loss, which is a sum over the features.
-        return 0.1 / Inputs(**self._inputs).spread
-
-    def _corruption_kind(self) -> str | None:
-        if self.corruption != "auto":
-            return self.corruption
-        return "gaussian" if self.loss_ == "squared_error" else "mask"
+        topography = _TOPOGRAPHY_DIMENSIONS[self.topography]
+        return TrainingPlan(
+            objective, solver, partial(model.initialize, topography=topography)
+        )
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

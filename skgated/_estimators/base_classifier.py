@@ -1,34 +1,75 @@
-"""The scikit-learn side of a gated softmax model: labels, and what it predicts."""
+"""What the two gated softmax classifiers share."""
 
-import math
-import warnings
-from typing import Any, Self
+from dataclasses import dataclass, replace
+from functools import partial
+from numbers import Integral, Real
+from typing import Any, Self, TypeVar
 
 import numpy as np
 from sklearn.base import ClassifierMixin
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.multiclass import check_classification_targets, unique_labels
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils.multiclass import unique_labels
 
-from .._data.dataset import Rows
-from .._utils.arrays import Array
-from .._utils.memory import check_memory
-from .._utils.persistence import fit_method
-from .._utils.sklearn_compat import StrOptions, with_callbacks
-from .base import has_minibatch_solver
-from .softmax import SoftmaxEstimator
+from .._data.column_stats import ColumnStats
+from .._data.encoder import InputEncoder
+from .._data.targets import ClassTargets
+from .._models.gated_softmax import GatedSoftmax
+from .._models.objectives import Classification
+from .._training.fit import TrainingPlan
+from .._training.pretraining import pretrain_generatively
+from .._training.runner import Runner
+from .._utils.sklearn_compat import Interval, StrOptions
+from .base import AUTO, BaseGatedEstimator, has_minibatch_solver
+from .prediction import FittedModel
+from .state import Structure
+
+# Minibatch gradients may skip a row's class if its residual is smaller than this.
+SKIP_BELOW = 1e-4
+_AUTO_RATES = {"adam": 0.006, "sgd": 0.05}
 
 
-class GatedClassifier(ClassifierMixin, SoftmaxEstimator):
+def auto_updates(n_rows: int) -> int:
+    """Return the number of updates for ``max_iter="auto"``."""
+    return max(600, round(25 * n_rows**0.5))
+
+
+@dataclass(frozen=True, kw_only=True)
+class SoftmaxStructure(Structure):
+    """A classifier's sizes, and the distribution of its inputs."""
+
+    visible: str
+
+    def resolve(self, stats: ColumnStats) -> Self:
+        if self.visible != "auto":
+            return self
+        return replace(
+            self, visible="bernoulli" if stats.looks_binary() else "gaussian"
+        )
+
+    def make_encoder(self, stats: ColumnStats) -> InputEncoder:
+        return InputEncoder.from_stats([stats], self.visible)
+
+    def attributes(self) -> dict[str, Any]:
+        return {"visible_": self.visible}
+
+
+StructureT = TypeVar("StructureT", bound=SoftmaxStructure)
+
+
+class BaseGatedClassifier(
+    ClassifierMixin, BaseGatedEstimator[StructureT, ClassTargets, GatedSoftmax]
+):
     """Fitting and predicting, for a model whose hidden units sum out exactly."""
 
     _parameter_constraints: dict[str, Any] = {
-        **SoftmaxEstimator._parameter_constraints,
+        **BaseGatedEstimator._parameter_constraints,
+        "pretrain_steps": [Interval(Integral, 0, None, closed="left"), AUTO],
+        "generative_weight": [Interval(Real, 0, None, closed="left")],
+        "visible": [StrOptions({"auto", "bernoulli", "gaussian"})],
         "class_weight": [dict, StrOptions({"balanced"}), None],
     }
+    _targets_type = ClassTargets
 
-    @fit_method
-    @with_callbacks
     def fit(
         self,
         X: Any,
@@ -62,41 +103,23 @@ class GatedClassifier(ClassifierMixin, SoftmaxEstimator):
         self : object
             The fitted classifier.
         """
-        resume = self.warm_start and self._is_fitted()
-        given = {"X": X, "y": y, "sample_weight": sample_weight}
-        given |= {
-            "X_val": X_val,
-            "y_val": y_val,
-            "sample_weight_val": sample_weight_val,
-        }
-        X, y = self._validate(X, y, reset=not resume)
-        weight = self._check_weights(sample_weight, X)
-        by_class = self._prepare_labels(y, weight, resume=resume)
-        rows = self._labelled(X, y, weight, by_class)
-
-        validation = None
-        if (X_val is None) != (y_val is None):
-            raise ValueError("X_val and y_val go together: pass both, or neither.")
-        if X_val is not None:
-            X_val, y_val = self._validate(X_val, y_val, reset=False)
-            weight = self._check_weights(sample_weight_val, X_val)
-            validation = self._labelled(X_val, y_val, weight, by_class, "y_val")
-            _check_some_weight(validation.weight)
-        elif sample_weight_val is not None:
-            raise ValueError("sample_weight_val needs X_val and y_val: pass them too.")
-        self._train(rows, validation, resume=resume, given=given)
-        return self
+        return self._fit(
+            X,
+            y,
+            sample_weight,
+            X_val=X_val,
+            y_val=y_val,
+            sample_weight_val=sample_weight_val,
+        )
 
     @available_if(has_minibatch_solver)
-    @fit_method
-    @with_callbacks
     def partial_fit(
         self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None
     ) -> Self:
         """Make one pass over the rows, in minibatches, at a constant learning rate.
 
-        The rate is eased in over the first 50 updates. The first call fixes the
-        internal units, so give it typical rows. There is no pre-training or early
+        The rate warms up over the first 50 updates. The first call fixes the input
+        scales, so give it typical rows. There is no pre-training or early
         stopping, and `generative_weight` is not annealed.
 
         Parameters
@@ -115,37 +138,9 @@ class GatedClassifier(ClassifierMixin, SoftmaxEstimator):
         self : object
             The updated classifier.
         """
-        resume = self._is_fitted()
-        given = {"X": X, "y": y, "sample_weight": sample_weight}
-        if self.class_weight == "balanced":
-            raise ValueError(
-                "class_weight='balanced' needs all labels at once, so partial_fit "
-                "cannot use it. Pass a dict, made with "
-                "sklearn.utils.class_weight.compute_class_weight."
-            )
-        X, y = self._validate(X, y, reset=not resume)
-        if not resume:
-            if classes is None:
-                raise ValueError(
-                    "classes must be passed on the first call to partial_fit."
-                )
-            self._set_classes(classes)
-        elif classes is not None and not np.array_equal(
-            unique_labels(classes), self.classes_
-        ):
-            raise ValueError(
-                f"classes={classes!r} is not the same as on the first call, "
-                f"{self.classes_!r}. Leave it out, or call fit to start again."
-            )
-        weight = self._check_weights(sample_weight, X, allow_all_zero=resume)
-        check_classification_targets(y)
-        rows = self._labelled(X, y, weight, self._class_weights())
-        if not resume:
-            _check_some_weight(rows.weight)
-        self._train(rows, resume=resume, one_pass=True, given=given)
-        return self
+        return self._fit(X, y, sample_weight, streaming=True, classes=classes)
 
-    def predict_log_proba(self, X: Any) -> Array:
+    def predict_log_proba(self, X: Any) -> np.ndarray:
         """Return the log probability of each class.
 
         Parameters
@@ -158,13 +153,13 @@ class GatedClassifier(ClassifierMixin, SoftmaxEstimator):
         log_proba : ndarray of shape (n_samples, n_classes)
             Columns are in the order of `classes_`.
         """
-        X = self._check_input(X)
-        log_proba = self._map_rows(self._model().log_proba, X)
-        # Agree with the log of `predict_proba`, which rounds so small a doubt away.
+        fitted, X = self._prepare(X)
+        log_proba = fitted.map_rows(fitted.model.log_proba, X)
+        # Agree with the log of `predict_proba`, which rounds such values to 1.
         log_proba[log_proba > -2 * np.finfo(log_proba.dtype).eps] = 0
         return log_proba
 
-    def predict_proba(self, X: Any) -> Array:
+    def predict_proba(self, X: Any) -> np.ndarray:
         """Return the probability of each class, summed exactly over hidden states.
 
         Parameters
@@ -180,7 +175,7 @@ class GatedClassifier(ClassifierMixin, SoftmaxEstimator):
         log_proba = self.predict_log_proba(X)
         return np.exp(log_proba, out=log_proba)
 
-    def decision_function(self, X: Any) -> Array:
+    def decision_function(self, X: Any) -> np.ndarray:
         """Return class scores: log probabilities, or for two classes the log odds.
 
         Parameters
@@ -196,7 +191,7 @@ class GatedClassifier(ClassifierMixin, SoftmaxEstimator):
         scores = self.predict_log_proba(X)
         return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
 
-    def predict(self, X: Any) -> Array:
+    def predict(self, X: Any) -> np.ndarray:
         """Return the most probable class of each row.
 
         Parameters
@@ -212,7 +207,7 @@ class GatedClassifier(ClassifierMixin, SoftmaxEstimator):
         best = self.predict_log_proba(X).argmax(axis=1)
         return self.classes_[best]
 
-    def hidden_proba(self, X: Any, target: Any = None) -> Array:
+    def hidden_proba(self, X: Any, target: Any = None) -> np.ndarray:
         """Return the probability that each hidden unit is on, given a row and a class.
 
         Parameters
@@ -220,7 +215,7 @@ class GatedClassifier(ClassifierMixin, SoftmaxEstimator):
         X : {array-like, sparse matrix} of shape (n_samples, n_features)
             The rows.
         target : label or array-like of shape (n_samples,), default=None
-            The class: one for all rows, one a row, or by default the predicted one.
+            One class for all rows, or one per row. By default, the predicted class.
 
         Returns
         -------
@@ -228,128 +223,120 @@ class GatedClassifier(ClassifierMixin, SoftmaxEstimator):
             p(h_k = 1 | x, target). A convolutional model has `n_hidden` columns for
             each patch position in turn.
         """
-        X = self._check_input(X)
-        return self._map_rows(self._model().hidden_proba, X, self._targets(X, target))
+        fitted, X = self._prepare(X)
+        return fitted.map_rows(
+            fitted.model.hidden_proba, X, target_positions(fitted, X, target)
+        )
 
-    def input_gradient(self, X: Any, target: Any = None) -> Array:
+    def input_gradient(self, X: Any, target: Any = None) -> np.ndarray:
         """Return the exact gradient of a class's log probability at each row.
 
-        It is the blend of logistic regressors that the model applies to that row.
+        It is the coefficient vector of the linear model that applies near that row.
 
         Parameters
         ----------
         X : {array-like, sparse matrix} of shape (n_samples, n_features)
             The rows.
         target : label or array-like of shape (n_samples,), default=None
-            The class: one for all rows, one a row, or by default the predicted one.
+            One class for all rows, or one per row. By default, the predicted class.
 
         Returns
         -------
         gradient : ndarray of shape (n_samples, n_features)
             d log p(target | x) / dx, in the units of `X`.
         """
-        X = self._check_input(X)
-        targets = self._targets(X, target)
-        gradient = self._map_rows(self._model().input_gradient, X, targets)
-        gradient *= self.input_scale_
-        return gradient
+        fitted, X = self._prepare(X)
+        targets = target_positions(fitted, X, target)
+        gradient = fitted.map_rows(fitted.model.input_gradient, X, targets)
+        return fitted.state.encoder.chain_gradient(gradient)
 
-    def weight_tensor(self) -> Array:
+    def weight_tensor(self) -> np.ndarray:
         """Return the three-way weights, multiplied out if the model is factored.
 
         Returns
         -------
         tensor : ndarray of shape (n_classes, n_hidden, n_features)
-            It acts on internal units, ``(X - input_offset_) * input_scale_``. In a
+            It acts on scaled inputs, ``(X - input_offset_) * input_scale_``. In a
             convolutional model, the last axis is a patch, with its channels last, and
             the gains by region are not included.
         """
-        check_is_fitted(self)
-        shape = self._model().tensor_shape
-        check_memory(
-            math.prod(shape) * self.hidden_bias_.itemsize,
-            what=f"A weight tensor of shape {shape}",
-            remedy="Work with filters_, class_factors_ and hidden_factors_ instead.",
-        )
-        return self._model().tensor(self._weights(self._dtype))
+        fitted = self._fitted_model()
+        tensor = fitted.model.layer.tensor
+        remedy = "Work with filters_, class_factors_ and hidden_factors_ instead."
+        fitted.check_tensor_fits(tensor.shape, remedy)
+        return tensor.expand(fitted.weights())
 
-    def _prepare_labels(self, y: Array, weight: Array, *, resume: bool) -> Array:
-        """Fix the classes of a new fit, and return the weight of each."""
-        check_classification_targets(y)
-        if not resume:
-            self._set_classes(y)
-        totals = np.bincount(self._encode(y, "y"), weight, minlength=len(self.classes_))
+    def _make_targets(
+        self, data: Runner, fitted: ClassTargets | None, streaming: bool, classes: Any
+    ) -> ClassTargets:
+        if streaming and self.class_weight == "balanced":
+            raise ValueError(
+                "class_weight='balanced' needs all labels at once, so partial_fit "
+                "cannot use it. Pass a dict, made with "
+                "sklearn.utils.class_weight.compute_class_weight."
+            )
+        if streaming and fitted is None and classes is None:
+            raise ValueError("classes must be passed on the first call to partial_fit.")
+        labels, totals = data.label_totals()
+        targets = fitted or ClassTargets.from_labels(
+            labels if classes is None else classes
+        )
+        if classes is not None and not np.array_equal(
+            unique_labels(classes), targets.classes
+        ):
+            raise ValueError(
+                f"classes={classes!r} is not the same as on the first call, "
+                f"{targets.classes!r}. Leave it out, or call fit to start again."
+            )
         if self.class_weight == "balanced":
-            by_class = totals.mean() / np.where(totals > 0, totals, np.inf)
-        else:
-            by_class = self._class_weights()
-        _check_some_weight(totals * by_class)
-        return by_class
+            return targets.balanced(labels, totals)
+        return targets.weighted(self.class_weight or {})
 
-    def _labelled(
-        self, X: Array, y: Array, weight: Array, by_class: Array, name: str = "y"
-    ) -> Rows:
-        y = self._encode(y, name)
-        return Rows.of(X, y, weight * by_class[y])
-
-    def _chunk_rows(self, X: Any, y: Any, weight: Any, by_class: Array) -> Rows:
-        X, y = self._validate(X, y, reset=False)
-        weight = self._check_weights(weight, X, allow_all_zero=True)
-        return self._labelled(X, y, weight, by_class)
-
-    def _set_classes(self, labels: Any) -> None:
-        self.classes_ = unique_labels(labels)
-        if len(self.classes_) < 2:
+    def _classification_plan(
+        self,
+        objective: Classification,
+        data: Runner,
+        streaming: bool,
+        batch_size: int,
+        pretrain_steps: int,
+    ) -> TrainingPlan:
+        """Complete a plan with the settings that both classifiers have."""
+        if self.generative_weight > 0 and self._is_full_batch:
             raise ValueError(
-                f"{type(self).__name__} needs at least two classes, but got only one "
-                f"class, {self.classes_.tolist()}. Add rows of another class."
+                "generative_weight > 0 adds a sampled gradient, which the line search "
+                f"of solver={self.solver!r} cannot use. Set generative_weight=0, or "
+                "use solver='adam' or 'sgd'."
             )
-
-    def _encode(self, labels: Array, name: str) -> Array:
-        """Turn labels into positions in `classes_`."""
-        known = {label: i for i, label in enumerate(self.classes_.tolist())}
-        distinct, inverse = np.unique(labels, return_inverse=True)
-        if unknown := [label for label in distinct.tolist() if label not in known]:
-            raise ValueError(
-                f"{name} has the labels {unknown[:10]}, which are not among the "
-                f"model's classes, {self.classes_}. Only a new fit can add a class."
+        if not self._is_full_batch:
+            weight = self.generative_weight
+            objective = replace(
+                objective, generative_weight=weight, skip_below=SKIP_BELOW
             )
-        return np.array([known[label] for label in distinct.tolist()])[inverse]
-
-    def _targets(self, X: Array, target: Any) -> Array:
-        if target is None:
-            return self._map_rows(self._model().log_proba, X).argmax(axis=1)
-        target = np.asarray(target)
-        if target.shape not in ((), X.shape[:1]):
-            raise ValueError(
-                f"target must be one label, or one for each of the {X.shape[0]} rows, "
-                f"but it has the shape {target.shape}."
-            )
-        return np.broadcast_to(self._encode(target.ravel(), "target"), X.shape[:1])
-
-    def _class_weights(self) -> Array:
-        requested, labels = self.class_weight or {}, self.classes_.tolist()
-        # As in scikit-learn, the key 1 also stands for the label "1".
-        given = {str(key): value for key, value in requested.items()} | requested
-        unknown = [k for k in requested if k not in labels and str(k) not in labels]
-        if unknown and any(label not in given for label in labels):
-            warnings.warn(
-                f"class_weight has the keys {unknown}, which are not among the classes "
-                f"{labels[:10]}. They are ignored, which is right if these rows lack "
-                "those classes. Otherwise, correct the keys.",
-                stacklevel=6,
-            )
-        by_class = np.array([given.get(label, 1.0) for label in labels], float)
-        if not np.all((by_class >= 0) & np.isfinite(by_class)):
-            raise ValueError(
-                f"class_weight must be finite and not negative: {self.class_weight}."
-            )
-        return by_class
-
-
-def _check_some_weight(weight: Array) -> None:
-    if not weight.any():
-        raise ValueError(
-            "Every row has zero weight once class_weight is applied. Give a positive "
-            "weight to a class that has rows."
+        rate = _AUTO_RATES.get(self.solver, 0.0)
+        pretrain = partial(
+            pretrain_generatively,
+            model=objective.model,
+            n_steps=pretrain_steps,
+            alpha=self.alpha,
+            batch_size=batch_size,
         )
+        return TrainingPlan(
+            objective,
+            self._solver(data, streaming, batch_size, auto_updates(len(data)), rate),
+            objective.model.initialize,
+            pretrain if pretrain_steps else None,
+        )
+
+
+def target_positions(fitted: FittedModel, X: Any, target: Any) -> np.ndarray:
+    """Return each row's class index: that of `target`, or else the predicted one."""
+    if target is None:
+        return fitted.map_rows(fitted.model.log_proba, X).argmax(axis=1)
+    target = np.asarray(target)
+    if target.shape not in ((), X.shape[:1]):
+        raise ValueError(
+            f"target must be one label, or one for each of the {X.shape[0]} rows, but "
+            f"it has the shape {target.shape}."
+        )
+    positions = fitted.state.targets.positions(target.ravel(), "target")
+    return np.broadcast_to(positions, X.shape[:1])

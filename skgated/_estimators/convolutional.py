@@ -1,38 +1,80 @@
 """The convolutional gated softmax classifier."""
 
-from dataclasses import asdict, replace
+from dataclasses import dataclass, field
 from functools import partial
 from math import prod
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from sklearn.utils import Tags
 
 from .._data.augmentation import Augmentation
-from .._data.column_stats import Columns
-from .._data.dataset import Rows
-from .._data.inputs import Inputs
-from .._models.convolutional import Convolutional
-from .._utils.arrays import Array
+from .._data.column_stats import ColumnStats
+from .._data.corruption import Corruption
+from .._data.encoder import InputEncoder
+from .._data.inputs import InputStats
+from .._data.targets import ClassTargets
+from .._models.convolutional import ConvolutionalLayer
+from .._models.gated_softmax import GatedSoftmax
+from .._models.objectives import ConvolutionalClassification
+from .._models.tensors import make_tensor
+from .._training.fit import TrainingPlan
+from .._training.runner import Runner
 from .._utils.device import TorchDevice
-from .._utils.patch_grid import (
-    Grid,
-    Shape,
-    check_one_shape,
-    resolve_channel_axis,
-    spatial_shape,
-)
+from .._utils.patch_grid import Grid, Shape, resolve_channel_axis, spatial_shape
 from .._utils.persistence import public
 from .._utils.sklearn_compat import Interval, StrOptions
-from .base_classifier import GatedClassifier
+from .._utils.validation import resolve
+from .base import AUTO
+from .base_classifier import BaseGatedClassifier, SoftmaxStructure, target_positions
 
-_SIZES = [Interval(Integral, 1, None, closed="left"), tuple, list, StrOptions({"auto"})]
+_SIZES = [Interval(Integral, 1, None, closed="left"), tuple, list, AUTO]
 _FLIPS = {None: (), "horizontal": (-1,), "vertical": (-2,), "both": (-2, -1)}
+# A step costs in proportion to the positions, which "auto" therefore limits.
+_MAX_AUTO_POSITIONS = 256
+# Every position gives a gradient, so a small batch is enough.
+_AUTO_BATCH_SIZE = 32
+
+
+@dataclass(frozen=True, kw_only=True)
+class ConvolutionalStructure(SoftmaxStructure):
+    """The classifier's structure, with the geometry of its patches and regions."""
+
+    channel_axis: int | None
+    patch_size: Shape
+    stride: Shape
+    padding: Shape
+    n_regions: int
+    blend_regions: bool = field(default=False, compare=False)
+
+    @property
+    def grid(self) -> Grid:
+        """Where the patches lie."""
+        sizes = self.patch_size, self.stride, self.padding
+        return Grid(self.sample_shape, self.channel_axis, *sizes)
+
+    def make_encoder(self, stats: ColumnStats) -> InputEncoder:
+        """Scale by channel, since filters are shared, unless there is one position."""
+        if prod(self.grid.shape) == 1:
+            return super().make_encoder(stats)
+        layout = self.grid.layout()
+        pixels = layout.reshape(-1, layout.shape[-1])
+        channel_of_column = np.argsort(pixels.ravel()) % pixels.shape[1]
+        return super().make_encoder(stats.pool(pixels))[channel_of_column]
+
+    def attributes(self) -> dict[str, Any]:
+        return super().attributes() | {
+            "image_shape_": self.sample_shape,
+            "channel_axis_": self.channel_axis,
+            "patch_shape_": self.grid.patch_shape,
+            "stride_": self.stride,
+            "grid_shape_": self.grid.shape,
+        }
 
 
 @public("skgated")
-class ConvolutionalGatedSoftmaxClassifier(GatedClassifier):
+class ConvolutionalGatedSoftmaxClassifier(BaseGatedClassifier[ConvolutionalStructure]):
     """Gated softmax classifier for images and signals, with weights shared by patches.
 
     Every patch position has binary hidden units of its own, and they are still summed
@@ -76,11 +118,11 @@ class ConvolutionalGatedSoftmaxClassifier(GatedClassifier):
         How each channel is scaled, and modelled by contrastive divergence: on a unit
         range, or standardised. "auto" is Bernoulli if values gather at its ends.
     corruption : {"mask", "gaussian", "flip"} or None, default=None
-        Noise on the training rows, as a regulariser: set values to their mean, add
-        Gaussian noise, or mirror values within their range.
+        Noise on the training rows, as a regulariser: input dropout ("mask"), which sets
+        values to their mean; Gaussian noise; or mirroring values within their range.
     corruption_level : float, default=0.1
-        The share of values masked or flipped, or the noise's standard deviation in
-        internal units.
+        The fraction of values masked or flipped, or the noise's standard deviation on
+        scaled inputs.
     augment_shift : int, default=0
         Shift each training image at random, by up to this many pixels on each axis.
     augment_rotation : float, default=0.0
@@ -91,21 +133,21 @@ class ConvolutionalGatedSoftmaxClassifier(GatedClassifier):
         Weights by label, which multiply `sample_weight`. "balanced" gives every class
         the same total weight.
     solver : {"adam", "sgd", "lbfgs", "cg"}, default="adam"
-        Adam and momentum SGD take minibatches, at a rate that rises briefly and then
-        falls to zero along a cosine. L-BFGS and conjugate gradients use the exact full
-        gradient, with one fixed draw of the corruption.
+        Adam and momentum SGD take minibatches, at a learning rate that warms up and
+        decays to zero along a cosine. L-BFGS and conjugate gradients use the exact
+        full gradient, with one fixed draw of the corruption.
     learning_rate_init : float or "auto", default="auto"
         The peak learning rate. "auto" is 0.006 for Adam and 0.05 for SGD, and a third
         of that in `partial_fit`.
     momentum : float, default=0.9
         SGD's momentum, and the decay of Adam's first moment.
     batch_size : int or "auto", default="auto"
-        The most rows in a minibatch. "auto" is 32.
+        The maximum size of a minibatch. "auto" is 32.
     max_iter : int or "auto", default="auto"
         Epochs, or iterations of a full-batch solver. "auto" is enough epochs for
         ``max(600, 25 * sqrt(n_samples))`` updates, or 500 iterations.
     max_time : float or None, default=None
-        Seconds for `fit`. The schedule shortens to end within them.
+        A time limit for `fit`, in seconds. The schedule is shortened to end in time.
     tol : float, "auto" or None, default="auto"
         Stop when the loss has not improved by `tol` for `n_iter_no_change` epochs. None
         runs all epochs. "auto" is 1e-4 under `early_stopping` or a full-batch solver,
@@ -113,7 +155,7 @@ class ConvolutionalGatedSoftmaxClassifier(GatedClassifier):
     early_stopping : bool, default=False
         Apply `tol` to the validation loss, and keep the weights of the best epoch.
     validation_fraction : float or "auto", default="auto"
-        The share of rows that `early_stopping` holds out, unless `X_val` is given.
+        The fraction of rows that `early_stopping` holds out, unless `X_val` is given.
         "auto" is a tenth, and at most 10,000 rows.
     n_iter_no_change : int, default=10
         Epochs without improvement before `tol` stops the fit. An epoch of over 1,000
@@ -135,7 +177,7 @@ class ConvolutionalGatedSoftmaxClassifier(GatedClassifier):
     image_shape_ : tuple of int
         The shape of one sample.
     channel_axis_ : {0, -1} or None
-        What `channel_axis` came to.
+        The axis of the channels that was used.
     patch_shape_ : tuple of int
         The shape of a patch, with any channels last.
     stride_, grid_shape_ : tuple of int
@@ -151,20 +193,20 @@ class ConvolutionalGatedSoftmaxClassifier(GatedClassifier):
     hidden_bias_ : ndarray of shape (n_classes, n_hidden)
         The hidden units' biases, by class.
     region_gains_ : ndarray of shape (n_classes, n_all_regions, n_hidden)
-        A unit's input, bias included, is multiplied by 1 plus a blend of these over
-        the regions near its position. Regions are in row-major order.
+        A unit's input, bias included, is multiplied by 1 plus a weighted mean of these
+        over the regions near its position. Regions are in row-major order.
     region_offsets_ : ndarray of shape (n_classes, n_all_regions, n_hidden)
-        A like blend of these is then added to the unit's input.
+        A mean of these, weighted likewise, is then added to the unit's input.
     class_bias_ : ndarray of shape (n_classes,)
         The classes' biases.
     visible_bias_ : ndarray of shape (n_features,)
         The inputs' biases in the generative model. They do not affect predictions.
     visible_ : {"bernoulli", "gaussian"}
-        What `visible` came to.
+        The distribution of the inputs that was used.
     input_offset_, input_scale_ : ndarray of shape (n_features,)
         The weights act on ``(X - input_offset_) * input_scale_``.
     n_iter_ : int
-        Epochs that the model has been trained for, pre-training aside.
+        The number of epochs trained so far, without pre-training.
     loss_curve_ : list of float
         The objective in each epoch, on corrupted rows.
     validation_scores_ : list of float or None
@@ -187,7 +229,7 @@ class ConvolutionalGatedSoftmaxClassifier(GatedClassifier):
     """
 
     _parameter_constraints: dict[str, Any] = {
-        **GatedClassifier._parameter_constraints,
+        **BaseGatedClassifier._parameter_constraints,
         "image_shape": [tuple, list, None],
         "channel_axis": [Integral, StrOptions({"auto"}), None],
         "patch_size": _SIZES,
@@ -200,6 +242,7 @@ class ConvolutionalGatedSoftmaxClassifier(GatedClassifier):
         "augment_rotation": [Interval(Real, 0, 180, closed="both")],
         "augment_flip": [StrOptions({"horizontal", "vertical", "both"}), None],
     }
+    _structure_type = ConvolutionalStructure
 
     def __init__(
         self,
@@ -270,8 +313,8 @@ class ConvolutionalGatedSoftmaxClassifier(GatedClassifier):
         self.random_state = random_state
         self.verbose = verbose
 
-    def evidence(self, X: Any, target: Any = None) -> Array:
-        """Return how much each patch position speaks for a class, against the others.
+    def evidence(self, X: Any, target: Any = None) -> np.ndarray:
+        """Return how much each patch position favours a class over the others.
 
         With two classes, the map and the class biases add up to the log odds.
 
@@ -280,127 +323,94 @@ class ConvolutionalGatedSoftmaxClassifier(GatedClassifier):
         X : array-like of shape (n_samples, *image_shape) or (n_samples, n_features)
             The images.
         target : label or array-like of shape (n_samples,), default=None
-            The class: one for all rows, one a row, or by default the predicted one.
+            One class for all rows, or one per row. By default, the predicted class.
 
         Returns
         -------
         evidence : ndarray of shape (n_samples, *grid_shape_)
-            The position's term of the class's score, less that of the other classes,
-            weighed by how probable those are among themselves.
+            The position's term in the class's score, minus its mean term in the other
+            classes' scores, weighted by their probabilities.
         """
-        X = self._check_input(X)
-        evidence = self._map_rows(self._model().evidence, X, self._targets(X, target))
+        fitted, X = self._prepare(X)
+        layer = cast(ConvolutionalLayer, fitted.model.layer)
+        evidence = fitted.map_rows(
+            layer.evidence, X, target_positions(fitted, X, target)
+        )
         return evidence.reshape(-1, *self.grid_shape_)
 
-    def _validate(self, X: Any, y: Any = "no_validation", *, reset: bool) -> Any:
-        """Flatten a stack, and take or check the shape of its samples."""
-        if isinstance(X, list | tuple):
-            check_one_shape(X)
-        shape = np.shape(X)[1:] if hasattr(X, "shape") else np.asarray(X).shape[1:]
-        if len(shape) > 1:
-            X = np.reshape(X, (-1, prod(shape)))
-        validated = super()._validate(X, y, reset=reset)
-        if reset:
-            given = shape if self.image_shape is None else self.image_shape
-            self.image_shape_ = tuple(given)
-        seen, expected = (
-            tuple(n for n in s if n != 1) for s in (shape, self.image_shape_)
+    def _make_structure(self, shape: Shape) -> ConvolutionalStructure:
+        grid = self._grid(
+            shape if self.image_shape is None else tuple(self.image_shape)
         )
-        if seen != expected and shape != (prod(expected),):
-            raise ValueError(
-                f"X holds samples of shape {shape}, but the model reads images of "
-                f"shape {self.image_shape_}. Pass a stack of those or their flat rows, "
-                "or correct image_shape."
-            )
-        return validated
-
-    def _requested_grid(self) -> Grid:
-        shape = self.image_shape_ if self.image_shape is None else self.image_shape
-        if self.channel_axis == "auto" and len(shape) == 3 and shape[0] <= 4 < shape[2]:
-            raise ValueError(
-                f"Samples of shape {tuple(shape)} seem to have their channels first. "
-                "Set channel_axis=0 if so, and otherwise channel_axis=-1."
-            )
-        size: Any = self.patch_size
-        stride = self.stride
-        if size == "auto":
-            axis = resolve_channel_axis(self.channel_axis, tuple(shape), 1)
-            size = [min(n, max(3, n // 4), 11) for n in spatial_shape(shape, axis)]
-        lay_out = partial(Grid.of, shape, self.channel_axis, padding=self.padding)
-        grid = lay_out(size, 1 if stride == "auto" else stride)
-        if stride == "auto":
-            for step in range(2, max(grid.size) // 2 + 1):
-                if prod(grid.shape) > 256:
-                    steps = [min(step, max(1, n // 2)) for n in grid.size]
-                    grid = lay_out(size, steps)
-        return grid
-
-    def _choose_units(self, columns: Columns) -> None:
-        grid = self._requested_grid()
-        self.patch_shape_, self.stride_ = grid.patch_shape, grid.stride
-        self.grid_shape_, self.channel_axis_ = grid.shape, grid.channel_axis
-        self._blend = True
-        self._choose_visible(columns)
-        if prod(grid.shape) == 1:  # Nothing is shared, so each column keeps its units.
-            return self._set_units(**columns.units(self.visible_))
-        pixels = grid.layout().reshape(-1, grid.layout().shape[-1])
-        by_channel = columns.pool(pixels)
-        channel = np.argsort(pixels.ravel()) % pixels.shape[1]
-        units = by_channel.units(self.visible_)
-        return self._set_units(**{name: a[channel] for name, a in units.items()})
-
-    def _requested_structure(self) -> dict[str, Any]:
-        grid = asdict(self._requested_grid())
-        grid["patch_size"] = grid.pop("size")
-        return {**super()._requested_structure(), **grid, "n_regions": self.n_regions}
-
-    def _check_trainable(self) -> None:
         needs_two_axes = self.augment_rotation or -2 in _FLIPS[self.augment_flip]
-        if needs_two_axes and len(self.grid_shape_) < 2:
+        if needs_two_axes and len(grid.shape) < 2:
             raise ValueError(
                 "Rotations and vertical flips need images, but X is read as signals of "
-                f"shape {self.image_shape_}. Give image_shape, or turn them off."
+                f"shape {grid.image_shape}. Give image_shape, or turn them off."
             )
-        super()._check_trainable()
-
-    def _grid(self) -> Grid:
-        names = "image_shape", "channel_axis", "patch_size", "stride", "padding"
-        return Grid(*(self._structure[name] for name in names))
-
-    def _model(self) -> Convolutional:
-        grid, inputs = self._grid(), Inputs(**self._inputs)
-        patches = grid.patches()
-        return Convolutional(
-            **self._settings(inputs),
-            patch_model=self._softmax(inputs[patches[0]]),
-            patches=patches,
-            regions=grid.regions(self._structure["n_regions"], blend=self._blend),
-            augmentation=Augmentation(grid.layout()),
+        return ConvolutionalStructure(
+            sample_shape=grid.image_shape,
+            n_hidden=self.n_hidden,
+            n_factors=resolve(self.n_factors, self.n_hidden),
+            visible=self.visible,
+            channel_axis=grid.channel_axis,
+            patch_size=grid.size,
+            stride=grid.stride,
+            padding=grid.padding,
+            n_regions=self.n_regions,
+            blend_regions=True,
         )
 
-    def _objective(self) -> Any:
-        model = super()._objective()
-        moves = (
-            int(self.augment_shift),
-            self.augment_rotation,
-            _FLIPS[self.augment_flip],
+    def _make_model(
+        self,
+        structure: ConvolutionalStructure,
+        inputs: InputStats,
+        targets: ClassTargets,
+    ) -> GatedSoftmax:
+        patches = structure.grid.patches()
+        regions = structure.grid.regions(
+            structure.n_regions, blend=structure.blend_regions
         )
-        return replace(
-            model, augmentation=Augmentation(model.augmentation.layout, *moves)
+        sizes = len(targets.classes), structure.n_hidden, structure.n_factors
+        tensor = make_tensor(inputs[patches[0]], *sizes)
+        layer = ConvolutionalLayer(tensor, structure.grid.layout(), patches, regions)
+        return GatedSoftmax(layer, inputs, structure.visible == "bernoulli")
+
+    def _make_plan(
+        self, model: GatedSoftmax, data: Runner, streaming: bool
+    ) -> TrainingPlan:
+        layer, flips = cast(ConvolutionalLayer, model.layer), _FLIPS[self.augment_flip]
+        objective = ConvolutionalClassification(
+            model,
+            Corruption(self.corruption, float(self.corruption_level)),
+            augmentation=Augmentation(
+                layer.layout, int(self.augment_shift), self.augment_rotation, flips
+            ),
+            damp_filter_means=layer.shares_weights,
+        )
+        batch_size = resolve(self.batch_size, _AUTO_BATCH_SIZE)
+        return self._classification_plan(
+            objective, data, streaming, batch_size, int(self.pretrain_steps)
         )
 
-    def _batch_size(self, rows: Rows) -> int:
-        return 32 if self.batch_size == "auto" else int(self.batch_size)
-
-    def _migrate(self, version: int) -> None:
-        """Format 1 has no padding and no gains, and its regions have hard borders."""
-        if version > 1 or not self._is_fitted():
-            return
-        self._structure = {**self._structure, "padding": (0,) * len(self.stride_)}
-        self._blend, self.region_gains_ = False, np.zeros_like(self.region_offsets_)
-        # The optimiser starts afresh: blank moments among old ones take wild steps.
-        names = [*self._state["weights"], "region_gains"]
-        self._state = {**self._state, "weights": names, "moments": []}
+    def _grid(self, shape: Shape) -> Grid:
+        """Lay out the patches, with what "auto" means for their size and stride."""
+        if self.channel_axis == "auto" and len(shape) == 3 and shape[0] <= 4 < shape[2]:
+            raise ValueError(
+                f"Samples of shape {shape} seem to have their channels first. Set "
+                "channel_axis=0 if so, and otherwise channel_axis=-1."
+            )
+        size: Any = self.patch_size
+        if size == "auto":
+            axis = resolve_channel_axis(self.channel_axis, shape, 1)
+            size = [min(n, max(3, n // 4), 11) for n in spatial_shape(shape, axis)]
+        lay_out = partial(Grid.of, shape, self.channel_axis, size, padding=self.padding)
+        grid = lay_out(resolve(self.stride, 1))
+        if self.stride == "auto":
+            for step in range(2, max(grid.size) // 2 + 1):
+                if prod(grid.shape) > _MAX_AUTO_POSITIONS:
+                    grid = lay_out([min(step, max(1, n // 2)) for n in grid.size])
+        return grid
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

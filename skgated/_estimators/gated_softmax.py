@@ -4,20 +4,30 @@ from typing import Any
 
 import numpy as np
 
-from .._data.column_stats import Columns
-from .._data.inputs import Inputs
+from .._data.corruption import Corruption
+from .._data.inputs import InputStats
+from .._data.targets import ClassTargets
 from .._models.gated_softmax import GatedSoftmax
-from .._training.solvers import SCIPY_METHODS
+from .._models.objectives import Classification
+from .._models.tensors import make_tensor
+from .._training.fit import TrainingPlan
+from .._training.runner import Runner
 from .._utils.device import TorchDevice
+from .._utils.patch_grid import Shape
 from .._utils.persistence import public
-from .base_classifier import GatedClassifier
+from .._utils.validation import resolve
+from .base import auto_batch_size
+from .base_classifier import BaseGatedClassifier, SoftmaxStructure, auto_updates
+
+# Fewer inputs have too little structure for pre-training to find.
+_MIN_INPUTS_TO_PRETRAIN = 10
 
 
 @public("skgated")
-class GatedSoftmaxClassifier(GatedClassifier):
+class GatedSoftmaxClassifier(BaseGatedClassifier[SoftmaxStructure]):
     """Gated softmax classifier: a mixture of 2^K logistic regressors, summed exactly.
 
-    Binary hidden units choose a blend of linear classifiers for each row, and are
+    Binary hidden units choose a mixture of linear classifiers for each row, and are
     marginalised in closed form. Inputs are rescaled inside, so no scaler is needed.
 
     Parameters
@@ -42,31 +52,31 @@ class GatedSoftmaxClassifier(GatedClassifier):
         or standardised. "auto" is Bernoulli if the columns share a range and their
         values gather at its ends.
     corruption : {"mask", "gaussian", "flip"} or None, default="mask"
-        Noise on the training rows, as a regulariser: set entries to their mean, add
-        Gaussian noise, or mirror entries within their range.
+        Noise on the training rows, as a regulariser: input dropout ("mask"), which sets
+        entries to their mean; Gaussian noise; or mirroring entries within their range.
     corruption_level : float or "auto", default="auto"
-        The share of entries masked or flipped, or the noise's standard deviation in
-        internal units. "auto" is ``n_features / 200``, up to 0.4. Gaussian inputs stop
+        The fraction of entries masked or flipped, or the noise's standard deviation on
+        scaled inputs. "auto" is ``n_features / 200``, up to 0.4. Gaussian inputs stop
         at 0.15 unless there are over 300 of them. It is 0 under a full-batch solver.
     class_weight : dict, "balanced" or None, default=None
         Weights by label, which multiply `sample_weight`. "balanced" gives every class
         the same total weight.
     solver : {"adam", "sgd", "lbfgs", "cg"}, default="adam"
-        Adam and momentum SGD take minibatches, at a rate that rises briefly and then
-        falls to zero along a cosine. L-BFGS and conjugate gradients use the exact full
-        gradient, with one fixed draw of the corruption.
+        Adam and momentum SGD take minibatches, at a learning rate that warms up and
+        decays to zero along a cosine. L-BFGS and conjugate gradients use the exact
+        full gradient, with one fixed draw of the corruption.
     learning_rate_init : float or "auto", default="auto"
         The peak learning rate. "auto" is 0.006 for Adam and 0.05 for SGD, and a third
         of that in `partial_fit`.
     momentum : float, default=0.9
         SGD's momentum, and the decay of Adam's first moment.
     batch_size : int or "auto", default="auto"
-        The most rows in a minibatch. "auto" is a sixteenth of the rows, from 32 to 128.
+        The maximum size of a minibatch. "auto" is ``n_samples // 16``, from 32 to 128.
     max_iter : int or "auto", default="auto"
         Epochs, or iterations of a full-batch solver. "auto" is enough epochs for
         ``max(600, 25 * sqrt(n_samples))`` updates, or 500 iterations.
     max_time : float or None, default=None
-        Seconds for `fit`. The schedule shortens to end within them.
+        A time limit for `fit`, in seconds. The schedule is shortened to end in time.
     tol : float, "auto" or None, default="auto"
         Stop when the loss has not improved by `tol` for `n_iter_no_change` epochs. None
         runs all epochs. "auto" is 1e-4 under `early_stopping` or a full-batch solver,
@@ -74,7 +84,7 @@ class GatedSoftmaxClassifier(GatedClassifier):
     early_stopping : bool, default=False
         Apply `tol` to the validation loss, and keep the weights of the best epoch.
     validation_fraction : float or "auto", default="auto"
-        The share of rows that `early_stopping` holds out, unless `X_val` is given.
+        The fraction of rows that `early_stopping` holds out, unless `X_val` is given.
         "auto" is a tenth, and at most 10,000 rows.
     n_iter_no_change : int, default=10
         Epochs without improvement before `tol` stops the fit. An epoch of over 1,000
@@ -108,11 +118,11 @@ class GatedSoftmaxClassifier(GatedClassifier):
     visible_bias_ : ndarray of shape (n_features,)
         The inputs' biases in the generative model. They do not affect predictions.
     visible_ : {"bernoulli", "gaussian"}
-        What `visible` came to.
+        The distribution of the inputs that was used.
     input_offset_, input_scale_ : ndarray of shape (n_features,)
         The weights act on ``(X - input_offset_) * input_scale_``.
     n_iter_ : int
-        Epochs that the model has been trained for, pre-training aside.
+        The number of epochs trained so far, without pre-training.
     loss_curve_ : list of float
         The objective in each epoch, on corrupted rows.
     validation_scores_ : list of float or None
@@ -136,6 +146,8 @@ class GatedSoftmaxClassifier(GatedClassifier):
     >>> model.score(X[1::2], y[1::2]) > 0.96
     True
     """
+
+    _structure_type = SoftmaxStructure
 
     def __init__(
         self,
@@ -188,21 +200,40 @@ class GatedSoftmaxClassifier(GatedClassifier):
         self.random_state = random_state
         self.verbose = verbose
 
-    def _choose_units(self, columns: Columns) -> None:
-        self._choose_visible(columns)
-        self._set_units(**columns.units(self.visible_))
+    def _make_structure(self, shape: Shape) -> SoftmaxStructure:
+        return SoftmaxStructure(
+            sample_shape=shape,
+            n_hidden=self.n_hidden,
+            n_factors=resolve(self.n_factors, self.n_hidden),
+            visible=self.visible,
+        )
 
-    def _model(self) -> GatedSoftmax:
-        return self._softmax(Inputs(**self._inputs))
+    def _make_model(
+        self, structure: SoftmaxStructure, inputs: InputStats, targets: ClassTargets
+    ) -> GatedSoftmax:
+        sizes = len(targets.classes), structure.n_hidden, structure.n_factors
+        bernoulli = structure.visible == "bernoulli"
+        return GatedSoftmax(make_tensor(inputs, *sizes), inputs, bernoulli)
 
-    def _auto(self, name: str, n_rows: int) -> float:
-        # A row of few columns has none to spare, and little structure to pre-train on.
-        width = self.n_features_in_
-        if name == "pretrain_steps":
-            return super()._auto("max_iter", n_rows) // 4 if width >= 10 else 0
-        if name != "corruption_level":
-            return super()._auto(name, n_rows)
-        if self.solver in SCIPY_METHODS:  # One fixed draw would only lose information.
-            return 0.0
-        most = 0.4 if self.visible_ == "bernoulli" else max(0.15, width / 2000)
-        return min(most, 0.4, width / 200)
+    def _make_plan(
+        self, model: GatedSoftmax, data: Runner, streaming: bool
+    ) -> TrainingPlan:
+        # A full-batch solver uses one fixed draw, which would only lose information.
+        auto_level = 0.0 if self._is_full_batch else _auto_corruption_level(model)
+        level = float(resolve(self.corruption_level, auto_level))
+        is_wide = len(model.inputs) >= _MIN_INPUTS_TO_PRETRAIN
+        auto_pretraining = auto_updates(len(data)) // 4 if is_wide else 0
+        return self._classification_plan(
+            Classification(model, Corruption(self.corruption, level)),
+            data,
+            streaming,
+            batch_size=resolve(self.batch_size, auto_batch_size(len(data))),
+            pretrain_steps=resolve(self.pretrain_steps, auto_pretraining),
+        )
+
+
+def _auto_corruption_level(model: GatedSoftmax) -> float:
+    """Drop more of a wider row, and more of pixels, since they are more redundant."""
+    n_inputs = len(model.inputs)
+    limit = 0.4 if model.bernoulli else max(0.15, n_inputs / 2000)
+    return min(limit, 0.4, n_inputs / 200)

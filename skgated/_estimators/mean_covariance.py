@@ -1,23 +1,35 @@
 """The mean-covariance autoencoder."""
 
+from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 
-from .._data.column_stats import Columns
-from .._data.inputs import Inputs
-from .._data.random import Corruption
+from .._data.inputs import InputStats
+from .._data.targets import Targets
 from .._models.losses import LOSSES
 from .._models.mean_covariance import MeanCovariance
+from .._training.fit import TrainingPlan
+from .._training.runner import Runner
 from .._utils.device import TorchDevice
+from .._utils.patch_grid import Shape
 from .._utils.persistence import public
 from .._utils.sklearn_compat import Interval
-from .base_autoencoder import GatedAutoencoder
+from .base_autoencoder import AutoencoderStructure, BaseGatedAutoencoder
+
+
+@dataclass(frozen=True, kw_only=True)
+class MeanCovarianceStructure(AutoencoderStructure):
+    """An autoencoder's structure, with the number of mean units."""
+
+    n_mean: int
 
 
 @public("skgated")
-class MeanCovarianceAutoencoder(GatedAutoencoder):
+class MeanCovarianceAutoencoder(
+    BaseGatedAutoencoder[MeanCovarianceStructure, MeanCovariance]
+):
     """Mean-covariance autoencoder: features of how a row's columns vary together.
 
     Covariance units pool squared filter responses, and mean units are ordinary hidden
@@ -36,7 +48,7 @@ class MeanCovarianceAutoencoder(GatedAutoencoder):
         The objective is the weighted mean loss of a row, summed over its features, plus
         `alpha` times the sum of squares of the weights, biases excluded.
     loss : {"auto", "squared_error", "cross_entropy", "multinomial"}, default="auto"
-        For real values, which are standardised inside; for values between two ends,
+        For real values, which are standardised inside; for values between two bounds,
         such as binary pixels; or for counts and one-hot rows. "auto" is cross-entropy
         if the columns share a range and gather at its ends, else squared error.
     corruption : {"auto", "mask", "gaussian", "flip"} or None, default="auto"
@@ -44,22 +56,22 @@ class MeanCovarianceAutoencoder(GatedAutoencoder):
         entries within their range. It is drawn independently for the two copies.
         "auto" is Gaussian noise under squared error, and otherwise masking.
     corruption_level : float or "auto", default="auto"
-        The share of entries masked or flipped, or the noise's standard deviation in
-        internal units. "auto" is 0.1 for flips, and otherwise grows with the number
+        The fraction of entries masked or flipped, or the noise's standard deviation on
+        scaled inputs. "auto" is 0.1 for flips, and otherwise grows with the number
         of features d: ``1 - d ** -0.2`` for masking, else ``min(1, sqrt(d) / 10)``.
     topography : {"1d", "2d"} or None, default="1d"
         Start each unit on neighbouring factors of a ring or a torus, so that neighbours
-        learn similar filters. None starts at random. Factored models only.
+        learn similar filters. None is a random start. Factored models only.
     normalize_filters : bool, default=True
-        Keep all filters at one length, which is free to grow. Minibatch solvers only.
+        Keep all filters at one norm, which is free to grow. Minibatch solvers only.
     tie_mappings : bool, default=False
         Decode with the encoder's mappings, as the paper's equations do.
     positive_mappings : bool, default=False
         Keep the mappings non-negative.
     solver : {"adam", "sgd", "lbfgs", "cg"}, default="adam"
-        Adam and momentum SGD take minibatches, at a rate that rises briefly and then
-        falls to zero along a cosine. L-BFGS and conjugate gradients use the exact full
-        gradient, with one fixed draw of the corruption.
+        Adam and momentum SGD take minibatches, at a learning rate that warms up and
+        decays to zero along a cosine. L-BFGS and conjugate gradients use the exact
+        full gradient, with one fixed draw of the corruption.
     learning_rate_init : float or "auto", default="auto"
         The peak learning rate. "auto" is 0.005 for Adam, and less for SGD the wider
         the rows are. SGD's gradients are clipped.
@@ -67,12 +79,12 @@ class MeanCovarianceAutoencoder(GatedAutoencoder):
     momentum : float, default=0.9
         SGD's momentum, and the decay of Adam's first moment.
     batch_size : int or "auto", default="auto"
-        The most rows in a minibatch. "auto" is a sixteenth of the rows, from 32 to 128.
+        The maximum size of a minibatch. "auto" is ``n_samples // 16``, from 32 to 128.
     max_iter : int or "auto", default="auto"
         Epochs, or iterations of a full-batch solver. "auto" is enough epochs for
         ``max(400, 40 * sqrt(n_samples))`` updates, or 500 iterations.
     max_time : float or None, default=None
-        Seconds for `fit`. The schedule shortens to end within them.
+        A time limit for `fit`, in seconds. The schedule is shortened to end in time.
     tol : float, "auto" or None, default="auto"
         Stop when the loss has not improved by `tol` for `n_iter_no_change` epochs. None
         runs all epochs. "auto" is 1e-4 under `early_stopping` or a full-batch solver,
@@ -80,7 +92,7 @@ class MeanCovarianceAutoencoder(GatedAutoencoder):
     early_stopping : bool, default=False
         Apply `tol` to the validation loss, and keep the weights of the best epoch.
     validation_fraction : float or "auto", default="auto"
-        The share of rows that `early_stopping` holds out, unless `X_val` is given.
+        The fraction of rows that `early_stopping` holds out, unless `X_val` is given.
         "auto" is a tenth, and at most 10,000 rows.
     n_iter_no_change : int, default=10
         Epochs without improvement before `tol` stops the fit. An epoch of over 1,000
@@ -113,11 +125,11 @@ class MeanCovarianceAutoencoder(GatedAutoencoder):
     visible_bias_ : ndarray of shape (n_features,)
         The biases of the reconstruction.
     loss_ : str
-        What `loss` came to.
+        The loss that was used.
     input_offset_, input_scale_ : ndarray of shape (n_features,)
         The weights act on ``(X - input_offset_) * input_scale_``.
     n_iter_ : int
-        Epochs that the model has been trained for.
+        The number of epochs trained so far.
     loss_curve_ : list of float
         The objective in each epoch.
     validation_scores_ : list of float or None
@@ -143,10 +155,11 @@ class MeanCovarianceAutoencoder(GatedAutoencoder):
     """
 
     _parameter_constraints: dict[str, Any] = {
-        **GatedAutoencoder._parameter_constraints,
+        **BaseGatedAutoencoder._parameter_constraints,
         "n_hidden": [Interval(Integral, 0, None, closed="left")],
         "n_mean": [Interval(Integral, 0, None, closed="left")],
     }
+    _structure_type = MeanCovarianceStructure
 
     def __init__(
         self,
@@ -207,30 +220,27 @@ class MeanCovarianceAutoencoder(GatedAutoencoder):
     def _n_features_out(self) -> int:
         return len(self.hidden_bias_) + len(self.mean_bias_)
 
-    def _group(self, columns: Columns) -> list[Columns]:
-        return [columns]
-
-    def _requested_structure(self) -> dict[str, Any]:
-        return {**super()._requested_structure(), "n_mean": self.n_mean}
-
-    def _usual_corruption_level(self, kind: str | None) -> float:
-        n_features = self.n_features_in_  # The wider a row, the more it can spare.
-        if kind == "gaussian":
-            return min(1.0, n_features**0.5 / 10)
-        return 1 - n_features**-0.2
-
-    def _check_trainable(self) -> None:
+    def _make_structure(self, shape: Shape) -> MeanCovarianceStructure:
         if self.n_hidden == self.n_mean == 0:
             raise ValueError(
                 "n_hidden=0 and n_mean=0 leave the model no unit. Raise one of them."
             )
-        super()._check_trainable()
-
-    def _model(self) -> MeanCovariance:
-        inputs = Inputs(**self._inputs)
-        return MeanCovariance(
-            gating=self._gating(inputs, inputs, ("filters", "filters")),
-            y_loss=LOSSES[self.loss_](inputs),
-            corruption=Corruption(),
-            n_mean=self._structure["n_mean"],
+        return MeanCovarianceStructure(
+            **self._structure_fields(shape), n_mean=self.n_mean
         )
+
+    def _make_model(
+        self, structure: MeanCovarianceStructure, inputs: InputStats, targets: Targets
+    ) -> MeanCovariance:
+        gating = structure.make_gating(inputs, inputs, ("filters", "filters"))
+        loss = LOSSES[structure.loss](inputs)
+        return MeanCovariance(inputs, gating, (loss, loss), structure.n_mean)
+
+    def _make_plan(
+        self, model: MeanCovariance, data: Runner, streaming: bool
+    ) -> TrainingPlan:
+        width = len(
+            model.inputs
+        )  # A wider row is more redundant, and takes more noise.
+        levels = {"gaussian": min(1.0, width**0.5 / 10), "mask": 1 - width**-0.2}
+        return self._denoising_plan(model, data, streaming, levels)

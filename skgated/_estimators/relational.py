@@ -1,42 +1,60 @@
 """The relational autoencoder."""
 
-import warnings
+from dataclasses import dataclass, replace
 from functools import partial
 from numbers import Integral
 from typing import Any
 
 import numpy as np
-from sklearn.utils.validation import check_array, check_is_fitted
+from sklearn.utils.validation import check_array
 
-from .._data.column_stats import Columns
-from .._data.dataset import Rows
-from .._data.inputs import Inputs
-from .._data.random import Corruption
-from .._models.initialization import quadrature_filters, search_planes
+from .._data.column_stats import ColumnStats
+from .._data.inputs import InputStats
+from .._data.targets import Targets
 from .._models.losses import LOSSES
 from .._models.relational import Relational
-from .._training.monitor import Monitor
-from .._training.optimizers import State
-from .._training.solvers import SCIPY_METHODS
-from .._utils.arrays import Array, Constant, Weights
-from .._utils.device import TorchDevice, move
-from .._utils.pairs import warn_if_unjoined_pairs
+from .._training.fit import TrainingPlan
+from .._training.pretraining import pretrain_planes
+from .._training.runner import Runner
+from .._utils.arrays import Constant, Weights, result_dtype
+from .._utils.device import TorchDevice
+from .._utils.patch_grid import Shape
 from .._utils.persistence import public
 from .._utils.sklearn_compat import Interval
-from .base_autoencoder import GatedAutoencoder
-from .fitted_model import INPUT_DTYPES, result_dtype
+from .base_autoencoder import AutoencoderStructure, BaseGatedAutoencoder
+from .diagnostics import RelationalDiagnostics
+from .validation import INPUT_DTYPES
 
-_FILTERS = "x_filters", "y_filters"
+_AUTO_CORRUPTION_LEVELS = {"gaussian": 0.5, "mask": 0.3}
+# Each reference image costs `decision_function` one forward pass.
 _N_REFERENCES = 16
 
 
+@dataclass(frozen=True, kw_only=True)
+class RelationalStructure(AutoencoderStructure):
+    """An autoencoder's structure, with the column at which y begins."""
+
+    n_features_x: int
+
+    @property
+    def sides(self) -> tuple[slice, slice]:
+        """The columns of x and of y."""
+        return slice(0, self.n_features_x), slice(self.n_features_x, *self.sample_shape)
+
+    def groups(self, stats: ColumnStats) -> list[ColumnStats]:
+        return [stats[side] for side in self.sides]
+
+    def attributes(self) -> dict[str, Any]:
+        return super().attributes() | {"n_features_x_": self.n_features_x}
+
+
 @public("skgated")
-class RelationalAutoencoder(GatedAutoencoder):
-    """Relational autoencoder: features of how x turns into y, whatever x shows.
+class RelationalAutoencoder(BaseGatedAutoencoder[RelationalStructure, Relational]):
+    """Relational autoencoder: features of the transformation from x to y.
 
     A row is a pair ``[x | y]``, as :func:`~skgated.preprocessing.make_pairs` builds it.
     Mapping units read products of filter responses to x and y, and are trained to
-    carry one image to the other.
+    predict one image from the other.
 
     `fit` warns if unseen pairs are explained hardly better than mismatched ones. For
     that check, a minibatch fit of 150 or more pairs with no validation rows sets aside
@@ -48,7 +66,7 @@ class RelationalAutoencoder(GatedAutoencoder):
         K, the number of mapping units.
     n_factors : int, "auto" or None, default="auto"
         F, the number of filter pairs. "auto" is ``4 * n_hidden``. None gives the
-        unfactored model, in which every column of x meets every column of y.
+        unfactored model, in which every column of x multiplies every column of y.
     alpha : float, default=1e-4
         The objective is the weighted mean loss of a row, summed over its features, plus
         `alpha` times the sum of squares of the weights, biases excluded.
@@ -57,11 +75,11 @@ class RelationalAutoencoder(GatedAutoencoder):
     symmetric : bool, default=True
         Reconstruct x from y as well as y from x.
     pretrain_steps : int, default=150
-        Steps of a search for the planes that the transformations turn, where the first
-        `fit` starts its filters. It needs a factored model, x and y of one width up to
-        2,000, and ten rows a column of x. Otherwise, or at 0, filters start at random.
+        Steps of a search for the planes that the transformations rotate, which gives
+        the initial filters. It needs a factored model, x and y of one width up to
+        2,000, and ten rows per column of x. Otherwise, or at 0, they are random.
     loss : {"auto", "squared_error", "cross_entropy", "multinomial"}, default="auto"
-        For real values, which are standardised inside; for values between two ends,
+        For real values, which are standardised inside; for values between two bounds,
         such as binary pixels; or for counts and one-hot rows. "auto" is cross-entropy
         if the columns share a range and gather at its ends, else squared error.
     corruption : {"auto", "mask", "gaussian", "flip"} or None, default="auto"
@@ -69,22 +87,22 @@ class RelationalAutoencoder(GatedAutoencoder):
         entries within their range. It is drawn independently for the two images.
         "auto" is Gaussian noise under squared error, and otherwise masking.
     corruption_level : float or "auto", default="auto"
-        The share of entries masked or flipped, or the noise's standard deviation in
-        internal units. "auto" is 0.3 for masking, 0.5 for Gaussian noise and 0.1 for
+        The fraction of entries masked or flipped, or the noise's standard deviation on
+        scaled inputs. "auto" is 0.3 for masking, 0.5 for Gaussian noise and 0.1 for
         flips.
     topography : {"1d", "2d"} or None, default=None
         Start each unit on neighbouring factors of a ring or a torus, so that neighbours
-        learn similar filters. None starts at random. Factored models only.
+        learn similar filters. None is a random start. Factored models only.
     normalize_filters : bool, default=True
-        Keep all filters at one length, which is free to grow. Minibatch solvers only.
+        Keep all filters at one norm, which is free to grow. Minibatch solvers only.
     tie_mappings : bool, default=False
         Decode with the encoder's mappings, as the paper's equations do.
     positive_mappings : bool, default=False
         Keep the mappings non-negative.
     solver : {"adam", "sgd", "lbfgs", "cg"}, default="adam"
-        Adam and momentum SGD take minibatches, at a rate that rises briefly and then
-        falls to zero along a cosine. L-BFGS and conjugate gradients use the exact full
-        gradient, with one fixed draw of the corruption.
+        Adam and momentum SGD take minibatches, at a learning rate that warms up and
+        decays to zero along a cosine. L-BFGS and conjugate gradients use the exact
+        full gradient, with one fixed draw of the corruption.
     learning_rate_init : float or "auto", default="auto"
         The peak learning rate. "auto" is 0.005 for Adam, and less for SGD the wider
         the rows are. SGD's gradients are clipped.
@@ -92,12 +110,12 @@ class RelationalAutoencoder(GatedAutoencoder):
     momentum : float, default=0.9
         SGD's momentum, and the decay of Adam's first moment.
     batch_size : int or "auto", default="auto"
-        The most rows in a minibatch. "auto" is a sixteenth of the rows, from 32 to 128.
+        The maximum size of a minibatch. "auto" is ``n_samples // 16``, from 32 to 128.
     max_iter : int or "auto", default="auto"
         Epochs, or iterations of a full-batch solver. "auto" is enough epochs for
         ``max(400, 40 * sqrt(n_samples))`` updates, or 500 iterations.
     max_time : float or None, default=None
-        Seconds for `fit`. The schedule shortens to end within them.
+        A time limit for `fit`, in seconds. The schedule is shortened to end in time.
     tol : float, "auto" or None, default="auto"
         Stop when the loss has not improved by `tol` for `n_iter_no_change` epochs. None
         runs all epochs. "auto" is 1e-4 under `early_stopping` or a full-batch solver,
@@ -105,7 +123,7 @@ class RelationalAutoencoder(GatedAutoencoder):
     early_stopping : bool, default=False
         Apply `tol` to the validation loss, and keep the weights of the best epoch.
     validation_fraction : float or "auto", default="auto"
-        The share of rows that `early_stopping` holds out, unless `X_val` is given.
+        The fraction of rows that `early_stopping` holds out, unless `X_val` is given.
         "auto" is a tenth, and at most 10,000 rows.
     n_iter_no_change : int, default=10
         Epochs without improvement before `tol` stops the fit. An epoch of over 1,000
@@ -136,11 +154,11 @@ class RelationalAutoencoder(GatedAutoencoder):
     n_features_x_ : int
         The number of columns of x.
     loss_ : str
-        What `loss` came to.
+        The loss that was used.
     input_offset_, input_scale_ : ndarray of shape (n_features,)
         The weights act on ``(X - input_offset_) * input_scale_``.
     n_iter_ : int
-        Epochs that the model has been trained for.
+        The number of epochs trained so far.
     loss_curve_ : list of float
         The objective in each epoch.
     validation_scores_ : list of float or None
@@ -168,11 +186,13 @@ class RelationalAutoencoder(GatedAutoencoder):
     """
 
     _parameter_constraints: dict[str, Any] = {
-        **GatedAutoencoder._parameter_constraints,
+        **BaseGatedAutoencoder._parameter_constraints,
         "n_features_x": [Interval(Integral, 1, None, closed="left"), None],
         "symmetric": ["boolean"],
         "pretrain_steps": [Interval(Integral, 0, None, closed="left")],
     }
+    _structure_type = RelationalStructure
+    _diagnostics = RelationalDiagnostics()
 
     def __init__(
         self,
@@ -233,8 +253,8 @@ class RelationalAutoencoder(GatedAutoencoder):
         self.random_state = random_state
         self.verbose = verbose
 
-    def apply_mapping(self, x: Any, h: Any) -> Array:
-        """Transform images as the mapping units `h` say.
+    def apply_mapping(self, x: Any, h: Any) -> np.ndarray:
+        """Apply to images the transformations that the mapping units `h` encode.
 
         Parameters
         ----------
@@ -248,7 +268,7 @@ class RelationalAutoencoder(GatedAutoencoder):
         y : ndarray of shape (n_samples, n_features_y)
             The transformed images, in the units of y.
         """
-        check_is_fitted(self)
+        fitted = self._fitted_model()
         x = self._check_x(x)
         h = check_array(np.atleast_2d(h), dtype=result_dtype(x.dtype), input_name="h")
         shape = x.shape[0], self._n_features_out
@@ -257,11 +277,15 @@ class RelationalAutoencoder(GatedAutoencoder):
                 f"The {shape[0]} images need one mapping each, or one for all: the "
                 f"shape {shape} or {(1, shape[1])}, not {h.shape}."
             )
-        y = self._map_rows(self._model().apply_mapping, x, np.broadcast_to(h, shape))
-        return self._to_user_units(y, slice(self.n_features_x_, None))
+        x_encoder, y_encoder = (
+            fitted.state.encoder[s] for s in fitted.state.structure.sides
+        )
+        h = np.broadcast_to(h, shape)
+        y = fitted.map_rows(fitted.model.apply_mapping, x, h, encoder=x_encoder)
+        return y_encoder.inverse_transform(y)
 
-    def analogy(self, pairs: Any, x: Any) -> Array:
-        """Do to new images what was done in example pairs.
+    def analogy(self, pairs: Any, x: Any) -> np.ndarray:
+        """Apply to new images the transformations shown by example pairs.
 
         Parameters
         ----------
@@ -277,7 +301,7 @@ class RelationalAutoencoder(GatedAutoencoder):
         """
         return self.apply_mapping(x, self.transform(pairs))
 
-    def decision_function(self, X: Any) -> Array:
+    def decision_function(self, X: Any) -> np.ndarray:
         """Return how much better x explains y than unrelated images do.
 
         The unrelated images are 16 of the training x. Under squared error, images of 16
@@ -294,15 +318,12 @@ class RelationalAutoencoder(GatedAutoencoder):
             The log of y's mean reconstruction loss from the unrelated images over its
             loss from x. It is about 0 for an unrelated pair, and higher for a true one.
         """
-        X = self._check_input(X)
-        references = Constant(self._references)
-        relatedness = partial(self._model().relatedness, references=references)
-        return self._map_rows(relatedness, X)
+        fitted, X = self._prepare(X)
+        references = Constant(fitted.state.buffers["references"])
+        relatedness = partial(fitted.model.relatedness, references=references)
+        return fitted.map_rows(relatedness, X)
 
-    def _check_ignored_y(self, X: Any, y: Any) -> None:
-        warn_if_unjoined_pairs(self, X, y)
-
-    def _check_x(self, x: Any) -> Array:
+    def _check_x(self, x: Any) -> Any:
         if hasattr(x, "columns") and hasattr(self, "feature_names_in_"):
             # make_pairs marks the names of x with a prefix.
             fitted = list(self.feature_names_in_[: self.n_features_x_])
@@ -324,88 +345,43 @@ class RelationalAutoencoder(GatedAutoencoder):
     def _n_features_out(self) -> int:
         return len(self.hidden_bias_)
 
-    def _group(self, columns: Columns) -> list[Columns]:
-        n_features = self.n_features_in_
-        width = self.n_features_x_ = self._x_width()
-        if not 0 < width < n_features:
+    def _make_structure(self, shape: Shape) -> RelationalStructure:
+        width = self.n_features_x or shape[0] // 2
+        if not 0 < width < shape[0]:
             raise ValueError(
-                f"A pair is one row [x | y], but n_features={n_features} with "
+                f"A pair is one row [x | y], but n_features={shape[0]} with "
                 f"n_features_x={self.n_features_x} leaves one of them no column. Join "
                 "x and y with make_pairs, and set n_features_x to the width of x."
             )
-        if self.n_features_x is None and n_features % 2:
-            warnings.warn(
-                f"X has an odd number of columns, {n_features}, so the first {width} "
-                "are taken as x. Set n_features_x to say where x ends.",
-                stacklevel=8,
-            )
-        return [columns[:width], columns[width:]]
+        return RelationalStructure(**self._structure_fields(shape), n_features_x=width)
 
-    def _x_width(self) -> int:
-        return self.n_features_x or self.n_features_in_ // 2
+    def _make_model(
+        self, structure: RelationalStructure, inputs: InputStats, targets: Targets
+    ) -> Relational:
+        x, y = (inputs[side] for side in structure.sides)
+        gating = structure.make_gating(x, y, ("x_filters", "y_filters"))
+        loss = LOSSES[structure.loss]
+        return Relational(inputs, gating, (loss(x), loss(y)))
 
-    def _requested_structure(self) -> dict[str, Any]:
-        return {**super()._requested_structure(), "n_features_x": self._x_width()}
-
-    def _usual_corruption_level(self, kind: str | None) -> float:
-        return 0.5 if kind == "gaussian" else 0.3
-
-    def _initial_weights(self, rows: Rows, rng: np.random.Generator) -> Weights:
-        # Quantiles along a random direction spread the references over the images,
-        # and do not depend on whether a row is repeated or weighted.
-        pairs, _, weight = rows.sample(1000, seed=0).whole()
-        x = pairs[:, : self.n_features_x_]
-        order = np.argsort(x @ np.random.default_rng(0).normal(size=x.shape[1]))
-        levels = (np.arange(_N_REFERENCES) + 0.5**0.5) / _N_REFERENCES
-        self._references = x[order[np.searchsorted(weight[order].cumsum(), levels)]]
-        return super()._initial_weights(rows, rng)
-
-    def _n_witnesses(self, n_rows: int) -> int:
-        # A model that has memorised its pairs prefers them too, so only others can
-        # tell. Full-batch solvers promise the exact objective, and keep every row.
-        if n_rows < 150 or self.solver in SCIPY_METHODS:
-            return 0
-        return min(50, n_rows // 10)
-
-    def _diagnose(self, seen: Rows, unseen: Rows) -> str | None:
-        if len(seen) < 100 or len(unseen) < 15:  # Fewer rows are no evidence.
-            return super()._diagnose(seen, unseen)
-        if fault := super()._diagnose(seen, unseen):
-            return fault
-        if self._model().preference_for_true_pairs(*self._evidence(unseen)) < 0.7:
-            return (
-                "explains true pairs hardly better than mismatched ones. Check that "
-                "each row is [x | y], with x ending at n_features_x. If so, give more "
-                "pairs or raise max_iter, and whiten natural images first."
-            )
-        return None
-
-    def _pretrain(self, state: State, rows: Rows, monitor: Monitor) -> None:
-        """Lay the filters in the planes that the transformations turn."""
-        width, n_factors = self.n_features_x_, self._structure["n_factors"] or 0
-        n_planes = min(n_factors // 4, width // 2)
-        comparable = 2 * width == self.n_features_in_ and len(rows) >= 10 * width
-        if not (self.pretrain_steps and n_planes and comparable and width <= 2000):
-            return
-        sample = rows.sample(max(8000, 10 * width), state.seed).whole()
-        search = search_planes(*self._model().split(sample.x), sample.weight, n_planes)
-        basis = next(search)
-        for _ in range(self.pretrain_steps):
-            if monitor.time_used() > 0.25:
-                break
-            basis = next(search)
-        # Lengths of 1 / (a column's typical size) give responses of about 1.
-        length = (2 * width) ** 0.5 / Inputs(**self._inputs).spread
-        for name, start in zip(_FILTERS, quadrature_filters(basis), strict=True):
-            state.weights[name][: len(start)] = move(length * start, self._device)
-
-    def _model(self) -> Relational:
-        inputs, loss = Inputs(**self._inputs), LOSSES[self.loss_]
-        x, y = inputs[: self.n_features_x_], inputs[self.n_features_x_ :]
-        return Relational(
-            gating=self._gating(x, y, _FILTERS),
-            x_loss=loss(x),
-            y_loss=loss(y),
-            corruption=Corruption(),
-            symmetric=self.symmetric,
+    def _make_plan(
+        self, model: Relational, data: Runner, streaming: bool
+    ) -> TrainingPlan:
+        levels = _AUTO_CORRUPTION_LEVELS
+        return replace(
+            self._denoising_plan(model, data, streaming, levels, self.symmetric),
+            pretrain=partial(pretrain_planes, model=model, n_steps=self.pretrain_steps),
+            make_buffers=partial(_choose_references, model),
         )
+
+
+def _choose_references(model: Relational, data: Runner) -> Weights:
+    """Choose the unrelated images with which `decision_function` compares an x.
+
+    Quantiles along a random direction spread them over the training images, and do not
+    depend on whether a row is repeated or weighted.
+    """
+    pairs, _, weight = data.sample(1000, seed=0).as_batch()
+    x, _ = model.split(pairs)
+    order = np.argsort(x @ np.random.default_rng(0).normal(size=x.shape[1]))
+    levels = (np.arange(_N_REFERENCES) + 0.5**0.5) / _N_REFERENCES
+    return {"references": x[order[np.searchsorted(weight[order].cumsum(), levels)]]}

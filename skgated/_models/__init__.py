@@ -1,6 +1,5 @@
-"""The mathematics, one model a file: initial weights, forward pass, loss, gradient.
+"""The mathematics: networks, losses, and the objectives that join them.
 
-Nothing here knows of scikit-learn. Weights are a dict of arrays, and inputs are in
-the model's internal units. Shapes are written with n rows, d features, C classes,
-K hidden units and F factors.
+Nothing here knows of estimators. Weights are a dict of arrays, and inputs are already
+encoded. Shapes are written with n rows, d inputs, C classes, K hidden units, F factors.
 """

@@ -1,27 +1,58 @@
 """What the two gated autoencoders share around their three-way core."""
 
-from abc import abstractmethod
-from dataclasses import dataclass, field
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from .._data.random import Corruption
+from .._data.inputs import InputStats
 from .._utils.arrays import Array, Weights, namespace
-from .base import Objective
+from .base import Model
 from .gating import Gating
-from .losses import Loss
+from .losses import ReconstructionLoss
 
+# Scoring masks a quarter of the inputs at a time, which costs four forward passes.
 _N_FOLDS = 4
 
 
 @dataclass(frozen=True)
-class Autoencoder(Objective):
-    """A denoising autoencoder whose last `len(y_loss.inputs)` columns are scored."""
+class Autoencoder(Model, ABC):
+    """A network over two images, x (side 0) and y (side 1), with a loss for each."""
 
+    inputs: InputStats
     gating: Gating
-    y_loss: Loss
-    corruption: Corruption
-    clipped: bool = field(default=False, kw_only=True)
+    losses: tuple[ReconstructionLoss, ReconstructionLoss]
+
+    @property
+    def row_size(self) -> int:
+        gating = self.gating
+        n_inputs = len(gating.x_inputs) + len(gating.y_inputs)
+        return n_inputs + gating.n_hidden + 3 * gating.n_products
+
+    @abstractmethod
+    def initialize(
+        self, rng: np.random.Generator, topography: int | None = None
+    ) -> Weights:
+        """Draw initial weights. A `topography` of 1 is a ring, and 2 a torus."""
+
+    @abstractmethod
+    def split(self, rows: Array) -> tuple[Array, Array]:
+        """Return x and y."""
+
+    @abstractmethod
+    def forward(self, weights: Weights, x: Array, y: Array) -> Any:
+        """Run the encoder, and return what `decode` and `backward` need."""
+
+    @abstractmethod
+    def decode(self, weights: Weights, trace: Any, side: int) -> Array:
+        """Return the output for one side, before its activation function."""
+
+    @abstractmethod
+    def backward(
+        self, weights: Weights, trace: Any, d_outputs: dict[int, Array]
+    ) -> Weights:
+        """Turn the gradients of the outputs, by side, into those of the weights."""
 
     @abstractmethod
     def transform(self, weights: Weights, rows: Array) -> Array:
@@ -31,47 +62,22 @@ class Autoencoder(Objective):
     def reconstruct(self, weights: Weights, rows: Array) -> Array:
         """Return the reconstruction of clean rows."""
 
-    @abstractmethod
-    def _y_drive(self, weights: Weights, x: Array, y: Array) -> Array:
-        """Return the drive for the scored columns y, given the other columns x."""
-
-    @property
-    def row_size(self) -> int:
-        gating = self.gating
-        n_features = len(gating.x_inputs) + len(gating.y_inputs)
-        return n_features + gating.n_hidden + 3 * gating.n_products
-
-    def step_size(self, name: str) -> float:
-        return self.gating.step_size(name)
-
-    def precondition(
-        self, name: str, gradient: Array, weight: Array, decay: float
-    ) -> Array:
-        """Bound the gradient if `clipped`: it grows as a high power of a row's size."""
-        if not self.clipped:
-            return gradient
-        xp = namespace(gradient)
-        excess = xp.linalg.vector_norm(gradient) / self.y_loss.inputs.spread
-        return gradient / xp.clip(excess, min=1)
-
-    def settle(self, weights: Weights) -> None:
-        self.gating.reflect(weights)
-
-    def constrain(self, weights: Weights) -> None:
-        self.gating.constrain(weights)
+    def predict_y(self, weights: Weights, x: Array, y: Array) -> Array:
+        """Return the output for y."""
+        return self.decode(weights, self.forward(weights, x, y), 1)
 
     def imputation_loss(self, weights: Weights, rows: Array) -> Array:
-        """Return each row's loss when every scored column is predicted unseen.
+        """Return each row's loss when every input of y is predicted while masked.
 
-        The columns fall into four fixed folds, which are masked in turn. Copying the
-        input earns nothing, and no setting changes the task.
+        The inputs fall into fixed folds, which are masked in turn. Copying the input
+        earns nothing, and no training setting changes the task.
         """
-        xp, width = namespace(rows), len(self.y_loss.inputs)
-        x, y = rows[:, :-width], rows[:, -width:]
+        xp, (x, y) = namespace(rows), self.split(rows)
         # The legacy generator's stream is frozen, and so are the folds.
-        folds = np.random.RandomState(0).permutation(width) % _N_FOLDS
-        folds, drive = xp.asarray(folds, device=y.device), xp.zeros_like(y)
-        for fold in range(min(_N_FOLDS, width)):
+        folds = np.random.RandomState(0).permutation(y.shape[1]) % _N_FOLDS
+        folds, output = xp.asarray(folds, device=y.device), xp.zeros_like(y)
+        for fold in range(min(_N_FOLDS, y.shape[1])):
             masked = xp.where(folds == fold, 0.0, y / (1 - 1 / _N_FOLDS))
-            drive = xp.where(folds == fold, self._y_drive(weights, x, masked), drive)
-        return self.y_loss.by_row(drive, y)[0]
+            predicted = self.predict_y(weights, masked if x is y else x, masked)
+            output = xp.where(folds == fold, predicted, output)
+        return self.losses[1].by_row(output, y)[0]

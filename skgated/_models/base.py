@@ -1,68 +1,80 @@
-"""What the training loop hands to a model, and what it asks of one."""
+"""The interfaces between models, their objectives and the solvers."""
 
-from abc import ABC, abstractmethod
-from typing import NamedTuple
+from dataclasses import dataclass
+from typing import Protocol
 
-from .._data.random import Noise
+import numpy as np
+
+from .._data.dataset import Batch
+from .._data.random import RandomStream
 from .._utils.arrays import Array, Weights
 
 
-class Batch(NamedTuple):
-    """Rows in internal units. A loss is the sum of `weight` times the rows' losses."""
+@dataclass(frozen=True)
+class Parameter:
+    """A weight's shape, whether alpha applies to it, and its multiple of the rate."""
 
-    x: Array
-    y: Array
-    weight: Array
-
-    def part(self, rows: slice) -> "Batch":
-        """Return some of the rows, with their weights unchanged."""
-        return Batch(self.x[rows], self.y[rows], self.weight[rows])
+    shape: tuple[int, ...]
+    penalized: bool = True
+    rate_scale: float = 1.0
 
 
-class Objective(ABC):
-    """A loss to be minimised. It holds settings, and never weights."""
+def bias(*shape: int) -> Parameter:
+    """Declare a weight that is not penalised."""
+    return Parameter(shape, penalized=False)
+
+
+class Model(Protocol):
+    """A network. It holds sizes, and never weights."""
 
     @property
-    @abstractmethod
+    def parameters(self) -> dict[str, Parameter]:
+        """The declaration of every weight, by name."""
+
+    @property
     def row_size(self) -> int:
         """About how many numbers of working memory one row takes."""
 
-    @abstractmethod
-    def loss_and_gradient(
-        self, weights: Weights, batch: Batch, noise: Noise, progress: float
-    ) -> tuple[Array, Weights]:
-        """Return the training loss, unpenalised, and its gradient.
+    def initialize(self, rng: np.random.Generator) -> Weights:
+        """Draw initial weights."""
 
-        The loss is left as an array, since reading it would wait for the device.
-        `progress` runs from 0 to 1 during a fit. Weights that are missing from the
-        gradient stay as they are. Threads call this at once on pieces of a batch, so it
-        must write into neither the weights nor the objective.
+
+class Objective(Protocol):
+    """A loss of a model, with its training settings. Subclass it for the defaults."""
+
+    model: Model
+
+    @property
+    def parameters(self) -> dict[str, Parameter]:
+        """The weights as the solver should treat them."""
+        return self.model.parameters
+
+    def loss_and_gradient(
+        self, weights: Weights, batch: Batch, stream: RandomStream, progress: float
+    ) -> tuple[Array, Weights]:
+        """Return the training loss, without the penalty, and its gradient.
+
+        The loss stays an array, since reading it would wait for the device. `progress`
+        runs from 0 to 1 during a fit. Weights that are missing from the gradient stay
+        as they are. Threads call this concurrently, so it must modify no argument.
         """
 
-    def validation_loss(self, weights: Weights, batch: Batch, noise: Noise) -> Array:
-        """Return the loss by which held-out rows judge the weights."""
-        return self.loss_and_gradient(weights, batch, noise, 1.0)[0]
-
-    def step_size(self, name: str) -> float:
-        """Return the multiple of the learning rate that suits the weight `name`."""
-        return 1.0
+    def validation_loss(
+        self, weights: Weights, batch: Batch, stream: RandomStream
+    ) -> Array:
+        """Return the loss on held-out rows."""
+        return self.loss_and_gradient(weights, batch, stream, 1.0)[0]
 
     def precondition(
         self, name: str, gradient: Array, weight: Array, decay: float
     ) -> Array:
-        """Reshape a minibatch's gradient, so that steps along it go better.
-
-        The optimiser adds ``decay * weight`` to what is returned.
-        """
+        """Adjust a minibatch gradient. The optimiser then adds ``decay * weight``."""
         return gradient
 
-    def constrain(self, weights: Weights) -> None:  # noqa: B027
-        """Put the weights back on their constraints, in place, after a step."""
+    def constrain(self, weights: Weights) -> None:
+        """Project the weights onto their constraints after a step, in place."""
+        return None
 
-    def settle(self, weights: Weights) -> None:  # noqa: B027
-        """Put weights into the form that is stored, in place, changing no output."""
-
-
-def is_penalized(name: str) -> bool:
-    """Tell whether alpha applies to the weight `name`: it does to all but biases."""
-    return not name.endswith("bias")
+    def canonicalize(self, weights: Weights) -> None:
+        """Put the weights into their stored form, in place, changing no output."""
+        return None

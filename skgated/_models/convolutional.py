@@ -8,111 +8,101 @@ the units still sum out exactly:
     z[c, p, k] = (1 + gains[c, p, k]) u[c, p, k] + offsets[c, p, k]
     u[c, p, k] = hidden_bias[c, k] + W[c, k] patch[p]
 
-A position's gains and offsets are blends of those of the regions around it. To first
+A position's gains and offsets are interpolated between the regions around it. To first
 order, an offset weighs whether a unit is on, and a gain weighs how strongly.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from .. import _ops
-from .._data.augmentation import Augmentation
-from .._data.random import Noise
-from .._utils.arrays import Array, Constant, Weights, log_softmax, namespace, row_major
-from .base import Batch
-from .gated_softmax import Factored, GatedSoftmax, Unfactored
+from .._utils.arrays import (
+    Array,
+    Constant,
+    Weights,
+    log_softmax,
+    namespace,
+    one_hot,
+    row_major,
+)
+from .base import Parameter
+from .tensors import Entries, WeightTensor
 
-_FILTERS = {"filters", "tensor"}
 _BY_REGION = "region_offsets", "region_gains"
-# Classes generalise best if they share filters, and differ in where they expect them.
-# A class's factors and biases move its score at all positions at once, and their noise
-# reaches the filters' gradient, so they go very slowly.
-_PACE = {
-    "filters": 2.0,
-    "tensor": 2.0,
-    "class_factors": 0.003,
-    "hidden_bias": 0.03,
-}
+# Multiples of the plain model's learning rates. Classes generalise best if they share
+# filters, and differ in where they expect them. A class's factors and biases move its
+# score at all positions at once, and add noise to the filters' gradient, so they are
+# slow.
+_RATES = {"filters": 2.0, "tensor": 2.0, "class_factors": 0.003, "hidden_bias": 0.03}
+# The steps of all K units add up in a class's score, so this is divided by sqrt(K).
+_REGION_RATE = 4
+# Initial filters lose most of their mean, since a patch's brightness would dominate
+# their responses, and are enlarged to make up for that. Both numbers are tuned.
+_INITIAL_CENTRING = 0.7
+_INITIAL_GAIN = 1.25
 
 
 class _Projected(NamedTuple):
     """What the backward pass needs of the forward one."""
 
-    patches: Array  # A line each, as are their filter responses.
-    responses: Array
-    matrices: Array
-    products: Array  # W x, of shape (n, C, P K).
-    gains: Array
+    patches: Array  # (n P, values)
+    responses: Array  # (n P, F)
+    matrices: Array  # (C, K, F)
+    products: Array  # W x, (n, C, P K)
+    gains: Array  # (C, P K)
 
 
 @dataclass(frozen=True)
-class Convolutional(GatedSoftmax):
-    """Applies `patch_model`, which holds W in either form, at every position.
+class ConvolutionalLayer:
+    """A `HiddenLayer` that applies `tensor` at every position.
 
-    `patches` of shape (P, values) lists the columns of each patch, and `regions` of
-    shape (P, R) gives each region's share in a position. `n_hidden` is K, while hidden
-    values have P K columns.
+    `layout` holds the index of each input, in the shape of an image. `patches` of shape
+    (P, values) lists the inputs of each patch, and `regions` of shape (P, R) gives each
+    region's weight at a position. There are P K hidden units.
     """
 
-    patch_model: Factored | Unfactored
-    patches: Array
-    regions: Array
-    augmentation: Augmentation
+    tensor: WeightTensor
+    layout: np.ndarray
+    patches: np.ndarray
+    regions: np.ndarray
+
+    @property
+    def shares_weights(self) -> bool:
+        """With a single position, the model is the plain one and trains as that."""
+        return len(self.patches) > 1
+
+    @property
+    def parameters(self) -> dict[str, Parameter]:
+        rates = _RATES if self.shares_weights else {}
+        shape = self.tensor.n_classes, self.regions.shape[1], self.tensor.n_hidden
+        by_region = Parameter(shape, True, _REGION_RATE / self.tensor.n_hidden**0.5)
+        return dict.fromkeys(_BY_REGION, by_region) | {
+            name: replace(p, rate_scale=rates.get(name, 1.0) * p.rate_scale)
+            for name, p in self.tensor.parameters.items()
+        }
 
     @property
     def row_size(self) -> int:
-        return len(self.inputs) + len(self.patches) * self.patch_model.row_size
-
-    @property
-    def tensor_shape(self) -> tuple[int, int, int]:
-        return self.patch_model.tensor_shape
-
-    def shapes(self) -> dict[str, tuple[int, ...]]:
-        by_region = dict.fromkeys(_BY_REGION, self._region_shape)
-        return self.patch_model.shapes() | by_region
-
-    def tensor(self, weights: Weights) -> Array:
-        return self.patch_model.tensor(weights)
+        return self.layout.size + len(self.patches) * self.tensor.row_size
 
     def initialize(self, rng: np.random.Generator) -> Weights:
-        """Start as a bank of detectors, the same for every class.
-
-        So few units are on that their sum over a region is of ordinary size.
-        """
-        weights = super().initialize(rng)
-        if self._shares_weights:
+        """Start as a bank of detectors, the same for every class."""
+        weights = self.tensor.initialize(rng)
+        hidden_bias = weights.pop("hidden_bias")
+        if self.shares_weights:
+            # So few units are on that their sum over a region is of ordinary size.
             n_positions, n_regions = self.regions.shape
-            weights["hidden_bias"] -= 1 + np.log(n_positions / n_regions)
-            for name in _FILTERS & weights.keys():
-                weights[name] -= 0.7 * weights[name].mean(axis=-1, keepdims=True)
-                weights[name] *= 1.25
+            hidden_bias -= 1 + np.log(n_positions / n_regions)
+            filters = weights[self.tensor.filter_name]
+            filters -= _INITIAL_CENTRING * filters.mean(axis=-1, keepdims=True)
+            filters *= _INITIAL_GAIN
             if "class_factors" in weights:
                 weights["class_factors"][:] = 1
-        return weights
-
-    def step_size(self, name: str) -> float:
-        if name in _BY_REGION:  # The steps of all units add up in a class's score.
-            return 4 / self.n_hidden**0.5
-        pace = _PACE.get(name, 1.0) if self._shares_weights else 1.0
-        return pace * self.patch_model.step_size(name)
-
-    def precondition(
-        self, name: str, gradient: Array, weight: Array, decay: float
-    ) -> Array:
-        """Damp a filter's mean: a patch's brightness drowns out its pattern."""
-        if name not in _FILTERS or not self._shares_weights:
-            return gradient
-        whole = gradient + decay * weight
-        return gradient - 0.9 * namespace(whole).mean(whole, axis=-1, keepdims=True)
-
-    def loss_and_gradient(
-        self, weights: Weights, batch: Batch, noise: Noise, progress: float
-    ) -> tuple[Array, Weights]:
-        moved = batch._replace(x=self.augmentation(batch.x, noise))
-        return super().loss_and_gradient(weights, moved, noise, progress)
+        zeros = {name: np.zeros(self.parameters[name].shape) for name in _BY_REGION}
+        return {**weights, **zeros, "hidden_bias": hidden_bias}
 
     def hidden_bias(self, weights: Weights) -> Array:
         scaled = weights["hidden_bias"][:, None] * (1 + weights["region_gains"])
@@ -129,24 +119,20 @@ class Convolutional(GatedSoftmax):
         which are weighed by how probable they are among themselves.
         """
         xp, n_rows = namespace(x), x.shape[0]
-        z = self._up_all(weights, self._project(weights, x))
-        bias = self.hidden_bias(weights).reshape(-1, self.n_hidden)
-        terms = _ops.softplus_sum(z.reshape(n_rows, -1, self.n_hidden), bias)[0]
-        terms = terms.reshape(n_rows, self.n_classes, -1)
-        own = self._one_hot(classes, terms.dtype)
+        z = self.to_all_classes(weights, self.project(weights, x))
+        bias = self.hidden_bias(weights).reshape(-1, self.tensor.n_hidden)
+        terms = _ops.softplus_sum(z.reshape(n_rows, -1, self.tensor.n_hidden), bias)[0]
+        terms = terms.reshape(n_rows, self.tensor.n_classes, -1)
+        own = one_hot(classes, self.tensor.n_classes, terms.dtype)
         scores = xp.sum(terms, axis=2) + weights["class_bias"]
-        blend = own - xp.exp(log_softmax(xp.where(own > 0, -xp.inf, scores)))
-        return (blend[:, None] @ terms)[:, 0]
+        contrast = own - xp.exp(log_softmax(xp.where(own > 0, -xp.inf, scores)))
+        return (contrast[:, None] @ terms)[:, 0]
 
-    def _initial_tensor(self, rng: np.random.Generator) -> Weights:
-        by_region = {name: np.zeros(self._region_shape) for name in _BY_REGION}
-        return self.patch_model._initial_tensor(rng) | by_region
-
-    def _project(self, weights: Weights, x: Array) -> _Projected:
+    def project(self, weights: Weights, x: Array) -> _Projected:
         patches = namespace(x).take(x, self._patches.like(x), axis=1)
         patches = patches.reshape(-1, self.patches.shape[1])
-        responses = self.patch_model._project(weights, patches)
-        matrices = self.patch_model.class_matrices(weights)
+        responses = self.tensor.project(weights, patches)
+        matrices = self.tensor.class_matrices(weights)
         operand = matrices.mT
         if operand.shape[1] <= len(self.patches):
             # BLAS's kernels for small matrices want both operands stored row by row,
@@ -154,109 +140,80 @@ class Convolutional(GatedSoftmax):
             operand = row_major(operand)
         # A product for each row and class leaves nothing to transpose afterwards.
         products = self._by_row(responses)[:, None] @ operand
-        products = products.reshape(x.shape[0], self.n_classes, -1)
+        products = products.reshape(x.shape[0], self.tensor.n_classes, -1)
         return _Projected(patches, responses, matrices, products, self.gains(weights))
 
-    def _up_all(self, weights: Weights, projected: Array) -> Array:
-        if self._shares_weights:
+    def to_all_classes(self, weights: Weights, projected: _Projected) -> Array:
+        if self.shares_weights:
             return projected.products * projected.gains
         return projected.products
 
-    def _up(self, weights: Weights, projected: Array, classes: Array) -> Array:
+    def to_hidden(
+        self, weights: Weights, projected: _Projected, classes: Array
+    ) -> Array:
         rows = namespace(classes).arange(classes.shape[0], device=classes.device)
         return projected.products[rows, classes] * projected.gains[classes]
 
-    def _down(self, weights: Weights, hidden: Array, classes: Array) -> Array:
+    def to_visible(self, weights: Weights, hidden: Array, classes: Array) -> Array:
         hidden = hidden * self.gains(weights)[classes]
-        n_rows, hidden = hidden.shape[0], hidden.reshape(-1, self.n_hidden)
-        patches = self.patch_model._down(weights, hidden, self._by_patch(classes))
+        n_rows, hidden = hidden.shape[0], hidden.reshape(-1, self.tensor.n_hidden)
+        patches = self.tensor.to_visible(weights, hidden, self._by_patch(classes))
         columns = self._patches.like(hidden)
-        return _ops.add_columns(patches.reshape(n_rows, -1), columns, len(self.inputs))
+        return _ops.add_columns(patches.reshape(n_rows, -1), columns, self.layout.size)
 
-    def _pair_shares(
-        self, d_score: Array, labels: Array, rows: Array, classes: Array
-    ) -> Array:
-        """Charge what is left out of a row to its label, so that its shares sum to 0.
-
-        The classes' units are nearly alike, so a row's pairs nearly cancel. Unbalanced,
-        a tiny remainder of one sign would rival the true gradient.
-        """
-        xp = namespace(d_score)
-        kept = xp.zeros_like(d_score)
-        kept[rows, classes] = d_score[rows, classes]
-        kept -= self._one_hot(labels, kept.dtype) * xp.sum(kept, axis=1, keepdims=True)
-        return kept[rows, classes]
-
-    def _pair_gradient(
+    def backward(
         self,
         weights: Weights,
         x: Array,
-        projected: Array,
-        rows: Array,
-        classes: Array,
+        projected: _Projected,
+        entries: Entries,
         d_z: Array,
     ) -> Weights:
-        if not self._shares_weights:
-            return super()._pair_gradient(weights, x, projected, rows, classes, d_z)
+        if not self.shares_weights:
+            gradient = {"hidden_bias": self.tensor.bias_gradient(entries, d_z)}
+            return gradient | self._tensor_gradient(weights, projected, entries, d_z)
         d_z, *by_position = _ops.split_gain_gradient(
-            d_z, projected.products, projected.gains, rows, classes
+            d_z, projected.products, projected.gains, *entries
         )
         d_gains, d_bias = map(self._by_region, by_position)
         d_hidden_bias = namespace(x).sum(d_bias * (1 + weights["region_gains"]), axis=1)
-        return {
-            **self._backward(weights, x, projected, rows, classes, d_z),
+        return self._tensor_gradient(weights, projected, entries, d_z) | {
             "hidden_bias": d_hidden_bias,
             "region_gains": d_gains + d_bias * weights["hidden_bias"][:, None],
             "region_offsets": d_bias,
         }
 
-    def _backward(
-        self,
-        weights: Weights,
-        x: Array,
-        projected: Array,
-        rows: Array,
-        classes: Array,
-        d_z: Array,
+    def _tensor_gradient(
+        self, weights: Weights, projected: _Projected, entries: Entries, d_z: Array
     ) -> Weights:
-        patches, responses, matrices, *_ = projected
-        d_z = d_z.reshape(-1, len(self.patches), self.n_hidden)
+        patches, responses, matrices, products, _ = projected
+        n_rows, n_classes, _ = products.shape
+        d_z = d_z.reshape(-1, len(self.patches), self.tensor.n_hidden)
         d_matrices = _ops.outer_by_class(
-            d_z, self._by_row(responses), rows, classes, self.n_classes
+            d_z, self._by_row(responses), *entries, n_classes
         )
 
-        def d_responses() -> Array:
-            sums = _ops.add_products_by_row(d_z, matrices, rows, classes, x.shape[0])
-            return sums.reshape(responses.shape)
+        def d_filters() -> Array:
+            sums = _ops.add_products_by_row(d_z, matrices, *entries, n_rows)
+            return sums.reshape(responses.shape).T @ patches
 
-        return self.patch_model.backward_from_matrices(
-            weights, patches, d_matrices, d_responses
-        )
+        return self.tensor.backward_from_matrices(weights, d_matrices, d_filters)
 
-    def _by_row(self, lines: Array) -> Array:
-        return lines.reshape(-1, len(self.patches), lines.shape[1])
+    def _by_row(self, values: Array) -> Array:
+        return values.reshape(-1, len(self.patches), values.shape[1])
 
     def _by_patch(self, classes: Array) -> Array:
         shape = classes.shape[0], len(self.patches)
         return namespace(classes).broadcast_to(classes[:, None], shape).reshape(-1)
 
     def _by_position(self, values: Array) -> Array:
-        """Blend values of shape (C, R, K) into those of the positions, (C, P K)."""
-        return (self._regions.like(values) @ values).reshape(self.n_classes, -1)
+        """Interpolate values of shape (C, R, K) to the positions, (C, P K)."""
+        return (self._regions.like(values) @ values).reshape(self.tensor.n_classes, -1)
 
     def _by_region(self, gradient: Array) -> Array:
         """Pass a gradient back through `_by_position`."""
-        gradient = gradient.reshape(self.n_classes, -1, self.n_hidden)
+        gradient = gradient.reshape(self.tensor.n_classes, -1, self.tensor.n_hidden)
         return self._regions.like(gradient).T @ gradient
-
-    @property
-    def _shares_weights(self) -> bool:
-        """With a single position, the model is the plain one and trains as that."""
-        return len(self.patches) > 1
-
-    @property
-    def _region_shape(self) -> tuple[int, ...]:
-        return self.n_classes, self.regions.shape[1], self.n_hidden
 
     @cached_property
     def _patches(self) -> Constant:

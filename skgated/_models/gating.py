@@ -1,21 +1,29 @@
 """The three-way core of both autoencoders (Memisevic, sections 2.2 and 2.3).
 
-Two images meet in `products`. Mapping units read those through `mappings`,
-``h = sigmoid(products mappings' + hidden_bias)``, and answer with a `blend`,
-``h decoder_mappings``, that carries either image to the other.
+The encoder multiplies the responses to two images, and the mapping units read these
+products: ``h = sigmoid(products mappings' + hidden_bias)``. The decoder computes
+``gates = h decoder_mappings``, and gates one image's responses to predict the other.
 """
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from .. import _ops
-from .._data.inputs import Inputs
+from .._data.inputs import InputStats
 from .._utils.arrays import Array, Weights, namespace, project
-from .topography import neighborhoods
+from .base import Parameter, bias
+from .initialization import neighborhoods
+
+# The standard deviation of initial filter responses and of the mapping units' input.
+_INITIAL_RESPONSE = 0.5
+# A tuned multiple of the learning rate, over the row norm to match a filter's size.
+_FILTER_RATE = 7
+# Products are often all of one sign, so the steps of a unit's mappings add up. Beyond
+# this many products, their rate falls with the square root of the number.
+_FULL_RATE_PRODUCTS = 100
 
 
 class Trace(NamedTuple):
@@ -27,15 +35,15 @@ class Trace(NamedTuple):
     y_responses: Array
     products: Array
     hidden: Array
-    blend: Array
+    gates: Array
 
 
 @dataclass(frozen=True)
 class Gating(ABC):
-    """What the two forms share: all but the meeting of the two images."""
+    """What the two forms share: everything but how the images are multiplied."""
 
-    x_inputs: Inputs
-    y_inputs: Inputs
+    x_inputs: InputStats
+    y_inputs: InputStats
     n_hidden: int
     tied: bool
     positive: bool
@@ -50,8 +58,10 @@ class Gating(ABC):
         """Return the responses to x (side 0) or y (side 1)."""
 
     @abstractmethod
-    def carry(self, weights: Weights, responses: Array, blend: Array, to: int) -> Array:
-        """Turn one side's responses into the drive of the other side, `to`."""
+    def apply_gates(
+        self, weights: Weights, responses: Array, gates: Array, to: int
+    ) -> Array:
+        """Turn one side's responses into the output for the other side, `to`."""
 
     @abstractmethod
     def tensor(self, weights: Weights) -> Array:
@@ -61,58 +71,75 @@ class Gating(ABC):
     def _multiply(self, x_responses: Array, y_responses: Array) -> Array:
         """Return the products."""
 
-    def _blend_gradient(self, trace: Trace, d_gated: dict[int, Array]) -> Array:
-        """Return the gradient of the blend, which one or both drives use."""
-        d_blend = self._multiply(trace.x_responses, d_gated[1])
+    def _gate_gradient(self, trace: Trace, d_gated: dict[int, Array]) -> Array:
+        """Return the gradient of the gates, which one or both outputs use."""
+        d_gates = self._multiply(trace.x_responses, d_gated[1])
         if 0 in d_gated:
-            d_blend += self._multiply(d_gated[0], trace.y_responses)
-        return d_blend
+            d_gates += self._multiply(d_gated[0], trace.y_responses)
+        return d_gates
 
     def _filter_gradient(
         self,
         weights: Weights,
         trace: Trace,
-        d_drives: dict[int, Array],
+        d_outputs: dict[int, Array],
         d_gated: dict[int, Array],
         d_z: Array,
     ) -> Weights:
         """Return the gradients of the filters, if there are any."""
         return {}
 
-    def shapes(self) -> dict[str, tuple[int, ...]]:
-        """Return the shapes of the matrices."""
-        names = ("mappings", self._decoder)
-        return dict.fromkeys(names, (self.n_hidden, self.n_products))
+    @property
+    def filter_inputs(self) -> dict[str, InputStats]:
+        """The name of each array of filters, with the inputs that it reads."""
+        return {}
 
-    def initialize(self, rng: np.random.Generator) -> Weights:
-        """Draw starting weights."""
+    @property
+    def parameters(self) -> dict[str, Parameter]:
+        """The declaration of every weight, by name."""
         shape = self.n_hidden, self.n_products
-        mappings = rng.normal(0, 0.5 * self.n_products**-0.5, shape)
-        return {
+        rate_scale = min(1.0, _FULL_RATE_PRODUCTS**0.5 / self.n_products**0.5)
+        mappings = Parameter(shape, True, rate_scale)
+        parameters = {
+            self._decoder: Parameter(shape) if self.filter_inputs else mappings,
+            "mappings": mappings,
+            "hidden_bias": bias(self.n_hidden),
+        }
+        for name, inputs in self.filter_inputs.items():
+            shape = self.n_products, len(inputs)
+            parameters[name] = Parameter(shape, True, _FILTER_RATE / inputs.row_norm)
+        return parameters
+
+    def initialize(
+        self, rng: np.random.Generator, topography: int | None = None
+    ) -> Weights:
+        """Draw initial weights. Only a factored model can have a `topography`."""
+        shape = self.n_hidden, self.n_products
+        mappings = rng.normal(0, _INITIAL_RESPONSE * self.n_products**-0.5, shape)
+        weights = {
             self._decoder: mappings * 0.1,
             "mappings": mappings,
             "hidden_bias": np.zeros(self.n_hidden),
         }
+        for name, inputs in self.filter_inputs.items():
+            std = _INITIAL_RESPONSE / inputs.row_norm
+            weights[name] = rng.normal(0, std, (self.n_products, len(inputs)))
+        if topography and self.n_hidden and self.filter_inputs:
+            links = neighborhoods(self.n_hidden, self.n_products, topography)
+            weights[self._decoder] = links / links.sum(axis=0) * 0.5
+            weights["mappings"] = links / links.sum(axis=1, keepdims=True)
+        return weights
 
-    def step_size(self, name: str) -> float:
-        """Return the multiple of the learning rate that suits the weight `name`."""
-        # Products are often all of one sign, so a unit's steps add up over them.
-        return min(1.0, 10 / self.n_products**0.5) if name == "mappings" else 1.0
-
-    def reflect(self, weights: Weights) -> None:
+    def canonicalize(self, weights: Weights) -> None:
         """Store positive mappings as the absolute values by which they act."""
         for name in {"mappings", self._decoder} if self.positive else ():
             weights[name] = abs(weights[name])
-
-    def constrain(self, weights: Weights) -> None:
-        """Put the weights back on their constraints after a minibatch step."""
-        self.reflect(weights)
 
     def encode(self, weights: Weights, x: Array, y: Array) -> Array:
         """Return the mapping units (equations 4 and 7)."""
         return self._hidden(weights, self._multiply(*self._responses(weights, x, y)))
 
-    def blend(self, weights: Weights, hidden: Array) -> Array:
+    def gates(self, weights: Weights, hidden: Array) -> Array:
         """Return the transformation that the mapping units stand for."""
         return project(hidden, self._matrix(weights, self._decoder).T)
 
@@ -121,33 +148,33 @@ class Gating(ABC):
         responses = self._responses(weights, x, y)
         products = self._multiply(*responses)
         hidden = self._hidden(weights, products)
-        return Trace(x, y, *responses, products, hidden, self.blend(weights, hidden))
+        return Trace(x, y, *responses, products, hidden, self.gates(weights, hidden))
 
-    def drive(self, weights: Weights, trace: Trace, side: int) -> Array:
-        """Return the drive that reconstructs one side (equations 5 and 8)."""
+    def decode(self, weights: Weights, trace: Trace, side: int) -> Array:
+        """Return the output that reconstructs one side (equations 5 and 8)."""
         other = trace.x_responses if side else trace.y_responses
-        return self.carry(weights, other, trace.blend, side)
+        return self.apply_gates(weights, other, trace.gates, side)
 
     def backward(
-        self, weights: Weights, trace: Trace, d_drives: dict[int, Array]
+        self, weights: Weights, trace: Trace, d_outputs: dict[int, Array]
     ) -> Weights:
-        """Turn the gradients of the drives, by side, into those of the weights."""
+        """Turn the gradients of the outputs, by side, into those of the weights."""
         xp, hidden = namespace(trace.hidden), trace.hidden
-        # A drive is linear in the blend, as the responses are in the image.
-        d_gated = {s: self.respond(weights, d, s) for s, d in d_drives.items()}
-        d_blend = self._blend_gradient(trace, d_gated)
-        d_z = project(d_blend, self._matrix(weights, self._decoder))
+        # An output is linear in the gates, as the responses are in the image.
+        d_gated = {s: self.respond(weights, d, s) for s, d in d_outputs.items()}
+        d_gates = self._gate_gradient(trace, d_gated)
+        d_z = project(d_gates, self._matrix(weights, self._decoder))
         d_z *= hidden * (1 - hidden)
 
         gradient = {"hidden_bias": xp.sum(d_z, axis=0)}
         for name, part in [
             ("mappings", d_z.T @ trace.products),
-            (self._decoder, hidden.T @ d_blend),
+            (self._decoder, hidden.T @ d_gates),
         ]:
             if self.positive:
                 part = xp.where(weights[name] < 0, -part, part)
             _accumulate(gradient, name, part)
-        return self._filter_gradient(weights, trace, d_drives, d_gated, d_z) | gradient
+        return self._filter_gradient(weights, trace, d_outputs, d_gated, d_z) | gradient
 
     @property
     def _decoder(self) -> str:
@@ -178,23 +205,22 @@ def _accumulate(gradient: Weights, name: str, part: Array) -> None:
 
 @dataclass(frozen=True)
 class UnfactoredGating(Gating):
-    """Every pixel of x meets every pixel of y (equations 4 and 5)."""
+    """Every pixel of x multiplies every pixel of y (equations 4 and 5)."""
 
     @property
     def n_products(self) -> int:
         return len(self.x_inputs) * len(self.y_inputs)
 
-    def step_size(self, name: str) -> float:
-        return super().step_size("mappings" if name == self._decoder else name)
-
     def respond(self, weights: Weights, image: Array, side: int) -> Array:
         return image
 
-    def blend(self, weights: Weights, hidden: Array) -> Array:
-        return hidden @ self._matrix(weights, self._decoder)  # `carry` reads it by row.
+    def gates(self, weights: Weights, hidden: Array) -> Array:
+        return hidden @ self._matrix(weights, self._decoder)  # Read by row.
 
-    def carry(self, weights: Weights, responses: Array, blend: Array, to: int) -> Array:
-        warps = blend.reshape(-1, len(self.x_inputs), len(self.y_inputs))
+    def apply_gates(
+        self, weights: Weights, responses: Array, gates: Array, to: int
+    ) -> Array:
+        warps = gates.reshape(-1, len(self.x_inputs), len(self.y_inputs))
         return (responses[:, None] @ (warps if to else warps.mT))[:, 0]
 
     def tensor(self, weights: Weights) -> Array:
@@ -208,67 +234,41 @@ class UnfactoredGating(Gating):
 
 @dataclass(frozen=True)
 class FactoredGating(Gating):
-    """Each filter on x meets one filter on y (equations 7 and 8).
+    """Each filter on x multiplies one filter on y (equations 7 and 8).
 
     `filter_names` names the filters of the two sides, which may be the same matrix.
     """
 
     n_factors: int
     filter_names: tuple[str, str]
-    topography: int | None
-    normalize: bool
 
     @property
     def n_products(self) -> int:
         return self.n_factors
 
-    def shapes(self) -> dict[str, tuple[int, ...]]:
-        filters = {name: (self.n_factors, len(i)) for name, i in self._sides.items()}
-        return {**filters, **super().shapes()}
-
-    def initialize(self, rng: np.random.Generator) -> Weights:
-        weights = super().initialize(rng)
-        for name, inputs in self._sides.items():
-            shape = self.n_factors, len(inputs)
-            weights[name] = rng.normal(0, 0.5 / inputs.spread, shape)
-        if self.topography and self.n_hidden:
-            links = neighborhoods(self.n_hidden, self.n_factors, self.topography)
-            weights[self._decoder] = links / links.sum(axis=0) * 0.5
-            weights["mappings"] = links / links.sum(axis=1, keepdims=True)
-        return weights
-
-    def step_size(self, name: str) -> float:
-        if inputs := self._sides.get(name):
-            return 7 / inputs.spread
-        return super().step_size(name)
-
-    def constrain(self, weights: Weights) -> None:
-        """Give all filters of a side their mean length, so that they grow together."""
-        super().constrain(weights)
-        for name in self._sides if self.normalize else ():
-            _ops.equalize_lengths(weights[name])
-
     def respond(self, weights: Weights, image: Array, side: int) -> Array:
         return project(image, weights[self.filter_names[side]])
 
-    def carry(self, weights: Weights, responses: Array, blend: Array, to: int) -> Array:
-        return (responses * blend) @ weights[self.filter_names[to]]
+    def apply_gates(
+        self, weights: Weights, responses: Array, gates: Array, to: int
+    ) -> Array:
+        return (responses * gates) @ weights[self.filter_names[to]]
 
     def tensor(self, weights: Weights) -> Array:
         x_filters, y_filters = (weights[name] for name in self.filter_names)
         return (self._matrix(weights, "mappings")[:, None] * x_filters.T) @ y_filters
 
-    @cached_property
-    def _sides(self) -> dict[str, Inputs]:
+    @property
+    def filter_inputs(self) -> dict[str, InputStats]:
         return dict(zip(self.filter_names, (self.x_inputs, self.y_inputs), strict=True))
 
     def _multiply(self, x_responses: Array, y_responses: Array) -> Array:
         return x_responses * y_responses
 
-    def _blend_gradient(self, trace: Trace, d_gated: dict[int, Array]) -> Array:
-        """Take one pass over memory where x, which is side 0, is rebuilt too."""
+    def _gate_gradient(self, trace: Trace, d_gated: dict[int, Array]) -> Array:
+        """Take one pass over memory where x, which is side 0, is reconstructed too."""
         if 0 not in d_gated:
-            return super()._blend_gradient(trace, d_gated)
+            return super()._gate_gradient(trace, d_gated)
         return _ops.multiply_add(
             trace.x_responses, d_gated[1], d_gated[0], trace.y_responses
         )
@@ -277,7 +277,7 @@ class FactoredGating(Gating):
         self,
         weights: Weights,
         trace: Trace,
-        d_drives: dict[int, Array],
+        d_outputs: dict[int, Array],
         d_gated: dict[int, Array],
         d_z: Array,
     ) -> Weights:
@@ -288,11 +288,11 @@ class FactoredGating(Gating):
             other = 1 - side
             if other in d_gated:
                 d_responses = _ops.multiply_add(
-                    d_products, responses[other], d_gated[other], trace.blend
+                    d_products, responses[other], d_gated[other], trace.gates
                 )
             else:
                 d_responses = d_products * responses[other]
             _accumulate(gradient, name, d_responses.T @ images[side])
-            if side in d_drives:
-                gradient[name] += (responses[other] * trace.blend).T @ d_drives[side]
+            if side in d_outputs:
+                gradient[name] += (responses[other] * trace.gates).T @ d_outputs[side]
         return gradient

@@ -1,6 +1,7 @@
-"""Losses of a reconstruction, each paired with the output function that suits it.
+"""Losses, which know no model.
 
-A decoder gives a `drive`; `mean` turns it into the expected row, in internal units.
+A reconstruction loss takes a decoder's raw output, and `mean` is the activation
+function that turns that output into the expected row.
 """
 
 from abc import ABC, abstractmethod
@@ -10,114 +11,127 @@ from typing import ClassVar
 import numpy as np
 
 from .. import _ops
-from .._data.inputs import Inputs
-from .._utils.arrays import Array, log_softmax, namespace
+from .._data.inputs import InputStats
+from .._utils.arrays import Array, log_softmax, namespace, one_hot
+
+
+def log_loss(log_proba: Array, classes: Array, weight: Array) -> Array:
+    """Return the weighted sum of the negative log probabilities of `classes`."""
+    xp = namespace(log_proba)
+    rows = xp.arange(log_proba.shape[0], device=log_proba.device)
+    return -xp.sum(log_proba[rows, classes] * weight)
+
+
+def softmax_residual(log_proba: Array, classes: Array) -> Array:
+    """Return one-hot labels minus probabilities: d log p(class) / d scores."""
+    proba = namespace(log_proba).exp(log_proba)
+    return one_hot(classes, proba.shape[1], proba.dtype) - proba
 
 
 @dataclass(frozen=True)
-class Loss(ABC):
-    """A reconstruction loss over the columns `inputs`."""
+class ReconstructionLoss(ABC):
+    """A reconstruction loss over the model inputs `inputs`."""
 
-    inputs: Inputs
+    inputs: InputStats
     distribution: ClassVar[str]
 
     @abstractmethod
-    def constant_drive(self) -> Array:
-        """Return the drive of the best predictor that ignores its input."""
+    def constant_output(self) -> Array:
+        """Return the output of the best predictor that ignores its input."""
 
     @abstractmethod
     def constant_loss(self) -> float:
         """Return that predictor's mean loss on the training rows."""
 
     @abstractmethod
-    def mean(self, drive: Array) -> Array:
+    def mean(self, output: Array) -> Array:
         """Return the reconstruction."""
 
     @abstractmethod
-    def by_row(self, drive: Array, target: Array) -> tuple[Array, Array]:
-        """Return each row's loss and its gradient. May overwrite `drive`."""
+    def by_row(self, output: Array, target: Array) -> tuple[Array, Array]:
+        """Return each row's loss and its gradient. May overwrite `output`."""
 
-    def total(self, drive: Array, target: Array, weight: Array) -> tuple[Array, Array]:
+    def total(self, output: Array, target: Array, weight: Array) -> tuple[Array, Array]:
         """Return the weighted sum of the rows' losses, and its gradient."""
-        losses, gradient = self.by_row(drive, target)
+        losses, gradient = self.by_row(output, target)
         gradient *= weight[:, None]
         return namespace(losses).sum(losses * weight), gradient
 
 
-class SquaredError(Loss):
+class SquaredError(ReconstructionLoss):
     """The sum of squared differences (equation 6), for real values."""
 
     distribution = "gaussian"
 
-    def constant_drive(self) -> Array:
+    def constant_output(self) -> Array:
         return np.zeros(len(self.inputs))
 
     def constant_loss(self) -> float:
         return float(self.inputs.std @ self.inputs.std)
 
-    def mean(self, drive: Array) -> Array:
-        return drive
+    def mean(self, output: Array) -> Array:
+        return output
 
-    def by_row(self, drive: Array, target: Array) -> tuple[Array, Array]:
-        drive -= target
-        return namespace(drive).vecdot(drive, drive), 2 * drive
+    def by_row(self, output: Array, target: Array) -> tuple[Array, Array]:
+        output -= target
+        return namespace(output).vecdot(output, output), 2 * output
 
-    def total(self, drive: Array, target: Array, weight: Array) -> tuple[Array, Array]:
-        drive -= target  # As in `by_row`, with fewer passes over the rows.
-        loss = namespace(drive).vecdot(drive, drive) @ weight
-        drive *= 2 * weight[:, None]
-        return loss, drive
+    def total(self, output: Array, target: Array, weight: Array) -> tuple[Array, Array]:
+        output -= target  # As in `by_row`, with fewer passes over the rows.
+        loss = namespace(output).vecdot(output, output) @ weight
+        output *= 2 * weight[:, None]
+        return loss, output
 
 
-class CrossEntropy(Loss):
-    """A Bernoulli log loss for each column, for values between two ends."""
+class CrossEntropy(ReconstructionLoss):
+    """A Bernoulli log loss for each column, for values between two bounds."""
 
     distribution = "bernoulli"
 
-    def constant_drive(self) -> Array:
+    def constant_output(self) -> Array:
         return self.inputs.log_odds()
 
     def constant_loss(self) -> float:
-        drive = self.constant_drive()
-        return float(np.sum(np.logaddexp(0, drive) + drive * self.inputs.low))
+        output = self.constant_output()
+        return float(np.sum(np.logaddexp(0, output) + output * self.inputs.low))
 
-    def mean(self, drive: Array) -> Array:
-        return _ops.sigmoid(drive) + self.inputs.floor.like(drive)
+    def mean(self, output: Array) -> Array:
+        return _ops.sigmoid(output) + self.inputs.low_like(output)
 
-    def by_row(self, drive: Array, target: Array) -> tuple[Array, Array]:
-        xp = namespace(drive)
+    def by_row(self, output: Array, target: Array) -> tuple[Array, Array]:
+        xp = namespace(output)
         # Later rows may leave the first ones' range, where this loss has no minimum.
-        target = xp.clip(target - self.inputs.floor.like(drive), 0, 1)
-        agreement = xp.vecdot(drive, target)
-        sums, proba = _ops.softplus_sum(drive[:, None], xp.zeros_like(drive[:1]))
+        target = xp.clip(target - self.inputs.low_like(output), 0, 1)
+        agreement = xp.vecdot(output, target)
+        sums, proba = _ops.softplus_sum(output[:, None], xp.zeros_like(output[:1]))
         return sums[:, 0] - agreement, proba[:, 0] - target
 
 
-class Multinomial(Loss):
+class Multinomial(ReconstructionLoss):
     """The log loss of one softmax over the columns, for counts or a one-hot row."""
 
     distribution = "multinomial"
 
-    def constant_drive(self) -> Array:
+    def constant_output(self) -> Array:
         counts = np.maximum(-self.inputs.low, 1e-6)
         return np.log(counts / counts.sum())
 
     def constant_loss(self) -> float:
-        return float(self.inputs.low @ self.constant_drive())
+        return float(self.inputs.low @ self.constant_output())
 
-    def mean(self, drive: Array) -> Array:
+    def mean(self, output: Array) -> Array:
         """Return the counts expected in a row with the training rows' mean total."""
-        xp, low = namespace(drive), self.inputs.floor.like(drive)
-        return low - xp.sum(low) * xp.exp(log_softmax(drive))
+        xp, low = namespace(output), self.inputs.low_like(output)
+        return low - xp.sum(low) * xp.exp(log_softmax(output))
 
-    def by_row(self, drive: Array, target: Array) -> tuple[Array, Array]:
-        xp = namespace(drive)
-        counts, log_proba = target - self.inputs.floor.like(drive), log_softmax(drive)
+    def by_row(self, output: Array, target: Array) -> tuple[Array, Array]:
+        xp = namespace(output)
+        counts, log_proba = target - self.inputs.low_like(output), log_softmax(output)
         expected = xp.sum(counts, axis=1, keepdims=True) * xp.exp(log_proba)
         return -xp.vecdot(counts, log_proba), expected - counts
 
 
-LOSSES: dict[str, type[Loss]] = {
+LOSSES: dict[str, type[ReconstructionLoss]] = {
     "squared_error": SquaredError,
     "cross_entropy": CrossEntropy,
     "multinomial": Multinomial,

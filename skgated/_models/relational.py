@@ -1,117 +1,89 @@
 """The relational autoencoder (Memisevic, sections 2 and 3), on rows [x | y]."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from .._data.inputs import Inputs
-from .._data.random import Noise
+from .._data.inputs import InputStats
 from .._utils.arrays import Array, Constant, Weights, namespace
 from .autoencoder import Autoencoder
-from .base import Batch
-from .losses import Loss, SquaredError
+from .base import Parameter, bias
+from .gating import Trace
+from .losses import SquaredError
 
 _BIASES = "x_bias", "y_bias"
-_N_MISMATCHES = 5
+# In a shorter row, the mean and the norm are much of the content.
+_MIN_INPUTS_TO_NORMALIZE = 16
 
 
 @dataclass(frozen=True)
 class Relational(Autoencoder):
-    """Reconstructs y from x and the mapping units, and if `symmetric` x from y too."""
+    """Reconstructs either image from the other and the mapping units."""
 
-    x_loss: Loss
-    symmetric: bool
+    @cached_property
+    def parameters(self) -> dict[str, Parameter]:
+        sides = zip(_BIASES, self.losses, strict=True)
+        return self.gating.parameters | {n: bias(len(loss.inputs)) for n, loss in sides}
 
-    def shapes(self) -> dict[str, tuple[int, ...]]:
-        """Return the shapes of the matrices."""
-        return self.gating.shapes()
-
-    def initialize(self, rng: np.random.Generator) -> Weights:
-        """Draw starting weights."""
-        return {
-            **self.gating.initialize(rng),
-            "x_bias": self.x_loss.constant_drive(),
-            "y_bias": self.y_loss.constant_drive(),
-        }
+    def initialize(
+        self, rng: np.random.Generator, topography: int | None = None
+    ) -> Weights:
+        sides = zip(_BIASES, self.losses, strict=True)
+        biases = {name: loss.constant_output() for name, loss in sides}
+        return self.gating.initialize(rng, topography) | biases
 
     def split(self, rows: Array) -> tuple[Array, Array]:
-        """Return x and y."""
-        width = len(self.x_loss.inputs)
+        width = len(self.gating.x_inputs)
         return rows[:, :width], rows[:, width:]
+
+    def forward(self, weights: Weights, x: Array, y: Array) -> Trace:
+        return self.gating.forward(weights, x, y)
+
+    def decode(self, weights: Weights, trace: Trace, side: int) -> Array:
+        return self.gating.decode(weights, trace, side) + weights[_BIASES[side]]
+
+    def backward(
+        self, weights: Weights, trace: Trace, d_outputs: dict[int, Array]
+    ) -> Weights:
+        xp = namespace(trace.x)
+        gradient = {_BIASES[side]: xp.sum(d, axis=0) for side, d in d_outputs.items()}
+        return gradient | self.gating.backward(weights, trace, d_outputs)
 
     def transform(self, weights: Weights, rows: Array) -> Array:
         return self.gating.encode(weights, *self.split(rows))
 
     def reconstruct(self, weights: Weights, rows: Array) -> Array:
-        trace = self.gating.forward(weights, *self.split(rows))
-        halves = [
-            loss.mean(self.gating.drive(weights, trace, side) + weights[_BIASES[side]])
-            for side, loss in enumerate([self.x_loss, self.y_loss])
-        ]
+        trace = self.forward(weights, *self.split(rows))
+        halves = [self.losses[s].mean(self.decode(weights, trace, s)) for s in (0, 1)]
         return namespace(rows).concat(halves, axis=1)
 
     def apply_mapping(self, weights: Weights, x: Array, hidden: Array) -> Array:
         """Return the y that the mapping units make of x."""
         responses = self.gating.respond(weights, x, 0)
-        blend = self.gating.blend(weights, hidden)
-        drive = self.gating.carry(weights, responses, blend, 1)
-        return self.y_loss.mean(drive + weights["y_bias"])
+        gates = self.gating.gates(weights, hidden)
+        output = self.gating.apply_gates(weights, responses, gates, 1)
+        return self.losses[1].mean(output + weights["y_bias"])
 
     def relatedness(self, weights: Weights, rows: Array, references: Constant) -> Array:
         """Return the log of y's mean loss given a reference over its loss given x."""
-        xp = namespace(rows)
-        x, y = self.split(rows)
-        others = references.like(rows)
-        if isinstance(self.y_loss, SquaredError):
-            x, others = (_level(a, self.x_loss.inputs) for a in (x, others))
-            y = _level(y, self.y_loss.inputs)
-        usual = sum(self._y_given(weights, other[None], y) for other in others)
-        own = self._y_given(weights, x, y)
-        return xp.log((usual / len(others) + 1e-6) / (own + 1e-6))
+        (x, y), others = self.split(rows), references.like(rows)
+        if isinstance(self.losses[1], SquaredError):
+            x, others = (_normalize(a, self.gating.x_inputs) for a in (x, others))
+            y = _normalize(y, self.gating.y_inputs)
 
-    def preference_for_true_pairs(self, weights: Weights, rows: Array) -> float:
-        """Return how often a y is better predicted from its own x than another's."""
-        xp = namespace(rows)
-        x, y = self.split(rows)
-        own, wins = self.imputation_loss(weights, rows), 0.0
-        for lag in range(1, _N_MISMATCHES + 1):
-            mismatched = xp.concat([xp.roll(x, lag, axis=0), y], axis=1)
-            won = own < self.imputation_loss(weights, mismatched)
-            wins += float(xp.mean(xp.astype(won, rows.dtype)))
-        return wins / _N_MISMATCHES
+        def loss_given(x: Array) -> Array:
+            return self.losses[1].by_row(self.predict_y(weights, x, y), y)[0]
 
-    def loss_and_gradient(
-        self, weights: Weights, batch: Batch, noise: Noise, progress: float
-    ) -> tuple[Array, Weights]:
-        """Return the loss of equation 6, or if `symmetric` of equation 9."""
-        xp = namespace(batch.x)
-        targets, losses = self.split(batch.x), (self.x_loss, self.y_loss)
-        x = self.corruption(targets[0], self.x_loss.inputs, noise)
-        y = self.corruption(targets[1], self.y_loss.inputs, noise)
-        trace = self.gating.forward(weights, x, y)
-        total, d_drives, gradient = 0.0, {}, {}
-        for side in (0, 1) if self.symmetric else (1,):
-            drive = self.gating.drive(weights, trace, side) + weights[_BIASES[side]]
-            loss, d_drives[side] = losses[side].total(
-                drive, targets[side], batch.weight
-            )
-            gradient[_BIASES[side]] = xp.sum(d_drives[side], axis=0)
-            total += loss
-        return total, gradient | self.gating.backward(weights, trace, d_drives)
-
-    def _y_given(self, weights: Weights, x: Array, y: Array) -> Array:
-        return self.y_loss.by_row(self._y_drive(weights, x, y), y)[0]
-
-    def _y_drive(self, weights: Weights, x: Array, y: Array) -> Array:
-        trace = self.gating.forward(weights, x, y)
-        return self.gating.drive(weights, trace, 1) + weights["y_bias"]
+        unrelated = sum(loss_given(other[None]) for other in others) / len(others)
+        return namespace(rows).log((unrelated + 1e-6) / (loss_given(x) + 1e-6))
 
 
-def _level(images: Array, inputs: Inputs) -> Array:
-    """Give every image zero mean and the training images' typical length."""
-    if len(inputs) < 16:  # In so short a row, mean and length are much of the content.
+def _normalize(images: Array, inputs: InputStats) -> Array:
+    """Give every image zero mean and the typical norm of the training images."""
+    if len(inputs) < _MIN_INPUTS_TO_NORMALIZE:
         return images
     xp = namespace(images)
     images = images - xp.mean(images, axis=1, keepdims=True)
-    lengths = xp.linalg.vector_norm(images, axis=1, keepdims=True)
-    return images * (inputs.spread / (lengths + 1e-9))
+    norms = xp.linalg.vector_norm(images, axis=1, keepdims=True)
+    return images * (inputs.row_norm / (norms + 1e-9))

@@ -4,7 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from .._models.convolutional import Convolutional
+from .._data.encoder import InputEncoder
+from .._models.convolutional import ConvolutionalLayer
+from .._models.gating import FactoredGating, Gating
+from .._models.tensors import FullTensor
+from .._utils.arrays import Weights
 from .graph import Graph
 
 
@@ -13,23 +17,24 @@ def class_scores(graph: Graph, classifier: Any, rows: str) -> str:
 
     The plain model is treated as a convolutional one with a single position.
     """
-    model, weights = classifier._model(), classifier._weights(np.float64)
-    n_classes, n_hidden, n_values = model.tensor_shape
-    x, n_positions = _in_units(graph, classifier, rows), 1
-    if isinstance(model, Convolutional):
-        n_positions = len(model.patches)
-        patches = graph("Gather", x, model.patches.ravel(), axis=1)
+    fitted = classifier._fitted_model()
+    layer, weights = fitted.model.layer, fitted.weights(np.float64)
+    n_classes, n_hidden, n_values = layer.tensor.shape
+    x, n_positions = _encode(graph, fitted.state.encoder, rows), 1
+    if isinstance(layer, ConvolutionalLayer):
+        n_positions = len(layer.patches)
+        patches = graph("Gather", x, layer.patches.ravel(), axis=1)
         x = graph("Reshape", patches, [-1, n_values])
-    if "tensor" in weights:
+    if isinstance(layer.tensor, FullTensor):
         z = graph("MatMul", x, weights["tensor"].reshape(-1, n_values).T)
     else:
         responses = graph("Unsqueeze", graph("MatMul", x, weights["filters"].T), [1])
         gated = graph("Mul", responses, weights["class_factors"])
         z = graph("MatMul", gated, weights["hidden_factors"].T)
-    bias = model.hidden_bias(weights).reshape(n_classes, n_positions, n_hidden)
+    bias = layer.hidden_bias(weights).reshape(n_classes, n_positions, n_hidden)
     z = graph("Reshape", z, [-1, n_positions, n_classes, n_hidden])
-    if isinstance(model, Convolutional):
-        z = graph("Mul", z, model.gains(weights).reshape(bias.shape).swapaxes(0, 1))
+    if isinstance(layer, ConvolutionalLayer):
+        z = graph("Mul", z, layer.gains(weights).reshape(bias.shape).swapaxes(0, 1))
     terms = _softplus(graph, graph("Add", z, bias.swapaxes(0, 1)))
     for axis in 3, 1:
         terms = graph("ReduceSum", terms, [axis], keepdims=0)
@@ -45,19 +50,21 @@ def decisions(graph: Graph, classifier: Any, scores: str) -> str:
 
 def mapping_units(graph: Graph, autoencoder: Any, rows: str) -> str:
     """Return `RelationalAutoencoder.transform`."""
-    rows, width = _in_units(graph, autoencoder, rows), autoencoder.n_features_x_
-    x = graph.columns(rows, slice(0, width))
-    y = graph.columns(rows, slice(width, autoencoder.n_features_in_))
-    return _gating_units(graph, autoencoder, x, y)
+    fitted = autoencoder._fitted_model()
+    rows = _encode(graph, fitted.state.encoder, rows)
+    x, y = (graph.columns(rows, side) for side in fitted.state.structure.sides)
+    return _gating_units(graph, fitted.model.gating, fitted.weights(np.float64), x, y)
 
 
 def mean_covariance_units(graph: Graph, autoencoder: Any, rows: str) -> str:
     """Return `MeanCovarianceAutoencoder.transform`."""
-    x, parts = _in_units(graph, autoencoder, rows), []
-    if len(autoencoder.hidden_bias_):
-        parts.append(_gating_units(graph, autoencoder, x, x))
-    if len(bias := autoencoder.mean_bias_):
-        parts.append(_layer(graph, x, autoencoder.mean_filters_, bias))
+    fitted = autoencoder._fitted_model()
+    model, weights = fitted.model, fitted.weights(np.float64)
+    x, parts = _encode(graph, fitted.state.encoder, rows), []
+    if model.gating.n_hidden:
+        parts.append(_gating_units(graph, model.gating, weights, x, x))
+    if model.n_mean:
+        parts.append(_layer(graph, x, weights["mean_filters"], weights["mean_bias"]))
     return graph.join(parts)
 
 
@@ -77,14 +84,16 @@ def normalized_rows(graph: Graph, normalizer: Any, rows: str) -> str:
     return graph("Div", centred, graph("Sqrt", variance))
 
 
-def _in_units(graph: Graph, estimator: Any, rows: str) -> str:
-    centred = graph("Sub", rows, estimator.input_offset_)
-    return graph("Mul", centred, estimator.input_scale_)
+def _encode(graph: Graph, encoder: InputEncoder, rows: str) -> str:
+    """Return `InputEncoder.transform`."""
+    return graph("Mul", graph("Sub", rows, encoder.offset), encoder.scale)
 
 
-def _gating_units(graph: Graph, autoencoder: Any, x: str, y: str) -> str:
-    gating, weights = autoencoder._model().gating, autoencoder._weights(np.float64)
-    if names := getattr(gating, "filter_names", None):
+def _gating_units(
+    graph: Graph, gating: Gating, weights: Weights, x: str, y: str
+) -> str:
+    if isinstance(gating, FactoredGating):
+        names = gating.filter_names
         x_responses = y_responses = graph("MatMul", x, weights[names[0]].T)
         if y != x:
             y_responses = graph("MatMul", y, weights[names[1]].T)

@@ -5,6 +5,7 @@ from math import prod
 from typing import Any
 
 from onnx import TensorProto
+from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted
 
 from .._utils.patch_grid import holds_images
@@ -36,7 +37,7 @@ def check_inputs(model: Any, inputs: Sequence[Tensor], *, numeric: bool = True) 
         return  # Left open, and so to the runtime.
     shape = shapes[0] if len(shapes) == 1 else (sum(map(prod, shapes)),)
     flat = (model.n_features_in_,)
-    image = getattr(model, "image_shape_", None)
+    image = model.image_shape_ if get_tags(model).input_tags.three_d_array else None
     if not (holds_images(shape, image) if image else shape == flat):
         raise ValueError(
             f"The input holds samples of shape {shape}, but {name} was fitted on "

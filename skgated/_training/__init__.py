@@ -1,1 +1,1 @@
-"""One training loop for every model: batches, solvers, stopping and progress."""
+"""Training, for any objective. Nothing here knows an estimator."""

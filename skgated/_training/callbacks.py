@@ -3,11 +3,11 @@
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from sklearn import get_config
 from sklearn.utils.metadata_routing import MetadataRouter, process_routing
 
 from .._utils.sklearn_compat import CallbackSupportMixin
-from .monitor import Listener
 
 
 def has_callbacks(estimator: Any) -> bool:
@@ -21,7 +21,7 @@ def has_callbacks(estimator: Any) -> bool:
     return any(remaining.get(name) is not v for name, v in vars(estimator).items())
 
 
-class Callbacks(Listener):
+class Callbacks:
     """Calls the hooks of an estimator's callbacks during one call of `method`.
 
     `arguments` are those of that call, by name. `get_attributes` returns the current
@@ -38,6 +38,8 @@ class Callbacks(Listener):
     ) -> None:
         metadata = {name: v for name, v in arguments.items() if v is not None}
         data = {"X": metadata.pop("X", None), "y": metadata.pop("y", None)}
+        if data["y"] is None and data["X"] is not None:  # Scorers need some y.
+            data["y"] = np.zeros(np.shape(data["X"])[0], np.int8)
         at_begin, at_end = _route(estimator, method, metadata)
         self._begin = {"estimator": estimator, **data, "metadata": at_begin}
         self._end = {"estimator": estimator, **data, "metadata": at_end}

@@ -7,25 +7,12 @@ from dataclasses import dataclass, field
 
 from .._utils.arrays import Weights, namespace
 from .._utils.progress import Progress
-
-
-class Listener:
-    """Something outside the loop that follows its epochs. This one does nothing."""
-
-    def begin_epoch(self) -> None:
-        """Hear that an epoch is under way, perhaps more than once."""
-
-    def end_epoch(self) -> bool:
-        """Hear that it has ended, and tell whether training should stop."""
-        return False
-
-    def end_fit(self) -> None:
-        """Hear that the fit has ended."""
+from .callbacks import Callbacks
 
 
 @dataclass
 class Monitor:
-    """Checks on a fit: it keeps the curves and the best weights, and says stop.
+    """Records the losses and the best weights, and decides when to stop.
 
     With `early_stopping` it watches the loss that `validate` returns, and otherwise
     the training loss. `tol=None` never stops for lack of improvement.
@@ -38,40 +25,42 @@ class Monitor:
     n_iter_no_change: int = 1
     max_time: float | None = None
     progress: Progress = field(default_factory=lambda: Progress("", enabled=False))
-    listener: Listener = field(default_factory=Listener)
+    callbacks: Callbacks | None = None
     started: float = field(default_factory=lambda: time.perf_counter())
 
     losses: list[float] = field(default_factory=list, init=False)
     validation_scores: list[float] = field(default_factory=list, init=False)
     best_weights: Weights | None = field(default=None, init=False)
     converged: bool = field(default=False, init=False)
-    _held_out: float = field(default=math.nan, init=False)
+    _validation_loss: float = field(default=math.nan, init=False)
     _best: float = field(default=math.inf, init=False)
-    _stalled: int = field(default=0, init=False)
+    _checks_without_gain: int = field(default=0, init=False)
 
     def time_used(self) -> float:
-        """Return the share of `max_time` that has passed, 0 if there is no limit."""
+        """Return the fraction of `max_time` that has passed, 0 if there is no limit."""
         if self.max_time is None:
             return 0.0
         return (time.perf_counter() - self.started) / self.max_time
 
     def check(self, loss: float, weights: Weights) -> bool:
-        """Judge the training since the last check, and tell whether to stop."""
-        news = f"epoch {len(self.losses) + 1}, loss {loss:.5g}"
+        """Record the loss since the last check, and tell whether to stop."""
+        message = f"epoch {len(self.losses) + 1}, loss {loss:.5g}"
         if self.validate is not None:
-            self._held_out = self.validate(weights)
-            news += f", validation loss {self._held_out:.5g}"
-        self.progress.report(news)
+            self._validation_loss = self.validate(weights)
+            message += f", validation loss {self._validation_loss:.5g}"
+        self.progress.report(message)
 
-        watched = self._held_out if self.early_stopping else loss
+        watched = self._validation_loss if self.early_stopping else loss
         if self.tol is not None:
-            self._stalled = 0 if watched < self._best - self.tol else self._stalled + 1
-            self.converged = self._stalled >= self.n_iter_no_change
+            self._checks_without_gain = (
+                0 if watched < self._best - self.tol else self._checks_without_gain + 1
+            )
+            self.converged = self._checks_without_gain >= self.n_iter_no_change
         self._remember(watched, weights)
         return self.converged or self.time_used() >= 1
 
     def start_from(self, weights: Weights) -> None:
-        """Make weights that are trained already the ones for early stopping to beat."""
+        """Make early stopping keep these weights unless it finds better ones."""
         if self.early_stopping and self.validate is not None:
             self._remember(self.validate(weights), weights)
 
@@ -84,20 +73,31 @@ class Monitor:
                     for name, value in weights.items()
                 }
 
+    def begin_epoch(self) -> None:
+        """Tell any callbacks that an epoch is under way. Repeated calls do nothing."""
+        if self.callbacks is not None:
+            self.callbacks.begin_epoch()
+
     def end_epoch(self, loss: float) -> bool:
         """Record an epoch after its last check, and tell whether to stop."""
         self.losses.append(loss)
         if self.validate is not None:
-            self.validation_scores.append(-self._held_out)
-        self.converged |= self.listener.end_epoch()
+            self.validation_scores.append(-self._validation_loss)
+        if self.callbacks is not None:
+            self.converged |= self.callbacks.end_epoch()
         return self.converged or self.time_used() >= 1
+
+    def end_fit(self) -> None:
+        """Tell any callbacks that the fit has ended."""
+        if self.callbacks is not None:
+            self.callbacks.end_fit()
 
 
 @dataclass
 class Clock:
     """Yields the progress of a fit, from 0 to 1, once for each update.
 
-    Whichever of `n_steps` and the monitor's time will run out first drives it.
+    It follows the steps or the monitor's time, whichever will run out first.
     """
 
     n_steps: int

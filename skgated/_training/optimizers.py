@@ -1,21 +1,21 @@
 """Minibatch optimisers: stateless rules over an explicit, plain state."""
 
 import math
-from dataclasses import dataclass, field
-from typing import ClassVar
+from dataclasses import dataclass, field, replace
+from typing import Any, ClassVar, Self
 
 from .. import _ops
 from .._utils.arrays import Array, Weights
+from .._utils.device import move_weights
 
 
 @dataclass
-class State:
-    """All that training changes. Stored as a dict, it lets training resume exactly.
+class TrainingState:
+    """All that training changes, and so all that it needs in order to resume exactly.
 
-    Random streams are derived from `seed` and `epoch`. `moments` holds the optimiser's
-    running averages, and `step` counts the updates that went into them. `n_rows`
-    and `total_weight` add up all that was given, so that one call's sample weights
-    count against another's.
+    Random streams are derived from `seed` and `epoch`. `slots` holds the optimiser's
+    running averages by name, and `step` counts the updates in them. `n_rows` and
+    `total_weight` cover all calls, so that sample weights compare across calls.
     """
 
     weights: Weights
@@ -24,7 +24,17 @@ class State:
     step: int = 0
     n_rows: int = 0
     total_weight: float = 0.0
-    moments: list[Weights] = field(default_factory=list)
+    slots: dict[str, Weights] = field(default_factory=dict)
+
+    def copy_to(self, dtype: Any, device: str | None, *, keep_slots: bool) -> Self:
+        """Return a copy with arrays of another type, on a device or on the host."""
+        slots = self.slots if keep_slots else {}
+        return replace(
+            self,
+            weights=move_weights(self.weights, dtype, device),
+            # Minibatch solvers work in float32, whatever the stored type.
+            slots={k: move_weights(v, "float32", device) for k, v in slots.items()},
+        )
 
 
 @dataclass(frozen=True)
@@ -32,16 +42,21 @@ class Adam:
     """Adam (Kingma and Ba), with the penalty inside the gradient."""
 
     momentum: float
-    n_moments: ClassVar[int] = 2
+    slots: ClassVar[tuple[str, ...]] = "mean", "square"
     beta_2: ClassVar[float] = 0.999
     epsilon: ClassVar[float] = 1e-8
 
     def update(
-        self, state: State, name: str, gradient: Array, decay: float, rate: float
+        self,
+        state: TrainingState,
+        name: str,
+        gradient: Array,
+        decay: float,
+        rate: float,
     ) -> None:
-        """Move one weight, in place."""
+        """Update one weight, in place."""
         rate *= math.sqrt(1 - self.beta_2**state.step) / (1 - self.momentum**state.step)
-        mean, square = (moment[name] for moment in state.moments)
+        mean, square = state.slots["mean"][name], state.slots["square"][name]
         settings = decay, rate, self.momentum, self.beta_2, self.epsilon
         _ops.adam_step(state.weights[name], gradient, mean, square, *settings)
 
@@ -51,13 +66,18 @@ class Momentum:
     """Stochastic gradient descent with heavy-ball momentum."""
 
     momentum: float
-    n_moments: ClassVar[int] = 1
+    slots: ClassVar[tuple[str, ...]] = ("velocity",)
 
     def update(
-        self, state: State, name: str, gradient: Array, decay: float, rate: float
+        self,
+        state: TrainingState,
+        name: str,
+        gradient: Array,
+        decay: float,
+        rate: float,
     ) -> None:
-        """Move one weight, in place."""
-        weight, velocity = state.weights[name], state.moments[0][name]
+        """Update one weight, in place."""
+        weight, velocity = state.weights[name], state.slots["velocity"][name]
         _ops.momentum_step(weight, gradient, velocity, decay, rate, self.momentum)
 
 

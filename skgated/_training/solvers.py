@@ -1,7 +1,7 @@
 """The two ways to minimise an objective: by minibatches, and on the full gradient.
 
-Both minimise the weighted mean loss plus alpha times the squares of all weights but
-the biases, change `State` in place, and report every epoch to a `Monitor`.
+Both minimise the weighted mean loss plus alpha times the squares of the penalised
+weights, change a `TrainingState` in place, and report each epoch to a `Monitor`.
 """
 
 import math
@@ -11,20 +11,20 @@ from functools import partial
 import numpy as np
 from scipy import optimize
 
-from .._data.dataset import Rows
-from .._data.random import Noise
-from .._models.base import Batch, Objective, is_penalized
+from .._data.dataset import Batch
+from .._data.random import RandomStream
+from .._models.base import Objective
 from .._utils.arrays import Array, Weights, namespace, to_numpy, zeros_like
 from .._utils.device import move_weights
-from .gradients import batch_gradient
 from .monitor import Clock, Monitor
-from .optimizers import Adam, Momentum, State
+from .optimizers import Adam, Momentum, TrainingState
+from .runner import Runner, batch_gradient
 
 SCIPY_METHODS = {"lbfgs": "L-BFGS-B", "cg": "CG"}
-# The share of a schedule over which the rate rises from zero.
-_WARM_UP = 0.03
-# A constant rate rises over these updates: fresh moments would wreck a trained model.
-_EASING_STEPS = 50
+# The fraction of a schedule over which the rate rises from zero.
+_WARM_UP_FRACTION = 0.03
+# A constant rate rises over these updates: fresh averages would cause huge steps.
+_WARM_UP_STEPS = 50
 # The most updates between two checks: a longer epoch is checked along the way.
 _CHECK_EVERY = 1000
 
@@ -38,10 +38,11 @@ def divergence(monitor: Monitor) -> ValueError:
     )
 
 
-def penalty(weights: Weights, alpha: float) -> float:
-    """Return alpha times the sum of squares of all weights but the biases."""
-    matrices = [w.reshape(-1) for name, w in weights.items() if is_penalized(name)]
-    return alpha * sum(float(w @ w) for w in matrices)
+def penalty(objective: Objective, weights: Weights, alpha: float) -> float:
+    """Return alpha times the sum of squares of the penalised weights."""
+    parameters = objective.parameters
+    flat = [w.reshape(-1) for name, w in weights.items() if parameters[name].penalized]
+    return alpha * sum(float(w @ w) for w in flat)
 
 
 def all_finite(weights: Weights) -> bool:
@@ -50,8 +51,8 @@ def all_finite(weights: Weights) -> bool:
 
 
 def schedule(progress: float) -> float:
-    """Return the share of the learning rate: a short rise, then a cosine to zero."""
-    return min(1, progress / _WARM_UP) * (1 + math.cos(math.pi * progress)) / 2
+    """Return the fraction of the learning rate: a short rise, then a cosine to zero."""
+    return min(1, progress / _WARM_UP_FRACTION) * (1 + math.cos(math.pi * progress)) / 2
 
 
 @dataclass(frozen=True)
@@ -65,27 +66,33 @@ class MinibatchSolver:
     n_steps: int
     scheduled: bool
 
+    def n_epochs(self, data: Runner) -> int:
+        """Return the most epochs that `solve` will run."""
+        return math.ceil(self.n_steps / data.n_batches(self.batch_size))
+
     def solve(
-        self, objective: Objective, state: State, rows: Rows, monitor: Monitor
+        self, objective: Objective, state: TrainingState, data: Runner, monitor: Monitor
     ) -> None:
         """Train until the steps are done or the monitor says stop."""
-        self._prepare_moments(state)
+        self._prepare_slots(state)
         clock, update = Clock(self.n_steps, monitor), partial(self.update, objective)
-        n_batches = rows.n_batches(self.batch_size)
-        stretch = math.ceil(n_batches / math.ceil(n_batches / _CHECK_EVERY))
+        n_batches = data.n_batches(self.batch_size)
+        check_every = math.ceil(n_batches / math.ceil(n_batches / _CHECK_EVERY))
 
-        def mean(losses: list[Array]) -> float:  # Only here is a device waited for.
-            loss = float(sum(losses)) / len(losses) + penalty(state.weights, self.alpha)
+        def mean(losses: list[Array]) -> float:  # The only wait for a device.
+            loss = float(sum(losses)) / len(losses) + penalty(
+                objective, state.weights, self.alpha
+            )
             if not math.isfinite(loss):
                 raise divergence(monitor)
             return loss
 
         while not clock.finished:
-            monitor.listener.begin_epoch()
+            monitor.begin_epoch()
             losses, checked = [], 0
-            for loss in rows.run_epoch(update, state, self.batch_size, clock):
+            for loss in data.run_epoch(update, state, self.batch_size, clock):
                 losses.append(loss)
-                if len(losses) - checked == stretch:
+                if len(losses) - checked == check_every:
                     recent, checked = losses[checked:], len(losses)
                     if monitor.check(mean(recent), state.weights):
                         break
@@ -97,35 +104,36 @@ class MinibatchSolver:
     def update(
         self,
         objective: Objective,
-        state: State,
+        state: TrainingState,
         batch: Batch,
-        noise: Noise,
+        stream: RandomStream,
         progress: float,
     ) -> Array:
         """Take one step, and return the batch's loss before it."""
         progress = progress if self.scheduled else 0.0
         loss, gradient = batch_gradient(
-            objective, state.weights, batch, noise, progress
+            objective, state.weights, batch, stream, progress
         )
         state.step += 1
-        eased = min(1, state.step / _EASING_STEPS)
-        rate = self.rate * (schedule(progress) if self.scheduled else eased)
+        warm_up = min(1, state.step / _WARM_UP_STEPS)
+        rate = self.rate * (schedule(progress) if self.scheduled else warm_up)
+        parameters = objective.parameters
         for name, value in gradient.items():
-            decay = 2 * self.alpha if is_penalized(name) else 0.0
+            decay = 2 * self.alpha if parameters[name].penalized else 0.0
             value = objective.precondition(name, value, state.weights[name], decay)
-            step = rate * objective.step_size(name)
+            step = rate * parameters[name].rate_scale
             self.optimizer.update(state, name, value, decay, step)
         objective.constrain(state.weights)
         return loss
 
-    def _prepare_moments(self, state: State) -> None:
-        """Start the optimiser afresh, unless the state holds moments of its kind."""
-        if len(state.moments) != self.optimizer.n_moments:
+    def _prepare_slots(self, state: TrainingState) -> None:
+        """Start the optimiser afresh, unless the state holds its running averages."""
+        if set(state.slots) != set(self.optimizer.slots):
             state.step = 0
-            state.moments = [
-                {name: zeros_like(w) for name, w in state.weights.items()}
-                for _ in range(self.optimizer.n_moments)
-            ]
+            state.slots = {
+                slot: {name: zeros_like(w) for name, w in state.weights.items()}
+                for slot in self.optimizer.slots
+            }
 
 
 @dataclass(frozen=True)
@@ -136,22 +144,27 @@ class FullBatchSolver:
     alpha: float
     max_iter: int
 
+    def n_epochs(self, data: Runner) -> int:
+        """Return the most epochs that `solve` will run."""
+        return self.max_iter
+
     def evaluate(
-        self, objective: Objective, weights: Weights, rows: Rows, seed: int
+        self, objective: Objective, weights: Weights, data: Runner, seed: int
     ) -> tuple[float, Weights]:
         """Return the objective and its exact gradient, accumulated over chunks.
 
         Every call draws the same corruption: a line search needs a fixed function.
         """
-        loss, part = rows.loss_and_gradient(objective, weights, seed)
+        loss, part = data.loss_and_gradient(objective, weights, seed)
         gradient = {
-            name: 2 * self.alpha * is_penalized(name) * value + part.get(name, 0)
+            name: 2 * self.alpha * objective.parameters[name].penalized * value
+            + part.get(name, 0)
             for name, value in weights.items()
         }
-        return float(loss) + penalty(weights, self.alpha), gradient
+        return float(loss) + penalty(objective, weights, self.alpha), gradient
 
     def solve(
-        self, objective: Objective, state: State, rows: Rows, monitor: Monitor
+        self, objective: Objective, state: TrainingState, data: Runner, monitor: Monitor
     ) -> None:
         """Iterate until `max_iter`, no descent is left, or the monitor says stop."""
         if self.max_iter == 0 or monitor.time_used() >= 1:
@@ -166,11 +179,11 @@ class FullBatchSolver:
         def unpack(vector: Array) -> Weights:
             parts = zip(shapes.items(), np.split(vector, ends[:-1]), strict=True)
             weights = {name: part.reshape(shape) for (name, shape), part in parts}
-            return move_weights(weights, rows.dtype, rows.device)
+            return move_weights(weights, data.dtype, data.device)
 
         def function(vector: Array) -> tuple[float, Array]:
-            monitor.listener.begin_epoch()
-            loss, gradient = self.evaluate(objective, unpack(vector), rows, state.seed)
+            monitor.begin_epoch()
+            loss, gradient = self.evaluate(objective, unpack(vector), data, state.seed)
             return loss, pack(gradient)
 
         def end_iteration(intermediate_result: optimize.OptimizeResult) -> None:

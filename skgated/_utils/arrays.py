@@ -11,13 +11,13 @@ from .optional import import_extra
 Array: TypeAlias = Any
 Weights: TypeAlias = dict[str, Array]
 
-# Numbers of working memory for one chunk of rows: enough rows for BLAS to reach its
-# rate, few enough to stay near the cache.
+# The working memory of one chunk of rows, in numbers: enough rows for BLAS to reach its
+# full speed, and few enough to stay near the cache.
 CHUNK_SIZE = 2**21
-# An accelerator has no such cache, and pays for every call.
+# An accelerator has no such cache, and has an overhead for every call.
 DEVICE_CHUNK_SIZE = 2**26
-# How many times the weights a piece's working memory may be: see `piece_room`.
-_TIMES_THE_WEIGHTS = 16
+# How many times the size of the weights a thread's chunk may be: see `thread_budget`.
+_BUDGET_PER_WEIGHT = 16
 _CACHE_LINE = 64
 
 
@@ -42,7 +42,7 @@ def to_numpy(array: Array) -> Array:
 def project(rows: Array, matrix: Array) -> Array:
     """Return ``rows @ matrix.T``, stored column by column.
 
-    BLAS's threads share out a minibatch's product much better in that order.
+    BLAS parallelises a minibatch's product much better in that order.
     """
     return (matrix @ rows.T).T
 
@@ -59,6 +59,18 @@ def log_softmax(scores: Array) -> Array:
     xp = namespace(scores)
     scores = scores - xp.max(scores, axis=1, keepdims=True)
     return scores - xp.log(xp.sum(xp.exp(scores), axis=1, keepdims=True))
+
+
+def one_hot(classes: Array, n_classes: int, dtype: Any) -> Array:
+    """Return a row of zeros with a single one for each class index."""
+    xp = namespace(classes)
+    labels = xp.arange(n_classes, device=classes.device)
+    return xp.astype(classes[:, None] == labels, dtype)
+
+
+def result_dtype(dtype: Any) -> type:
+    """Return the type of what is computed from `dtype`: float32 only for float32."""
+    return np.float32 if dtype == np.float32 else np.float64
 
 
 def aligned_copy(array: Array, dtype: Any) -> Array:
@@ -85,24 +97,25 @@ def chunks(n_rows: int, row_size: int, device: str | None = None) -> Iterator[sl
         yield slice(start, min(start + step, n_rows))
 
 
-def even_pieces(n_rows: int, row_size: int, room: int) -> list[slice]:
-    """Cut `n_rows` into like slices for threads, each of one row or within `room`.
+def even_chunks(n_rows: int, row_size: int, memory_budget: int) -> list[slice]:
+    """Cut `n_rows` into equal slices for threads, each of one row or within the budget.
 
     Where the rows allow, their count is a power of two or a multiple of 16, to suit the
     usual numbers of cores. It depends on sizes alone, so every number of threads gives
     the same result.
     """
-    n = math.ceil(n_rows / max(1, room // row_size))
+    n = math.ceil(n_rows / max(1, memory_budget // row_size))
     n = min(n_rows, 2 ** (n - 1).bit_length(), 16 * math.ceil(n / 16))
     return [slice(i * n_rows // n, (i + 1) * n_rows // n) for i in range(n)]
 
 
-def piece_room(n_weights: int) -> int:
-    """Return the working memory for a piece: its rows must outweigh the weights.
+def thread_budget(weights: Weights) -> int:
+    """Return the working memory for a thread's chunk, in numbers.
 
-    Each piece has BLAS repack all weights, and in training writes a whole gradient.
+    For each chunk, BLAS repacks all weights and training writes a full gradient, so a
+    chunk must hold enough rows to be worth that cost.
     """
-    return max(CHUNK_SIZE, _TIMES_THE_WEIGHTS * n_weights)
+    return max(CHUNK_SIZE, _BUDGET_PER_WEIGHT * sum(w.size for w in weights.values()))
 
 
 class Constant:
@@ -113,7 +126,7 @@ class Constant:
         self._copies: dict[tuple[Any, Any], Array] = {}
 
     def like(self, array: Array) -> Array:
-        """Return the values on the device of `array`, and if real in its type."""
+        """Return the values on the device of `array`, and floats in its type."""
         key = array.device, array.dtype
         if key not in self._copies:
             dtype = array.dtype if self.values.dtype.kind == "f" else None

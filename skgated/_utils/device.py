@@ -67,7 +67,7 @@ def move_weights(weights: Weights, dtype: Any, device: str | None = None) -> Wei
     }
 
 
-def room_for_data(device: str) -> int:
+def data_budget(device: str) -> int:
     """Return the bytes of rows that may stay on a device for the whole fit."""
     if device.startswith("cuda"):
         return _torch().cuda.mem_get_info(device)[0] // 2

@@ -1,4 +1,4 @@
-"""What every skgated estimator shares: a stored format, and all-or-nothing fits."""
+"""The stored format of every estimator, and fits that either succeed or do nothing."""
 
 from collections.abc import Callable
 from functools import wraps
@@ -10,7 +10,7 @@ from sklearn.base import BaseEstimator
 
 from .sklearn_compat import validate_parameter_constraints
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 _Class = TypeVar("_Class", bound=type)
 _Method = TypeVar("_Method", bound=Callable[..., Any])
@@ -58,11 +58,11 @@ class FitInterrupted(KeyboardInterrupt):
     """Ctrl-C, on its way out of a fit that has stored a usable model."""
 
 
-class StoredEstimator(BaseEstimator):
-    """An estimator whose pickles carry the version of their format."""
+class StoredFormatMixin:
+    """Makes an estimator's pickles carry the version of their format."""
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**super().__getstate__(), "_format_version": FORMAT_VERSION}
+        return {**cast(dict, super().__getstate__()), "_format_version": FORMAT_VERSION}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         # A parameter that is newer than the stored model takes its default.
@@ -78,7 +78,7 @@ class StoredEstimator(BaseEstimator):
                 "skgated to load it."
             )
         requests = state.pop("_metadata_request", None)
-        super().__setstate__(state)
+        super().__setstate__(state)  # type: ignore[misc]
         if requests is not None:
             self._repeat_requests(requests)
         self._migrate(version)

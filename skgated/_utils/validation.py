@@ -34,7 +34,19 @@ def check_sample_weight(
 
 
 def sample_shape(data: Any) -> tuple[int, ...]:
-    """Return the shape of one sample, without converting the data; () if unknown."""
+    """Return the shape of one sample, or () if that is unknown."""
     if hasattr(data, "shape"):
         return tuple(data.shape[1:])
+    if hasattr(data, "__array__"):
+        return np.asarray(data).shape[1:]
     return np.shape(data[0]) if isinstance(data, list | tuple) and data else ()
+
+
+def resolve(value: Any, auto: Any) -> Any:
+    """Return a parameter's value, or `auto` if that value is "auto"."""
+    return auto if value == "auto" else to_python(value)
+
+
+def to_python(value: Any) -> Any:
+    """Turn a NumPy scalar, which could overflow, into Python's."""
+    return value.item() if isinstance(value, np.generic) else value

@@ -7,14 +7,18 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
-from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.base import (
+    BaseEstimator,
+    ClassNamePrefixFeaturesOutMixin,
+    TransformerMixin,
+)
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from skgated._utils.parallel import map_in_threads
 from skgated._utils.patch_grid import check_sizes
-from skgated._utils.persistence import StoredEstimator, fit_method, public
+from skgated._utils.persistence import StoredFormatMixin, fit_method, public
 from skgated._utils.progress import Progress
 from skgated._utils.sklearn_compat import HasMethods, Interval, StrOptions
 from skgated._utils.warnings import warn
@@ -32,7 +36,9 @@ _REMEDY = 'Check for still or blank videos, or use keypoints="dense".'
 
 
 @public("skgated.feature_extraction")
-class BagOfWarps(ClassNamePrefixFeaturesOutMixin, TransformerMixin, StoredEstimator):
+class BagOfWarps(
+    ClassNamePrefixFeaturesOutMixin, TransformerMixin, StoredFormatMixin, BaseEstimator
+):
     """Describe a video by how patches change from each frame to the next.
 
     At each keypoint, the same window is cut from two adjacent frames. The encoder sees

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.sparse import issparse
 from sklearn import clone, config_context
 
-from skgated._estimators.base import GatedEstimator
+from skgated._estimators.base import BaseGatedEstimator
 from skgated._utils.pipelines import flatten
 
 # Patches and codes of a chunk take 16 MB in float32. The limit on rows allows for
@@ -43,7 +43,7 @@ def fit_encoder(
     quiet = [
         position
         for position, step in enumerate(flatten(encoder, unwrap=False))
-        if verbose and isinstance(step, GatedEstimator) and not step.verbose
+        if verbose and isinstance(step, BaseGatedEstimator) and not step.verbose
     ]
     set_verbose(quiet, verbose)
     try:
@@ -62,7 +62,7 @@ def fit_encoder(
 def least_width(encoder: Any) -> int:
     """Return how many features an encoder is sure to give, without fitting it."""
     last = [None, *flatten(encoder)][-1]
-    if isinstance(last, GatedEstimator):
+    if isinstance(last, BaseGatedEstimator):
         names = ["n_hidden", "n_mean"]
     elif type(last).__module__.startswith("sklearn."):
         names = ["n_components", "n_clusters"]

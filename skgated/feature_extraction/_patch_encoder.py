@@ -6,7 +6,11 @@ from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.base import (
+    BaseEstimator,
+    ClassNamePrefixFeaturesOutMixin,
+    TransformerMixin,
+)
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils import Tags, check_random_state, gen_batches
 from sklearn.utils.validation import check_is_fitted, validate_data
@@ -22,7 +26,7 @@ from skgated._utils.patch_grid import (
     patch_view,
     pool,
 )
-from skgated._utils.persistence import StoredEstimator, fit_method, public
+from skgated._utils.persistence import StoredFormatMixin, fit_method, public
 from skgated._utils.progress import Progress
 from skgated._utils.sklearn_compat import HasMethods, Interval, StrOptions
 from skgated.feature_extraction._encoder import (
@@ -37,7 +41,9 @@ _SIZES = [Interval(Integral, 1, None, closed="left"), "array-like"]
 
 
 @public("skgated.feature_extraction")
-class PatchEncoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, StoredEstimator):
+class PatchEncoder(
+    ClassNamePrefixFeaturesOutMixin, TransformerMixin, StoredFormatMixin, BaseEstimator
+):
     """Describe an image or a signal by the codes of its patches on a regular grid.
 
     The encoder is fitted on patches from random positions. It sees a patch as one

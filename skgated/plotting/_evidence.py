@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 from sklearn.base import OneToOneFeatureMixin
-from sklearn.utils.validation import check_is_fitted
 
 from .._estimators.convolutional import ConvolutionalGatedSoftmaxClassifier
 from .._utils.arrays import Array
@@ -21,7 +20,7 @@ _RED, _BLUE = "#b2182b", "#2166ac"  # near the ends of the colour map
 def plot_evidence(
     estimator: Any, image: Any, *, target: Any = None, ax: Any = None
 ) -> Any:
-    """Draw where an image speaks for a class (red) and against it (blue).
+    """Draw the evidence in an image for a class (red) and against it (blue).
 
     Each position's evidence lies at the centre of its patch, over the image in grey.
     For a signal it is a curve, and each channel is a grey line on a scale of its own.
@@ -50,8 +49,7 @@ def plot_evidence(
             "plot_evidence needs a ConvolutionalGatedSoftmaxClassifier, or a pipeline "
             f"or refitted search that ends in one, not a {type(model).__name__}."
         )
-    check_is_fitted(model)
-    grid = model._grid()
+    grid = model._fitted_model().state.structure.grid
     if len(grid.size) > 2:
         raise ValueError(
             f"Cannot draw evidence along {len(grid.size)} axes. Call the classifier's "

@@ -42,7 +42,7 @@ def plot_filters(
 ) -> Any:
     """Draw a model's filters as a grid of images, with zero as middle grey.
 
-    Each filter is stretched to full contrast. For a table or a signal, each is a line
+    Each filter is stretched to full contrast. For a table or a signal, each is a row
     of a heat map instead, from blue (negative) to red, in standardised units.
 
     Parameters
@@ -77,13 +77,13 @@ def plot_filters(
     is_table = shape is not None and len(shape) == 1
 
     n_columns, classes = math.ceil(len(filters) ** 0.5), []
-    if hasattr(space.model, "tensor_") and kind is None:
-        # Every class gets the same number of whole lines.
+    if space.has_class_filters and kind is None:
+        # Every class gets the same number of whole rows.
         tensor = space.model.tensor_[:max_filters]
         share = min(tensor.shape[1], max_filters // len(tensor))
-        n_lines = share if is_table else max(1, round((share / len(tensor)) ** 0.5))
-        n_columns = share // n_lines
-        filters = np.vstack(tensor[:, : n_lines * n_columns])
+        n_rows = share if is_table else max(1, round((share / len(tensor)) ** 0.5))
+        n_columns = share // n_rows
+        filters = np.vstack(tensor[:, : n_rows * n_columns])
         classes = space.model.classes_[: len(tensor)].tolist()
 
     patterns = space.patterns(filters, kind)

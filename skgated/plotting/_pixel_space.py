@@ -7,10 +7,12 @@ import numpy as np
 from sklearn.base import OneToOneFeatureMixin
 from sklearn.utils.validation import check_is_fitted
 
-from .._estimators.base import GatedEstimator
-from .._estimators.base_classifier import GatedClassifier
+from .._estimators.base import BaseGatedEstimator
 from .._estimators.convolutional import ConvolutionalGatedSoftmaxClassifier
 from .._estimators.relational import RelationalAutoencoder
+from .._models.gated_softmax import GatedSoftmax
+from .._models.mean_covariance import MeanCovariance
+from .._models.tensors import FullTensor
 from .._utils.arrays import Array
 from .._utils.pairs import split_pairs
 from .._utils.pipelines import flatten
@@ -19,7 +21,7 @@ from ..preprocessing import PairTransformer
 
 
 class PixelSpace:
-    """Carries a fitted model's filters and outputs back to the input's pixels.
+    """Maps a fitted model's filters and outputs back to the input's pixels.
 
     `model` is the first gated model inside the estimator. `steps` stand between it and
     the pixels, which are those of a patch of `patch_shape` if it is a patch encoder's.
@@ -34,10 +36,10 @@ class PixelSpace:
                 "search that holds one."
             )
         self.model, self.steps, self.patch_shape = found
-        check_is_fitted(self.model)
+        self.fitted = self.model._fitted_model()
         self.grid = None
         if isinstance(self.model, ConvolutionalGatedSoftmaxClassifier):
-            self.grid = self.model._grid()
+            self.grid = self.fitted.state.structure.grid
             self.patch_shape = self.grid.patch_shape
 
     def require_pairs(self, caller: str) -> None:
@@ -58,8 +60,16 @@ class PixelSpace:
         """The width of a row of pixels."""
         return _undo(self.steps, np.zeros((1, self.model.n_features_in_))).shape[1]
 
+    @property
+    def has_class_filters(self) -> bool:
+        """Whether the model is an unfactored classifier, with filters by class."""
+        model = self.fitted.model
+        return isinstance(model, GatedSoftmax) and isinstance(
+            model.layer.tensor, FullTensor
+        )
+
     def filters(self, kind: Any) -> Array:
-        """Return the weights of one kind of filter, in the model's internal units."""
+        """Return one kind of filters, as they act on the model's inputs."""
         kinds = self._filters_by_kind()
         if kind is None:
             return next(iter(kinds.values()))
@@ -77,11 +87,12 @@ class PixelSpace:
         emphasis that whitening adds. The steps in front of a convolutional model act on
         whole images, and cannot be undone for a patch.
         """
+        encoder = self.fitted.state.encoder
         if self.grid is not None:
-            return filters / self.model.input_scale_[self.grid.patches()[0]]
+            return encoder[self.grid.patches()[0]].inverse_direction(filters)
         rows = np.zeros((1 + len(filters), self.model.n_features_in_))
         rows[1:, self._side(kind, rows.shape[1])] = filters
-        pixels = _undo(self.steps, rows / self.model.input_scale_)
+        pixels = _undo(self.steps, encoder.inverse_direction(rows))
         return (pixels[1:] - pixels[0])[:, self._side(kind, pixels.shape[1])]
 
     def feature_names(self, kind: Any) -> Array | None:
@@ -113,16 +124,19 @@ class PixelSpace:
         return slice(split, None) if kind == "y" else slice(split)
 
     def _filters_by_kind(self) -> dict[Any, Array]:
-        model = self.model
-        if hasattr(model, "tensor_"):
-            return dict(zip(model.classes_.tolist(), model.tensor_, strict=True))
-        if isinstance(model, GatedClassifier):
-            return {None: model.filters_}
-        names = {"x": "x_filters_", "y": "y_filters_", "mean": "mean_filters_"}
-        if model.hidden_bias_.size:
-            names = {"covariance": "filters_", **names}
-        kinds = {kind: getattr(model, name, ()) for kind, name in names.items()}
-        if not (kinds := {kind: f for kind, f in kinds.items() if len(f)}):
+        model, weights = self.fitted.model, self.fitted.state.training.weights
+        if self.has_class_filters:
+            return dict(
+                zip(self.model.classes_.tolist(), weights["tensor"], strict=True)
+            )
+        if isinstance(model, GatedSoftmax):
+            return {None: weights["filters"]}
+        labels = {"filters": "covariance", "x_filters": "x", "y_filters": "y"}
+        names = model.gating.filter_inputs if model.gating.n_hidden else []
+        kinds = {labels[name]: weights[name] for name in names}
+        if isinstance(model, MeanCovariance) and model.n_mean:
+            kinds["mean"] = weights["mean_filters"]
+        if not kinds:
             raise ValueError(
                 "An unfactored autoencoder has no filters. Set n_factors, or look at "
                 "weight_tensor()."
@@ -134,7 +148,7 @@ def _find_model(estimator: Any) -> tuple[Any, list[Any], Any] | None:
     """Return the first gated model inside, the steps before it, and the patch shape."""
     steps = flatten(estimator)
     for position, step in enumerate(steps):
-        if isinstance(step, GatedEstimator):
+        if isinstance(step, BaseGatedEstimator):
             return step, steps[:position], None
         if isinstance(step, PatchEncoder | BagOfWarps):
             check_is_fitted(step)

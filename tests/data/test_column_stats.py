@@ -1,10 +1,13 @@
+from dataclasses import asdict
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.datasets import load_digits
 
-from skgated._data.dataset import Rows
+from skgated._data.encoder import InputEncoder
+from skgated._training.runner import LocalRunner
 from skgated._utils import arrays
 
 column_kinds = pytest.mark.parametrize("kind", ["gaussian", "bernoulli"])
@@ -13,11 +16,16 @@ all_kinds = pytest.mark.parametrize("kind", ["gaussian", "bernoulli", "multinomi
 
 def measure(X, weight=None):
     ones = np.ones(X.shape[0]) if weight is None else weight
-    return Rows.of(X, None, ones).measure()
+    return LocalRunner(X, None, ones, np.flatnonzero(ones)).column_stats()
+
+
+def scaling(X, kind):
+    encoder = InputEncoder.from_stats([measure(X)], kind)
+    return {"offset": encoder.offset, "scale": encoder.scale, **asdict(encoder.inputs)}
 
 
 def rescaled(X, kind):
-    units = measure(X).units(kind)
+    units = scaling(X, kind)
     return (X - units["offset"]) * units["scale"]
 
 
@@ -112,7 +120,7 @@ def test_a_change_of_unit_changes_nothing(pixels, kind):
 @pytest.mark.parametrize("value", [0, 0.1, 1e12])
 def test_constant_columns_become_zero(rng, kind, n_varying, value):
     X = np.column_stack([np.full(30, value), rng.random((30, n_varying))])
-    units = measure(X).units(kind)
+    units = scaling(X, kind)
     assert all(np.isfinite(a).all() for a in units.values())
     assert (units["scale"] > 0).all()
     assert not rescaled(X, kind)[:, 0].any()
@@ -126,7 +134,7 @@ def test_rounding_error_is_not_taken_for_signal(rng, kind):
 
 @all_kinds
 def test_units_describe_the_rescaled_rows(pixels, kind):
-    units, x = measure(pixels).units(kind), rescaled(pixels, kind)
+    units, x = scaling(pixels, kind), rescaled(pixels, kind)
     assert_allclose(units["std"], x.std(axis=0), atol=1e-12)
     assert_allclose(units["low"], x.min(axis=0), atol=1e-12)
     assert (x <= units["high"] + 1e-12).all()
@@ -136,7 +144,7 @@ def test_units_describe_the_rescaled_rows(pixels, kind):
 
 def test_counts_keep_their_zero_and_their_ratios(rng):
     X = rng.poisson([20, 100, 3000], (50, 3))
-    counts = rescaled(X, "multinomial") - measure(X).units("multinomial")["low"]
+    counts = rescaled(X, "multinomial") - scaling(X, "multinomial")["low"]
     assert_allclose(counts / counts[0, 0], X / X[0, 0])
 
 

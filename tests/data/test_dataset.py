@@ -16,7 +16,7 @@ def X(rng):
 def test_batches_are_dense_and_in_internal_units(make_rows, X, rng, container, dtype):
     offset, scale = rng.normal(100, 10, 4), rng.random(4)
     rows = make_rows(container(X), offset=offset, scale=scale, dtype=dtype)
-    for batch in rows.whole(), *rows.chunks(1), *rows.minibatches(5, rng):
+    for batch in rows.as_batch(), *rows.chunks(1), *rows.minibatches(5, rng):
         expected = ((X[batch.y] - offset) * scale).astype(dtype)
         assert_array_equal(batch.x, expected, strict=True)
         assert batch.weight.dtype == dtype
@@ -69,10 +69,10 @@ def test_splits_share_the_data_and_renormalise_weights(make_rows, X):
     rows = make_rows(X, y=y, weight=np.arange(1.0, 24))
     kept, held_out = rows.split(7, np.random.default_rng(0))
     assert sorted([*kept.index, *held_out.index]) == list(range(23))
-    assert np.bincount(held_out.whole().y).tolist() == [5, 2]
+    assert np.bincount(held_out.as_batch().y).tolist() == [5, 2]
     for part in kept, held_out:
         assert part.X is X
-        assert_allclose(part.whole().weight, (part.index + 1) / sum(part.index + 1))
+        assert_allclose(part.as_batch().weight, (part.index + 1) / sum(part.index + 1))
 
 
 def test_samples_are_seeded_and_without_replacement(make_rows, X):

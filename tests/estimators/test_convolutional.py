@@ -93,7 +93,7 @@ def test_padding_repeats_the_edge(model):
     by_hand = clone(model).fit(padded, y)
     model.set_params(padding=(2, 1)).fit(X, y)
     assert model.grid_shape_ == by_hand.grid_shape_ == (2, 5)
-    for name in model._state["weights"]:
+    for name in model._fitted_model().weights():
         setattr(by_hand, f"{name}_", getattr(model, f"{name}_"))
     by_hand.input_offset_[:] = model.input_offset_[0]
     by_hand.input_scale_[:] = model.input_scale_[0]

@@ -204,8 +204,8 @@ def test_refusals_name_the_cause_and_keep_the_model(model, table, message):
 
 def test_the_default_validation_split_is_capped():
     model = GatedSoftmaxClassifier(early_stopping=True)
-    assert [model._n_held_out(n) for n in (95, 10**6)] == [10, 10_000]
-    assert model.set_params(validation_fraction=0.1)._n_held_out(10**6) == 100_000
+    assert [model._n_holdout(n) for n in (95, 10**6)] == [10, 10_000]
+    assert model.set_params(validation_fraction=0.1)._n_holdout(10**6) == 100_000
 
 
 def test_one_wild_row_does_not_ruin_the_units(digits):

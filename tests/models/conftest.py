@@ -3,13 +3,14 @@
 import numpy as np
 import pytest
 
-from skgated._data.random import Corruption, Noise
-from skgated._models.base import Batch
-from skgated._models.gated_softmax import Factored, Unfactored
+from skgated._data.dataset import Batch
+from skgated._data.random import RandomStream
+from skgated._models.gated_softmax import GatedSoftmax
 from skgated._models.gating import FactoredGating, UnfactoredGating
 from skgated._models.losses import LOSSES
 from skgated._models.mean_covariance import MeanCovariance
 from skgated._models.relational import Relational
+from skgated._models.tensors import make_tensor
 
 
 @pytest.fixture(params=[None, 3], ids=["unfactored", "factored"])
@@ -24,7 +25,7 @@ def loss(request):
 
 @pytest.fixture
 def make_data(rng, centre):
-    """Draw a batch with three classes and uneven weights, and its `Inputs`."""
+    """Draw a batch with three classes and uneven weights, and its `InputStats`."""
 
     def make(n_features, n_rows=7):
         x, inputs = centre(rng.random((n_rows, n_features)))
@@ -46,77 +47,49 @@ def random_weights(rng):
 
 @pytest.fixture
 def make_softmax():
-    def make(inputs, n_factors, *, corruption=None, **changes):
-        settings = {
-            "inputs": inputs,
-            "n_classes": 3,
-            "n_hidden": 4,
-            "bernoulli": True,
-            "corruption": Corruption(corruption, 0.3),
-            "generative_weight": 0.0,
-            "skip_below": 0.0,
-        } | changes
-        if n_factors is None:
-            return Unfactored(**settings)
-        return Factored(**settings, n_factors=n_factors)
+    def make(inputs, n_factors, *, n_classes=3, n_hidden=4, bernoulli=True):
+        tensor = make_tensor(inputs, n_classes, n_hidden, n_factors)
+        return GatedSoftmax(tensor, inputs, bernoulli)
 
     return make
 
 
 @pytest.fixture
 def make_gating():
-    def make(x_inputs, y_inputs, n_factors, **changes):
-        settings = {"n_hidden": 2, "tied": False, "positive": False}
+    def make(
+        x_inputs,
+        y_inputs,
+        n_factors,
+        *,
+        n_hidden=2,
+        tied=False,
+        positive=False,
+        filter_names=("x_filters", "y_filters"),
+    ):
+        shared = x_inputs, y_inputs, n_hidden, tied, positive
         if n_factors is None:
-            return UnfactoredGating(x_inputs, y_inputs, **settings | changes)
-        settings |= {
-            "n_factors": n_factors,
-            "filter_names": ("x_filters", "y_filters"),
-            "topography": None,
-            "normalize": False,
-        }
-        return FactoredGating(x_inputs, y_inputs, **settings | changes)
+            return UnfactoredGating(*shared)
+        return FactoredGating(*shared, n_factors, filter_names)
 
     return make
 
 
 @pytest.fixture
 def make_relational(make_gating):
-    def make(
-        inputs,
-        n_features_x,
-        n_factors,
-        *,
-        loss="squared_error",
-        corruption=None,
-        symmetric=True,
-        **gating,
-    ):
+    def make(inputs, n_features_x, n_factors, *, loss="squared_error", **gating):
         x, y = inputs[:n_features_x], inputs[n_features_x:]
-        return Relational(
-            gating=make_gating(x, y, n_factors, **gating),
-            x_loss=LOSSES[loss](x),
-            y_loss=LOSSES[loss](y),
-            corruption=Corruption(corruption, 0.3),
-            symmetric=symmetric,
-        )
+        losses = LOSSES[loss](x), LOSSES[loss](y)
+        return Relational(inputs, make_gating(x, y, n_factors, **gating), losses)
 
     return make
 
 
 @pytest.fixture
 def make_mean_covariance(make_gating):
-    def make(
-        inputs, n_factors, *, loss="squared_error", corruption=None, n_mean=3, **gating
-    ):
-        if n_factors is not None:
-            gating["filter_names"] = "filters", "filters"
-        return MeanCovariance(
-            gating=make_gating(inputs, inputs, n_factors, **gating),
-            y_loss=LOSSES[loss](inputs),
-            corruption=Corruption(corruption, 0.3),
-            n_mean=n_mean,
-        )
+    def make(inputs, n_factors, *, loss="squared_error", n_mean=3, **gating):
+        gating["filter_names"] = "filters", "filters"
+        gating = make_gating(inputs, inputs, n_factors, **gating)
+        return MeanCovariance(inputs, gating, (LOSSES[loss](inputs),) * 2, n_mean)
 
     return make
 
@@ -145,13 +118,13 @@ def check_gradient(rng):
 
 @pytest.fixture
 def check_loss_gradient(random_weights, check_gradient):
-    """Check a model's `loss_and_gradient`, under the same noise at every call."""
+    """Check an objective's `loss_and_gradient`, under the same noise at every call."""
 
-    def check(model, batch):
+    def check(objective, batch):
         def evaluate(weights):
-            return model.loss_and_gradient(weights, batch, Noise(0), 1.0)
+            return objective.loss_and_gradient(weights, batch, RandomStream(0), 1.0)
 
-        weights = random_weights(model)
+        weights = random_weights(objective.model)
         check_gradient(lambda w: evaluate(w)[0], weights, evaluate(weights)[1])
 
     return check

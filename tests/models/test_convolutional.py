@@ -1,4 +1,3 @@
-from dataclasses import replace
 from itertools import product
 
 import numpy as np
@@ -7,9 +6,13 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import ndimage, special
 
 from skgated._data.augmentation import Augmentation
-from skgated._data.random import Noise
-from skgated._models.base import Batch
-from skgated._models.convolutional import Convolutional
+from skgated._data.corruption import Corruption
+from skgated._data.dataset import Batch
+from skgated._data.random import RandomStream
+from skgated._models.contrastive import free_energy_gradient
+from skgated._models.convolutional import ConvolutionalLayer
+from skgated._models.gated_softmax import GatedSoftmax
+from skgated._models.objectives import ConvolutionalClassification
 from skgated._utils.patch_grid import Grid
 
 REGIONS = np.array([[1, 0, 0], [0.3, 0.7, 0], [0, 0.9, 0.1], [0, 0, 1]])
@@ -19,21 +22,22 @@ REGIONS = np.array([[1, 0, 0], [0.3, 0.7, 0], [0, 0.9, 0.1], [0, 0, 1]])
 def problem(make_data, make_softmax, random_weights, n_factors):
     """Images of 3 × 4 × 2 with 2 × 2 positions of two units each."""
 
-    def make(corruption=None, **augmentation):
-        grid = Grid.of((3, 4, 2), -1, 2, (1, 2))
-        batch, inputs = make_data(24)
-        patch = make_softmax(inputs[:8], n_factors, n_hidden=2, corruption=corruption)
-        shared = {k: v for k, v in vars(patch).items() if k != "n_factors"}
-        model = Convolutional(
-            **shared | {"inputs": inputs},
-            patch_model=patch,
-            patches=grid.patches(),
-            regions=REGIONS,
-            augmentation=Augmentation(grid.layout(), **augmentation),
-        )
-        return model, random_weights(model), batch
+    grid = Grid.of((3, 4, 2), -1, 2, (1, 2))
+    batch, inputs = make_data(24)
+    tensor = make_softmax(inputs[:8], n_factors, n_hidden=2).layer
+    layer = ConvolutionalLayer(tensor, grid.layout(), grid.patches(), REGIONS)
+    model = GatedSoftmax(layer, inputs, bernoulli=True)
+    return lambda: (model, random_weights(model), batch)
 
-    return make
+
+def make_objective(model, corruption=None, skip_below=0.0, **moves):
+    return ConvolutionalClassification(
+        model,
+        Corruption(corruption, 0.3),
+        skip_below=skip_below,
+        augmentation=Augmentation(model.layer.layout, **moves),
+        damp_filter_means=True,
+    )
 
 
 def drives(model, weights, x):
@@ -41,7 +45,7 @@ def drives(model, weights, x):
     images = x.reshape(-1, 3, 4, 2)
     cuts = [images[:, i : i + 2, j : j + 2] for i in (0, 1) for j in (0, 2)]
     patches = np.stack(cuts, axis=1).reshape(len(x), 4, 8)
-    u = np.einsum("cki,npi->ncpk", model.tensor(weights), patches)
+    u = np.einsum("cki,npi->ncpk", model.layer.tensor.expand(weights), patches)
     gains, offsets = (REGIONS @ weights[f"region_{n}"] for n in ("gains", "offsets"))
     return (1 + gains) * (u + weights["hidden_bias"][:, None]) + offsets
 
@@ -60,8 +64,8 @@ def test_probabilities_equal_the_sum_over_all_hidden_states(problem):
 
 @pytest.mark.parametrize("moves", [{}, {"max_shift": 1, "max_rotation": 20}], ids=str)
 def test_gradient(problem, corruption, moves, check_loss_gradient):
-    model, _, batch = problem(corruption, **moves)
-    check_loss_gradient(model, batch)
+    model, _, batch = problem()
+    check_loss_gradient(make_objective(model, corruption, **moves), batch)
 
 
 def test_free_energy_gradient(problem, check_gradient):
@@ -72,13 +76,13 @@ def test_free_energy_gradient(problem, check_gradient):
         terms = np.logaddexp(0, z).sum(axis=(1, 2)) + batch.x @ weights["visible_bias"]
         return -batch.weight @ terms
 
-    check_gradient(free_energy, weights, model.free_energy_gradient(weights, batch))
+    check_gradient(free_energy, weights, free_energy_gradient(model, weights, batch))
 
 
 def test_rows_whose_pairs_are_all_skipped_add_nothing(problem):
     model, weights, batch = problem()
-    skipping = replace(model, skip_below=2.0)
-    gradient = skipping.loss_and_gradient(weights, batch, Noise(0), 1.0)[1]
+    skipping = make_objective(model, skip_below=2.0)
+    gradient = skipping.loss_and_gradient(weights, batch, RandomStream(0), 1.0)[1]
     assert [name for name, g in gradient.items() if g.any()] == ["class_bias"]
 
 
@@ -86,13 +90,15 @@ def test_skipping_errs_only_by_how_much_the_classes_differ(problem, random_weigh
     model, _, batch = problem()
     weights, threshold = random_weights(model), 0.05
     exact, rough = (
-        replace(model, skip_below=t).loss_and_gradient(weights, batch, Noise(0), 1.0)[1]
+        make_objective(model, skip_below=t).loss_and_gradient(
+            weights, batch, RandomStream(0), 1.0
+        )[1]
         for t in (0, threshold)
     )
 
     def slope(n, c):
         pair = Batch(batch.x[[n]], np.array([c]), batch.weight[[n]])
-        return model.free_energy_gradient(weights, pair)
+        return free_energy_gradient(model, weights, pair)
 
     proba = np.exp(model.log_proba(weights, batch.x))
     skipped = np.argwhere((proba < threshold) & (np.arange(3) != batch.y[:, None]))
@@ -129,7 +135,7 @@ def test_evidence_compares_a_class_with_its_likely_rivals(problem):
     terms = np.logaddexp(0, drives(model, weights, x)).sum(axis=3)
     rivals = special.softmax(model.log_proba(weights, x)[:, 1:], axis=1)
     expected = terms[:, 0] - np.einsum("nc,ncp->np", rivals, terms[:, 1:])
-    assert_allclose(model.evidence(weights, x, 0 * y), expected)
+    assert_allclose(model.layer.evidence(weights, x, 0 * y), expected)
 
 
 @pytest.mark.parametrize("channel_axis", [0, -1])
@@ -138,7 +144,7 @@ def test_shifts_and_flips_move_all_channels_together(rng, channel_axis):
     stored = np.moveaxis(image, -1, channel_axis)
     layout = Grid.of(stored.shape, channel_axis, 1, 1).layout()
     moved = Augmentation(layout, 1, 0, (-1,))(
-        np.tile(stored.ravel(), (300, 1)), Noise(0)
+        np.tile(stored.ravel(), (300, 1)), RandomStream(0)
     )
     padded = np.pad(image, [(1, 1), (1, 1), (0, 0)], mode="edge")
     expected = [
@@ -152,8 +158,8 @@ def test_shifts_and_flips_move_all_channels_together(rng, channel_axis):
 def test_rotations_equal_scipys(rng):
     image = rng.random((7, 7))
     augmentation = Augmentation(Grid.of((7, 7), None, 1, 1).layout(), max_rotation=30)
-    moved = augmentation(np.tile(image.ravel(), (5, 1)), Noise(0))
-    angles = 30 * Noise(0).uniform(moved[:, :1]).ravel()
+    moved = augmentation(np.tile(image.ravel(), (5, 1)), RandomStream(0))
+    angles = 30 * RandomStream(0).uniform(moved[:, :1]).ravel()
     assert np.ptp(angles) > 20
     for row, angle in zip(moved, angles, strict=True):
         expected = ndimage.rotate(image, -angle, reshape=False, order=1, mode="nearest")

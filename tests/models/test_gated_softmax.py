@@ -5,10 +5,17 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import special
 
-from skgated._data.dataset import Rows
-from skgated._data.random import Noise
-from skgated._models.base import Batch
-from skgated._models.gated_softmax import Pretraining
+from skgated._data.corruption import Corruption
+from skgated._data.dataset import Batch
+from skgated._data.random import RandomStream
+from skgated._models.contrastive import (
+    ContrastiveDivergence,
+    class_bias_correction,
+    free_energy_gradient,
+)
+from skgated._models.objectives import (
+    Classification,
+)
 from skgated._training.solvers import FullBatchSolver
 from skgated._utils import arrays
 
@@ -21,8 +28,11 @@ def binary_states(n_units):
 
 def state_scores(model, weights, x):
     """Return the score of every hidden state, of shape (n, C, 2^K)."""
-    z = np.einsum("cki,ni->nck", model.tensor(weights), x) + weights["hidden_bias"]
-    return z @ binary_states(model.n_hidden).T
+    z = (
+        np.einsum("cki,ni->nck", model.layer.tensor.expand(weights), x)
+        + weights["hidden_bias"]
+    )
+    return z @ binary_states(model.layer.n_hidden).T
 
 
 def negative_free_energy(model, weights, x):
@@ -33,8 +43,8 @@ def negative_free_energy(model, weights, x):
 
 def hidden_marginal(model, weights):
     """Return each class's and state's visible drive, and unnormalised log p(h | c)."""
-    states = binary_states(model.n_hidden)
-    drive = states @ model.tensor(weights) + weights["visible_bias"]
+    states = binary_states(model.layer.n_hidden)
+    drive = states @ model.layer.tensor.expand(weights) + weights["visible_bias"]
     if model.bernoulli:
         visible_part = np.logaddexp(0, drive) + drive * model.inputs.low
     else:
@@ -88,7 +98,7 @@ def test_factored_equals_unfactored_on_the_expanded_tensor(
     factors = (weights[n] for n in ("class_factors", "hidden_factors", "filters"))
     expanded = weights | {"tensor": np.einsum("cf,kf,fi->cki", *factors)}
 
-    assert_allclose(factored.tensor(weights), expanded["tensor"])
+    assert_allclose(factored.layer.expand(weights), expanded["tensor"])
     assert_allclose(factored.log_proba(weights, x), whole.log_proba(expanded, x))
     assert_allclose(
         factored.input_gradient(weights, x, y), whole.input_gradient(expanded, x, y)
@@ -103,21 +113,28 @@ def test_start_has_the_declared_shapes(
 ):
     model = make_softmax(make_data(5)[1], n_factors, n_hidden=n_hidden)
     weights = model.initialize(rng)
-    shapes = {n: w.shape for n, w in weights.items() if not n.endswith("bias")}
-    assert shapes == model.shapes()
-    assert (np.linalg.norm(model.tensor(weights), axis=2) > 0).all()
+    assert {name: w.shape for name, w in weights.items()} == {
+        name: parameter.shape for name, parameter in model.parameters.items()
+    }
+    for name, parameter in model.parameters.items():
+        assert parameter.penalized != name.endswith("bias")
+    assert (np.linalg.norm(model.layer.tensor.expand(weights), axis=2) > 0).all()
 
 
 def test_loss_gradient(problem, check_loss_gradient, corruption):
-    model, _, batch = problem(corruption=corruption)
-    check_loss_gradient(model, batch)
+    model, _, batch = problem()
+    objective = Classification(model, Corruption(corruption, 0.3))
+    check_loss_gradient(objective, batch)
 
 
 def test_only_the_training_loss_is_corrupted(problem, corruption):
-    model, weights, batch = problem(corruption=corruption)
+    model, weights, batch = problem()
+    objective = Classification(model, Corruption(corruption, 0.3))
     clean = -batch.weight @ picked(model.log_proba(weights, batch.x), batch.y)
-    assert model.validation_loss(weights, batch, Noise(0)) == pytest.approx(clean)
-    training = model.loss_and_gradient(weights, batch, Noise(0), 1.0)[0]
+    assert objective.validation_loss(weights, batch, RandomStream(0)) == pytest.approx(
+        clean
+    )
+    training = objective.loss_and_gradient(weights, batch, RandomStream(0), 1.0)[0]
     assert (training == pytest.approx(clean)) == (corruption is None)
 
 
@@ -128,7 +145,7 @@ def test_free_energy_gradient(problem, check_gradient, n_rows):
     def free_energy(w):
         return -batch.weight @ picked(negative_free_energy(model, w, batch.x), batch.y)
 
-    check_gradient(free_energy, weights, model.free_energy_gradient(weights, batch))
+    check_gradient(free_energy, weights, free_energy_gradient(model, weights, batch))
 
 
 def test_input_gradient(problem, check_gradient):
@@ -141,15 +158,18 @@ def test_input_gradient(problem, check_gradient):
 
 
 def test_full_batch_gradient_with_penalty_and_chunks(
-    problem, check_gradient, corruption, monkeypatch
+    problem, check_gradient, corruption, make_rows, monkeypatch
 ):
-    model, weights, (x, y, weight) = problem(corruption=corruption)
-    rows = Rows(x, y, weight, np.arange(7), np.zeros(5), np.ones(5), np.float64)
+    model, weights, (x, y, weight) = problem()
+    objective = Classification(model, Corruption(corruption, 0.3))
+    rows = make_rows(x, y=y, weight=weight)
     monkeypatch.setattr(arrays, "CHUNK_SIZE", 3 * model.row_size)
     assert len(list(rows.chunks(model.row_size))) == 3
 
     def evaluate(w):
-        return FullBatchSolver("CG", alpha=0.1, max_iter=1).evaluate(model, w, rows, 0)
+        return FullBatchSolver("CG", alpha=0.1, max_iter=1).evaluate(
+            objective, w, rows, 0
+        )
 
     check_gradient(lambda w: evaluate(w)[0], weights, evaluate(weights)[1])
 
@@ -158,13 +178,16 @@ def test_full_batch_gradient_with_penalty_and_chunks(
 @pytest.mark.parametrize("size", [1e4, 1e30])
 def test_huge_scores_are_stable(problem, dtype, size):
     model, weights, (x, y, weight) = problem()
-    scores = np.logaddexp(0, size * np.einsum("cki,ni->nck", model.tensor(weights), x))
+    scores = np.logaddexp(
+        0, size * np.einsum("cki,ni->nck", model.layer.tensor.expand(weights), x)
+    )
     weights = {name: w.astype(dtype) for name, w in weights.items()}
     batch = Batch((size * x).astype(dtype), y, weight.astype(dtype))
 
     proba = np.exp(model.log_proba(weights, batch.x))
     assert_allclose(proba, np.eye(3)[scores.sum(axis=2).argmax(axis=1)], atol=1e-12)
-    loss, gradient = model.loss_and_gradient(weights, batch, Noise(0), 1.0)
+    objective = Classification(model, Corruption())
+    loss, gradient = objective.loss_and_gradient(weights, batch, RandomStream(0), 1.0)
     assert np.isfinite(loss)
     assert all(np.isfinite(g).all() and g.dtype == dtype for g in gradient.values())
 
@@ -175,18 +198,19 @@ def test_skipping_small_residuals_has_a_bounded_error(
 ):
     batch, inputs = make_data(5, n_rows=50)
     model = make_softmax(inputs, n_factors)
-    skipping = make_softmax(inputs, n_factors, skip_below=skip_below)
+    objective = Classification(model, Corruption())
+    skipping = Classification(model, Corruption(), skip_below=skip_below)
     weights = random_weights(model, size=3)
-    loss, exact = model.loss_and_gradient(weights, batch, Noise(0), 1.0)
-    same_loss, rough = skipping.loss_and_gradient(weights, batch, Noise(0), 1.0)
+    loss, exact = objective.loss_and_gradient(weights, batch, RandomStream(0), 1.0)
+    same_loss, rough = skipping.loss_and_gradient(weights, batch, RandomStream(0), 1.0)
     assert same_loss == loss
     assert_array_equal(rough["class_bias"], exact["class_bias"])
 
     # A skipped pair loses its residual times the gradient of its class's score.
     residual = np.eye(3)[batch.y] - np.exp(model.log_proba(weights, batch.x))
     slopes = [
-        model.free_energy_gradient(
-            weights, Batch(batch.x[[n]], c[None], batch.weight[[n]])
+        free_energy_gradient(
+            model, weights, Batch(batch.x[[n]], c[None], batch.weight[[n]])
         )
         for n, c in np.argwhere(abs(residual) < skip_below)
     ]
@@ -199,10 +223,13 @@ def test_skipping_small_residuals_has_a_bounded_error(
 @both_visibles
 @pytest.mark.parametrize(("progress", "share"), [(0, 1), (0.25, 0.5), (0.5, 0), (1, 0)])
 def test_hybrid_term_is_gone_at_half_way(problem, bernoulli, progress, share):
-    model, weights, batch = problem(generative_weight=0.3, bernoulli=bernoulli)
-    _, hybrid = model.loss_and_gradient(weights, batch, Noise(0), progress)
-    _, generative = model.contrast(weights, batch, Noise(0))
-    _, pure = model.loss_and_gradient(weights, batch, Noise(0), 1.0)
+    model, weights, batch = problem(bernoulli=bernoulli)
+    objective = Classification(model, Corruption(), generative_weight=0.3)
+    _, hybrid = objective.loss_and_gradient(weights, batch, RandomStream(0), progress)
+    _, generative = ContrastiveDivergence(model).loss_and_gradient(
+        weights, batch, RandomStream(0), 0
+    )
+    _, pure = objective.loss_and_gradient(weights, batch, RandomStream(0), 1.0)
     assert ("visible_bias" in hybrid) == (share > 0)
     for name in weights:
         expected = pure.get(name, 0) + 0.3 * share * generative.get(name, 0)
@@ -221,11 +248,13 @@ def test_contrastive_divergence_raises_the_exact_likelihood(
     x, inputs = centre((values > 0).astype(float) if bernoulli else values)
     batch = Batch(x, y, np.full(200, 1 / 200))
     model = make_softmax(inputs, n_factors, n_classes=2, bernoulli=bernoulli)
-    weights, noise = random_weights(model, size=0.4), Noise(0)
+    weights, noise = random_weights(model, size=0.4), RandomStream(0)
 
     before = log_likelihood(model, weights, batch)
     for _ in range(600):
-        _, gradient = Pretraining(model).loss_and_gradient(weights, batch, noise, 0)
+        _, gradient = ContrastiveDivergence(model).loss_and_gradient(
+            weights, batch, noise, 0
+        )
         for name, value in gradient.items():
             weights[name] -= (0.3 if bernoulli else 0.03) * value
 
@@ -249,8 +278,10 @@ def test_contrast_vanishes_on_the_models_own_samples(problem, rng, bernoulli):
         x = rng.normal(drive[y, states])
 
     batch = Batch(x, y, np.full(n_rows, 1 / n_rows))
-    data_term = model.free_energy_gradient(weights, batch)
-    contrast = model.contrast(weights, batch, Noise(0))[1]
+    data_term = free_energy_gradient(model, weights, batch)
+    contrast = ContrastiveDivergence(model).loss_and_gradient(
+        weights, batch, RandomStream(0), 0
+    )[1]
     for name, value in contrast.items():
         assert np.linalg.norm(value) < 0.1 * np.linalg.norm(data_term[name]), name
 
@@ -261,7 +292,7 @@ def test_class_offsets_fit_the_class_biases_alone(problem, offset):
     weights["hidden_bias"][0] += offset
     before = {name: w.copy() for name, w in weights.items()}
     parts = [Batch(*(a[part] for a in batch)) for part in (np.s_[:15], np.s_[15:])]
-    weights["class_bias"] += model.class_offsets(weights, parts)
+    weights["class_bias"] += class_bias_correction(model, weights, parts)
 
     # At the maximum, every class is predicted as often as it occurs.
     predicted = batch.weight @ np.exp(model.log_proba(weights, batch.x))

@@ -31,7 +31,7 @@ def test_the_total_is_the_weighted_sum_of_the_rows(make_data, rng, loss):
 def test_constant_predictor_is_the_best_that_ignores_its_input(make_data, loss):
     (x, _, _), inputs = make_data(4, n_rows=20)
     loss = LOSSES[loss](inputs)
-    drive = np.tile(loss.constant_drive(), (20, 1))
+    drive = np.tile(loss.constant_output(), (20, 1))
     assert_allclose(loss.mean(drive.copy()), 0, atol=1e-12)  # The columns' means.
     total, gradient = loss.total(drive, x, np.full(20, 1 / 20))
     assert total == pytest.approx(loss.constant_loss())
@@ -40,7 +40,7 @@ def test_constant_predictor_is_the_best_that_ignores_its_input(make_data, loss):
 
 def test_constant_columns_have_a_finite_predictor(centre, loss):
     loss = LOSSES[loss](centre(np.array([[0.0, 1, 0], [0, 1, 1]]))[1])
-    assert np.isfinite(loss.constant_drive()).all()
+    assert np.isfinite(loss.constant_output()).all()
     assert 0 < loss.constant_loss() < np.inf
 
 

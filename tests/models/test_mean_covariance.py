@@ -3,7 +3,11 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.special import expit
 
-from skgated._data.random import Noise
+from skgated._data.corruption import Corruption
+from skgated._data.random import RandomStream
+from skgated._models.objectives import (
+    Denoising,
+)
 
 
 @pytest.mark.parametrize(("n_hidden", "n_mean"), [(2, 3), (2, 0), (0, 3)])
@@ -30,9 +34,8 @@ def test_gradient(
         tied=tied,
         positive=positive,
         loss=loss,
-        corruption=corruption,
     )
-    check_loss_gradient(model, batch)
+    check_loss_gradient(Denoising(model, Corruption(corruption, 0.3)), batch)
 
 
 def test_covariance_units_come_before_mean_units(
@@ -51,12 +54,13 @@ def test_clean_row_is_the_target_of_two_independently_corrupted_copies(
     make_data, make_mean_covariance, random_weights, n_factors
 ):
     batch, inputs = make_data(4)
-    model = make_mean_covariance(inputs, n_factors, n_mean=0, corruption="mask")
-    weights, noise = random_weights(model), Noise(0)
-    copies = [model.corruption(batch.x, inputs, noise) for _ in range(2)]
-    drive = model.gating.drive(weights, model.gating.forward(weights, *copies), 1)
+    model = make_mean_covariance(inputs, n_factors, n_mean=0)
+    objective = Denoising(model, Corruption("mask", 0.3))
+    weights, noise = random_weights(model), RandomStream(0)
+    copies = [objective.corruption(batch.x, inputs, noise) for _ in range(2)]
+    drive = model.gating.decode(weights, model.gating.forward(weights, *copies), 1)
     error = drive + weights["visible_bias"] - batch.x
-    loss, _ = model.loss_and_gradient(weights, batch, Noise(0), 1.0)
+    loss, _ = objective.loss_and_gradient(weights, batch, RandomStream(0), 1.0)
     assert loss == pytest.approx(batch.weight @ (error**2).sum(axis=1))
 
 

@@ -2,7 +2,11 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from skgated._data.random import Noise
+from skgated._data.corruption import Corruption
+from skgated._data.random import RandomStream
+from skgated._models.objectives import (
+    Denoising,
+)
 
 
 @pytest.mark.parametrize("n_features_x", [2, 4, 5], ids=["2+6", "4+4", "5+3"])
@@ -26,13 +30,11 @@ def test_gradient(
         inputs,
         n_features_x,
         n_factors,
-        symmetric=symmetric,
         tied=tied,
         positive=positive,
         loss=loss,
-        corruption=corruption,
     )
-    check_loss_gradient(model, batch)
+    check_loss_gradient(Denoising(model, Corruption(corruption, 0.3), symmetric), batch)
 
 
 @pytest.mark.parametrize("symmetric", [False, True])
@@ -40,10 +42,11 @@ def test_loss_is_the_error_of_the_reconstruction(
     make_data, make_relational, random_weights, n_factors, symmetric
 ):
     batch, inputs = make_data(8)
-    model = make_relational(inputs, 5, n_factors, symmetric=symmetric)
+    model = make_relational(inputs, 5, n_factors)
     weights = random_weights(model)
     error = (model.reconstruct(weights, batch.x) - batch.x)[:, 0 if symmetric else 5 :]
-    loss, _ = model.loss_and_gradient(weights, batch, Noise(0), 1.0)
+    objective = Denoising(model, Corruption(), symmetric)
+    loss, _ = objective.loss_and_gradient(weights, batch, RandomStream(0), 1.0)
     assert loss == pytest.approx(batch.weight @ (error**2).sum(axis=1))
 
 
@@ -61,9 +64,10 @@ def test_float32_stays_float32(
     make_data, make_relational, random_weights, n_factors, loss, corruption
 ):
     batch, inputs = make_data(8)
-    model = make_relational(inputs, 5, n_factors, loss=loss, corruption=corruption)
+    model = make_relational(inputs, 5, n_factors, loss=loss)
     weights = {name: w.astype("f4") for name, w in random_weights(model).items()}
     batch = batch._replace(x=batch.x.astype("f4"), weight=batch.weight.astype("f4"))
-    _, gradient = model.loss_and_gradient(weights, batch, Noise(0), 1.0)
+    objective = Denoising(model, Corruption(corruption, 0.3), symmetric=True)
+    _, gradient = objective.loss_and_gradient(weights, batch, RandomStream(0), 1.0)
     results = *gradient.values(), model.reconstruct(weights, batch.x)
     assert all(result.dtype == np.float32 for result in results)

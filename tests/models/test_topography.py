@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from skgated._models.topography import neighborhoods
+from skgated._models.initialization import neighborhoods
 
 SIZES = [*range(1, 18), 23, 24, 26, 49, 97, 100, 211]
 

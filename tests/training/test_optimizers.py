@@ -1,14 +1,14 @@
 import numpy as np
 from numpy.testing import assert_allclose
 
-from skgated._training.optimizers import Adam, Momentum, State
+from skgated._training.optimizers import Adam, Momentum, TrainingState
 
 DECAY, RATE, MOMENTUM = 0.2, 0.05, 0.8
 
 
 def follow(optimizer, start, gradients):
-    moments = [{"w": np.zeros_like(start)} for _ in range(optimizer.n_moments)]
-    state = State({"w": start.copy()}, seed=0, moments=moments)
+    slots = {slot: {"w": np.zeros_like(start)} for slot in optimizer.slots}
+    state = TrainingState({"w": start.copy()}, seed=0, slots=slots)
     for gradient in gradients:
         state.step += 1
         optimizer.update(state, "w", gradient.copy(), DECAY, RATE)

@@ -1,14 +1,15 @@
 import pickle
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.linear_model import Ridge
 
-from skgated._models.base import Objective
+from skgated._models.base import Objective, Parameter, bias
 from skgated._training import solvers
 from skgated._training.monitor import Monitor
-from skgated._training.optimizers import OPTIMIZERS, State
+from skgated._training.optimizers import OPTIMIZERS, TrainingState
 from skgated._training.solvers import (
     SCIPY_METHODS,
     FullBatchSolver,
@@ -25,7 +26,8 @@ every_solver = pytest.mark.parametrize("name", [*OPTIMIZERS, *SCIPY_METHODS])
 class LeastSquares(Objective):
     """Linear regression from inputs with noise `jitter`. It records its progress."""
 
-    row_size = 3
+    model = SimpleNamespace(row_size=3)
+    parameters = {"slope": Parameter((3,)), "bias": bias(1), "unused_bias": bias(2)}
 
     def __init__(self, jitter=0.0):
         self.jitter, self.progress = jitter, []
@@ -55,7 +57,7 @@ def make_solver(name, n_epochs=150, **changes):
 
 def start(dtype=float, seed=0):
     weights = {"slope": np.ones(3, dtype), "bias": np.zeros(1, dtype)}
-    return State(weights | {"unused_bias": np.ones(2, dtype)}, seed=seed)
+    return TrainingState(weights | {"unused_bias": np.ones(2, dtype)}, seed=seed)
 
 
 def solve(solver, rows, objective=None, state=None, **monitoring):
@@ -144,8 +146,7 @@ def test_time_drives_progress_when_it_will_run_out_first(rows, clock):
 
 def test_a_step_obeys_step_sizes_and_then_constraints(rows):
     class Constrained(LeastSquares):
-        def step_size(self, name):
-            return 3.0 if name == "bias" else 1.0
+        parameters = LeastSquares.parameters | {"bias": Parameter((1,), False, 3.0)}
 
         def constrain(self, weights):
             weights["slope"][0] = 7
@@ -170,7 +171,9 @@ def test_a_pickled_state_resumes_exactly(rows, name):
 
 def test_another_optimiser_starts_its_moments_afresh(rows):
     state, _ = solve(make_solver("sgd", 2), rows)
-    fresh = State({n: w.copy() for n, w in state.weights.items()}, 0, state.epoch)
+    fresh = TrainingState(
+        {n: w.copy() for n, w in state.weights.items()}, 0, state.epoch
+    )
     for each in state, fresh:
         solve(make_solver("adam", 1), rows, state=each)
     assert_array_equal(state.weights["slope"], fresh.weights["slope"])
@@ -179,7 +182,7 @@ def test_another_optimiser_starts_its_moments_afresh(rows):
 def test_chunks_change_neither_objective_nor_gradient(rows, monkeypatch):
     arguments = LeastSquares(), start().weights, rows, 0
     loss, gradient = make_solver("cg").evaluate(*arguments)
-    monkeypatch.setattr(arrays, "CHUNK_SIZE", 7 * LeastSquares.row_size)
+    monkeypatch.setattr(arrays, "CHUNK_SIZE", 7 * LeastSquares.model.row_size)
     chunked_loss, chunked = make_solver("cg").evaluate(*arguments)
     assert len(arguments[0].progress) == 1 + 6
     assert chunked_loss == pytest.approx(loss)
@@ -189,8 +192,8 @@ def test_chunks_change_neither_objective_nor_gradient(rows, monkeypatch):
 
 def test_a_very_large_minibatch_is_summed_in_parts(rows, monkeypatch):
     expected = solve(make_solver("sgd", 1), rows)[0].weights["slope"]
-    monkeypatch.setattr(arrays, "CHUNK_SIZE", 3 * LeastSquares.row_size)
-    monkeypatch.setattr(arrays, "_TIMES_THE_WEIGHTS", 0)
+    monkeypatch.setattr(arrays, "CHUNK_SIZE", 3 * LeastSquares.model.row_size)
+    monkeypatch.setattr(arrays, "_BUDGET_PER_WEIGHT", 0)
     state, _ = solve(make_solver("sgd", 1), rows, objective := LeastSquares())
     assert len(objective.progress) == 4 * 4
     assert_allclose(state.weights["slope"], expected)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from skgated._utils.arrays import aligned_copy, even_pieces
+from skgated._utils.arrays import aligned_copy, even_chunks
 
 
 @pytest.mark.parametrize("shape", [(1,), (3, 5), (2, 1, 33)])
@@ -29,7 +29,7 @@ def test_an_aligned_copy_starts_a_cache_line(shape, dtype):
     ],
 )
 def test_even_pieces_cover_the_rows_and_fit_their_room(n_rows, room, n_pieces):
-    pieces = [np.arange(n_rows)[rows] for rows in even_pieces(n_rows, 10, room)]
+    pieces = [np.arange(n_rows)[rows] for rows in even_chunks(n_rows, 10, room)]
     assert_array_equal(np.concatenate(pieces), np.arange(n_rows))
     sizes = [len(piece) for piece in pieces]
     assert len(sizes) == n_pieces

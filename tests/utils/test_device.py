@@ -41,7 +41,7 @@ def test_training_equals_the_default_path(
     estimator, table, output, device, solver, resident, monkeypatch
 ):
     X, y = table
-    monkeypatch.setattr(dataset, "room_for_data", lambda device: resident * 10**9)
+    monkeypatch.setattr(dataset, "data_budget", lambda device: resident * 10**9)
     without_noise(estimator).set_params(solver=solver, early_stopping=True)
     weight = np.linspace(1, 2, 90)
     expected = clone(estimator).fit(X, y, weight)

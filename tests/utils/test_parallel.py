@@ -9,7 +9,7 @@ from sklearn.base import clone
 from threadpoolctl import ThreadpoolController, threadpool_info, threadpool_limits
 
 from skgated import GatedSoftmaxClassifier
-from skgated._estimators import fitted_model
+from skgated._estimators import prediction
 from skgated._utils import arrays, parallel
 from skgated._utils.parallel import in_threads, map_in_threads
 
@@ -119,20 +119,20 @@ def test_an_overlapping_patch_encoder_does_not_keep_the_lowered_limit():
 
 def test_a_larger_model_predicts_larger_pieces_up_to_a_limit(table, monkeypatch):
     model = GatedSoftmaxClassifier(6, max_iter=1, pretrain_steps=0, random_state=0)
-    X = model.fit(*table)._check_input(table[0])
+    fitted, X = model.fit(*table)._prepare(table[0])
 
     def most_rows():
-        return model._map_rows(lambda weights, x: np.full(len(x), len(x)), X).max()
+        return fitted.map_rows(lambda weights, x: np.full(len(x), len(x)), X).max()
 
     monkeypatch.setattr(arrays, "CHUNK_SIZE", 1)
     assert most_rows() > 3
-    monkeypatch.setattr(fitted_model, "_MOST_ROOM", 3 * model._model().row_size)
+    monkeypatch.setattr(prediction, "_MAX_THREAD_BUDGET", 3 * fitted.model.row_size)
     assert most_rows() == 3
 
 
 def test_threads_change_neither_model_nor_output(estimator, table, output, monkeypatch):
     monkeypatch.setattr(arrays, "CHUNK_SIZE", 100)
-    monkeypatch.setattr(arrays, "_TIMES_THE_WEIGHTS", 0)
+    monkeypatch.setattr(arrays, "_BUDGET_PER_WEIGHT", 0)
     estimator.set_params(corruption="mask")
     with threadpool_limits(1):
         expected = output(clone(estimator).fit(*table), table[0])

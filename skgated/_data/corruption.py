@@ -1,0 +1,41 @@
+"""Noise on the training rows: a regulariser, and what an autoencoder learns to undo."""
+
+from dataclasses import dataclass
+
+from .. import _ops
+from .._utils.arrays import Array, namespace
+from .inputs import InputStats
+from .random import N_LEVELS, RandomStream
+
+
+@dataclass(frozen=True)
+class Corruption:
+    """A noise process over centred rows.
+
+    "mask" is input dropout: it sets a fraction `level` of the entries to zero, their
+    mean. Unlike the papers, it scales up the others to keep the expected value, so that
+    clean rows are no larger than training rows. "flip" mirrors that fraction within the
+    range, which swaps binary values. "gaussian" adds noise of standard deviation
+    `level`.
+    """
+
+    kind: str | None = None
+    level: float = 0.0
+
+    def __post_init__(self) -> None:
+        if self.kind in ("mask", "flip") and self.level >= 1:
+            raise ValueError(
+                f"With corruption={self.kind!r}, corruption_level is a share of the "
+                f"entries and must be under 1, but it is {self.level}."
+            )
+
+    def __call__(self, x: Array, inputs: InputStats, stream: RandomStream) -> Array:
+        """Return a corrupted copy of `x`, or `x` itself if there is no corruption."""
+        if self.kind is None or self.level == 0:
+            return x
+        if self.kind == "gaussian":
+            return x + self.level * stream.normal(x)
+        draws, threshold = stream.integers(x), int(self.level * N_LEVELS)
+        if self.kind == "flip":
+            return namespace(x).where(draws < threshold, inputs.flip(x), x)
+        return _ops.mask(x, draws, threshold, 1 / (1 - self.level))

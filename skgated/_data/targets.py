@@ -1,0 +1,94 @@
+"""The map from the user's `y` to the targets of a loss."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+from sklearn.utils.multiclass import unique_labels
+
+from .._utils.warnings import warn
+
+
+@dataclass(frozen=True)
+class Targets:
+    """Targets that a model takes as they are, or None if it has none."""
+
+    def encode(self, y: Any, weight: np.ndarray, name: str) -> tuple[Any, np.ndarray]:
+        """Return the model's targets and the rows' weights. `name` is for errors."""
+        return y, weight
+
+    def attributes(self) -> dict[str, Any]:
+        """Return the public fitted attributes from which `restore` rebuilds this."""
+        return {}
+
+    @classmethod
+    def restore(cls, attributes: Mapping[str, Any]) -> Self:
+        """Rebuild the targets from a fitted estimator's attributes."""
+        return cls()
+
+
+@dataclass(frozen=True)
+class ClassTargets(Targets):
+    """Labels as positions in `classes`. Only training needs the `class_weight`."""
+
+    classes: np.ndarray
+    class_weight: np.ndarray | None = None
+
+    @classmethod
+    def from_labels(cls, labels: Any) -> Self:
+        """Take the distinct labels as the classes."""
+        classes = unique_labels(labels)
+        if len(classes) < 2:
+            raise ValueError(
+                "A classifier needs at least two classes, but got only one class, "
+                f"{classes.tolist()}. Add rows of another class."
+            )
+        return cls(classes)
+
+    def balanced(self, labels: np.ndarray, totals: np.ndarray) -> Self:
+        """Give every class the same total weight, given the totals of some labels."""
+        totals = np.bincount(self.positions(labels, "y"), totals, len(self.classes))
+        weight = totals.mean() / np.where(totals > 0, totals, np.inf)
+        return replace(self, class_weight=weight)
+
+    def weighted(self, by_label: dict[Any, float]) -> Self:
+        """Weight the classes as a dict says, and by 1 where it is silent."""
+        labels = self.classes.tolist()
+        # As in scikit-learn, the key 1 also stands for the label "1".
+        given = {str(key): value for key, value in by_label.items()} | by_label
+        unknown = [k for k in by_label if k not in labels and str(k) not in labels]
+        if unknown and any(label not in given for label in labels):
+            warn(
+                f"class_weight has the keys {unknown}, which are not among the classes "
+                f"{labels[:10]}. They are ignored, which is right if these rows lack "
+                "those classes. Otherwise, correct the keys."
+            )
+        weight = np.array([given.get(label, 1.0) for label in labels], float)
+        if not np.all((weight >= 0) & np.isfinite(weight)):
+            raise ValueError(
+                f"class_weight must be finite and not negative: {by_label}."
+            )
+        return replace(self, class_weight=weight)
+
+    def positions(self, labels: np.ndarray, name: str) -> np.ndarray:
+        """Return the position of each label in `classes`."""
+        known = {label: i for i, label in enumerate(self.classes.tolist())}
+        distinct, inverse = np.unique(labels, return_inverse=True)
+        if unknown := [label for label in distinct.tolist() if label not in known]:
+            raise ValueError(
+                f"{name} has the labels {unknown[:10]}, which are not among the "
+                f"model's classes, {self.classes}. Only a new fit can add a class."
+            )
+        return np.array([known[label] for label in distinct.tolist()])[inverse]
+
+    def encode(self, y: Any, weight: np.ndarray, name: str) -> tuple[Any, np.ndarray]:
+        y = self.positions(y, name)
+        return y, weight if self.class_weight is None else weight * self.class_weight[y]
+
+    def attributes(self) -> dict[str, Any]:
+        return {"classes_": self.classes}
+
+    @classmethod
+    def restore(cls, attributes: Mapping[str, Any]) -> Self:
+        return cls(attributes["classes_"])

@@ -1,0 +1,141 @@
+"""Warnings that a fit was given the wrong data, or has learned nothing useful."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+
+from .._data.inputs import InputStats
+from .._training.monitor import Monitor
+from .._training.runner import Runner
+from .._utils.arrays import CHUNK_SIZE
+from .._utils.pairs import warn_if_unjoined_pairs
+from .._utils.warnings import warn
+from .prediction import FittedModel
+
+# Fewer training or held-out rows than these are too little evidence for a warning.
+_MIN_ROWS = 100
+_MIN_HOLDOUT = 15
+# Chance is 0.5, and a model that has learned the transformations is near 1.
+_MIN_PAIR_PREFERENCE = 0.7
+_N_MISMATCHES = 5
+
+
+def warn_if_out_of_range(data: Runner, inputs: InputStats) -> None:
+    """Warn if further rows are far larger than those that fixed the input scales."""
+    norms = np.linalg.norm(data.sample(_MIN_ROWS, seed=0).as_batch().x, axis=1)
+    usual = max(float(np.linalg.norm(inputs.std)), len(inputs) ** 0.5 / 4)
+    if (ratio := np.median(norms) / usual) > 10:
+        warn(
+            f"These rows are about {ratio:.0f} times as far from the mean as those "
+            "that fixed the model's input scales, so it will learn poorly. Start "
+            "again, with a first batch that is typical of the data."
+        )
+
+
+def warn_if_unconverged(monitor: Monitor, n_epochs: int, expects_tol: bool) -> None:
+    """Warn if a fit never began, or was to stop by `tol` and ran out of epochs."""
+    if n_epochs and not monitor.losses and monitor.time_used() >= 1:
+        warn(
+            f"{monitor.name} used up max_time={monitor.max_time} before its first "
+            "update. Raise it: a first fit also spends some seconds compiling.",
+            ConvergenceWarning,
+        )
+    ran_out = monitor.losses and not monitor.converged and monitor.time_used() < 1
+    if expects_tol and monitor.tol is not None and ran_out:
+        warn(
+            f"{monitor.name} was still improving by more than tol={monitor.tol} after "
+            f"{len(monitor.losses)} epochs. Raise max_iter or tol, or set tol=None to "
+            "run exactly max_iter epochs.",
+            ConvergenceWarning,
+        )
+
+
+class Diagnostics:
+    """The checks that are particular to one kind of model. These find nothing."""
+
+    def check_arguments(self, estimator: Any, X: Any, y: Any) -> None:
+        """Warn of arguments that are valid, but probably not what was meant."""
+
+    def check_new_fit(self, estimator: Any) -> None:
+        """Warn of a guess that a new fit makes, once X is validated."""
+
+    def n_holdout(self, n_rows: int) -> int:
+        """Return how many rows `find_fault` needs held out of a minibatch fit."""
+        return 0
+
+    def find_fault(
+        self, fitted: FittedModel, seen: Runner, unseen: Runner
+    ) -> str | None:
+        """Say what is wrong with what `fit` learned, if anything, and the remedy."""
+        return None
+
+
+class AutoencoderDiagnostics(Diagnostics):
+    """Looks at the gating units, since the loss can fall while they are useless."""
+
+    def find_fault(
+        self, fitted: FittedModel, seen: Runner, unseen: Runner
+    ) -> str | None:
+        n_hidden = fitted.model.gating.n_hidden
+        if len(seen) < _MIN_ROWS or n_hidden == 0:
+            return None
+        units = fitted.model.transform(
+            fitted.weights(seen.dtype), _sample(fitted, seen)
+        )
+        if np.mean(abs(units[:, :n_hidden] - 0.5) > 0.499) > 0.95:
+            return (
+                "has saturated: its gating units are nearly always 0 or 1. Lower "
+                "learning_rate_init, or raise alpha."
+            )
+        if np.mean(units[:, :n_hidden].std(axis=0) < 1e-3) > 0.9:
+            return (
+                "has gating units that are nearly constant, so their features say "
+                "nothing. Lower alpha or corruption_level, or raise max_iter."
+            )
+        return None
+
+
+class RelationalDiagnostics(AutoencoderDiagnostics):
+    """Also checks that the rows are pairs, and that the model tells true ones apart."""
+
+    def check_arguments(self, estimator: Any, X: Any, y: Any) -> None:
+        warn_if_unjoined_pairs(estimator, X, y)
+
+    def check_new_fit(self, estimator: Any) -> None:
+        width = estimator.n_features_in_
+        if estimator.n_features_x is None and width % 2 and width > 1:
+            warn(
+                f"X has an odd number of columns, {width}, so the first {width // 2} "
+                "are taken as x. Set n_features_x to say where x ends."
+            )
+
+    def n_holdout(self, n_rows: int) -> int:
+        # A model that has memorised its pairs prefers them too, so others are needed.
+        return min(50, n_rows // 10) if n_rows >= 10 * _MIN_HOLDOUT else 0
+
+    def find_fault(
+        self, fitted: FittedModel, seen: Runner, unseen: Runner
+    ) -> str | None:
+        fault = super().find_fault(fitted, seen, unseen)
+        if fault or len(seen) < _MIN_ROWS or len(unseen) < _MIN_HOLDOUT:
+            return fault
+        model, weights = fitted.model, fitted.weights(unseen.dtype)
+        x, y = model.split(_sample(fitted, unseen))
+        true, *mismatched = (
+            model.imputation_loss(weights, np.hstack([np.roll(x, lag, axis=0), y]))
+            for lag in range(1 + _N_MISMATCHES)
+        )
+        if np.mean(true < mismatched) >= _MIN_PAIR_PREFERENCE:
+            return None
+        return (
+            "explains true pairs hardly better than mismatched ones. Check that each "
+            "row is [x | y], with x ending at n_features_x. If so, give more pairs or "
+            "raise max_iter, and whiten natural images first."
+        )
+
+
+def _sample(fitted: FittedModel, data: Runner) -> np.ndarray:
+    """Return up to 500 rows, or fewer if they would take much memory."""
+    n_rows = max(_MIN_ROWS, min(500, 8 * CHUNK_SIZE // fitted.model.row_size))
+    return data.sample(n_rows, seed=0).as_batch().x

@@ -1,0 +1,163 @@
+"""What training minimises: a model, a loss, and the noise and shortcuts of training."""
+
+from dataclasses import dataclass
+
+from .. import _ops
+from .._data.augmentation import Augmentation
+from .._data.corruption import Corruption
+from .._data.dataset import Batch
+from .._data.random import RandomStream
+from .._utils.arrays import Array, Weights, namespace, one_hot
+from .autoencoder import Autoencoder
+from .base import Objective
+from .contrastive import ContrastiveDivergence
+from .gated_softmax import GatedSoftmax
+from .losses import log_loss, softmax_residual
+from .tensors import Entries
+
+# The fraction of a convolutional filter's mean gradient that is removed. A patch's
+# brightness varies far more than its pattern, and would dominate the updates.
+_MEAN_DAMPING = 0.9
+
+
+@dataclass(frozen=True)
+class Classification(Objective):
+    """The log loss of corrupted rows, plus a generative term early in the fit.
+
+    The backward pass may skip row-class entries whose residual, one-hot label minus
+    probability, is under `skip_below` in size. At 0 the gradient is exact.
+    """
+
+    model: GatedSoftmax
+    corruption: Corruption
+    generative_weight: float = 0.0
+    skip_below: float = 0.0
+
+    def validation_loss(
+        self, weights: Weights, batch: Batch, stream: RandomStream
+    ) -> Array:
+        """Return the log loss of clean rows."""
+        return log_loss(self.model.log_proba(weights, batch.x), batch.y, batch.weight)
+
+    def loss_and_gradient(
+        self, weights: Weights, batch: Batch, stream: RandomStream, progress: float
+    ) -> tuple[Array, Weights]:
+        """Return the log loss, and the gradient of the hybrid objective.
+
+        The paper's equation 11 is misprinted. As its erratum says, the gradient of
+        log p(y | x) with respect to z[c, k] is (delta(c, y) - p(c | x)) sigmoid(z).
+        """
+        xp, model = namespace(batch.x), self.model
+        x = self.corruption(batch.x, model.inputs, stream)
+        projected = model.layer.project(weights, x)
+        log_proba, hidden = model.forward(weights, projected)
+        residual = softmax_residual(log_proba, batch.y)
+        d_scores = xp.astype(-residual * batch.weight[:, None], x.dtype)
+
+        entries = Entries(*_ops.select_entries(residual, self.skip_below))
+        d_entries = self._entry_gradients(d_scores, batch.y, entries)
+        d_z = _ops.take_entries(hidden, *entries, d_entries)
+        gradient = model.layer.backward(weights, x, projected, entries, d_z)
+        gradient["class_bias"] = xp.sum(d_scores, axis=0)
+
+        # The generative term is gone by half-way, so the fit ends on the log loss.
+        if (strength := self.generative_weight * (1 - 2 * progress)) > 0:
+            _, generative = ContrastiveDivergence(model).loss_and_gradient(
+                weights,
+                batch._replace(weight=strength * batch.weight),
+                stream,
+                progress,
+            )
+            for name, value in generative.items():
+                gradient[name] = gradient.get(name, 0) + value
+        return log_loss(log_proba, batch.y, batch.weight), gradient
+
+    def _entry_gradients(self, d_scores: Array, y: Array, entries: Entries) -> Array:
+        """Return the gradient of the score of each entry that is not skipped."""
+        return d_scores[entries.rows, entries.classes]
+
+
+@dataclass(frozen=True, kw_only=True)
+class ConvolutionalClassification(Classification):
+    """The same, with augmented images and the adjustments that shared filters need."""
+
+    augmentation: Augmentation
+    damp_filter_means: bool
+
+    def loss_and_gradient(
+        self, weights: Weights, batch: Batch, stream: RandomStream, progress: float
+    ) -> tuple[Array, Weights]:
+        augmented = batch._replace(x=self.augmentation(batch.x, stream))
+        return super().loss_and_gradient(weights, augmented, stream, progress)
+
+    def precondition(
+        self, name: str, gradient: Array, weight: Array, decay: float
+    ) -> Array:
+        if name != self.model.layer.tensor.filter_name or not self.damp_filter_means:
+            return gradient
+        total = gradient + decay * weight
+        mean = namespace(total).mean(total, axis=-1, keepdims=True)
+        return gradient - _MEAN_DAMPING * mean
+
+    def _entry_gradients(self, d_scores: Array, y: Array, entries: Entries) -> Array:
+        """Add what is skipped in a row to its label's entry, so that the row sums to 0.
+
+        The classes have nearly the same units, so a row's entries nearly cancel. A tiny
+        unbalanced remainder would be as large as the true gradient.
+        """
+        xp, (rows, classes) = namespace(d_scores), entries
+        kept = xp.zeros_like(d_scores)
+        kept[rows, classes] = d_scores[rows, classes]
+        remainder = xp.sum(kept, axis=1, keepdims=True)
+        kept -= one_hot(y, self.model.n_classes, kept.dtype) * remainder
+        return kept[rows, classes]
+
+
+@dataclass(frozen=True)
+class Denoising(Objective):
+    """The loss of reconstructing y, and if `symmetric` x, from corrupted copies.
+
+    These are equations 6 and 9 of Memisevic's paper. A mean-covariance model has x = y,
+    so both directions have the same expected loss, and one is enough.
+    """
+
+    model: Autoencoder
+    corruption: Corruption
+    symmetric: bool = False
+    normalize_filters: bool = False
+    clip_gradient: bool = False
+
+    def loss_and_gradient(
+        self, weights: Weights, batch: Batch, stream: RandomStream, progress: float
+    ) -> tuple[Array, Weights]:
+        model, clean = self.model, self.model.split(batch.x)
+        x = self.corruption(clean[0], model.losses[0].inputs, stream)
+        y = self.corruption(clean[1], model.losses[1].inputs, stream)
+        trace = model.forward(weights, x, y)
+        total, d_outputs = 0.0, {}
+        for side in (0, 1) if self.symmetric else (1,):
+            output = model.decode(weights, trace, side)
+            loss, d_outputs[side] = model.losses[side].total(
+                output, clean[side], batch.weight
+            )
+            total += loss
+        return total, model.backward(weights, trace, d_outputs)
+
+    def precondition(
+        self, name: str, gradient: Array, weight: Array, decay: float
+    ) -> Array:
+        """Clip the gradient if asked: it grows as a high power of a row's norm."""
+        if not self.clip_gradient:
+            return gradient
+        xp = namespace(gradient)
+        excess = xp.linalg.vector_norm(gradient) / self.model.losses[1].inputs.row_norm
+        return gradient / xp.clip(excess, min=1)
+
+    def constrain(self, weights: Weights) -> None:
+        """Give all filters of a side their mean norm, so that they grow together."""
+        self.canonicalize(weights)
+        for name in self.model.gating.filter_inputs if self.normalize_filters else ():
+            _ops.equalize_lengths(weights[name])
+
+    def canonicalize(self, weights: Weights) -> None:
+        self.model.gating.canonicalize(weights)

@@ -1,0 +1,276 @@
+"""The three-way weights W[c, k, i] of a gated softmax model, in full or factored.
+
+With a bias, either is the model's hidden layer: ``z[c, k] = bias[c, k] + W[c, k] x``.
+"""
+
+from abc import abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple, Protocol
+
+import numpy as np
+
+from .. import _ops
+from .._data.inputs import InputStats
+from .._utils.arrays import Array, Weights, namespace, one_hot
+from .base import Model, Parameter, bias
+
+# Initial filter responses have this standard deviation, and biases that mean. Both must
+# reach the bend of the softplus: with small ones, the model stays linear.
+_INITIAL_RESPONSE = 1.5
+_INITIAL_BIAS = -1
+# Adam moves every weight by about the learning rate, so a weight's rate is scaled to
+# its size: 1 / row_norm for filters, 1 / sqrt(F) for hidden factors. These are tuned.
+_FILTER_RATE = 7
+_TENSOR_RATE = 2
+_HIDDEN_FACTOR_RATE = 2
+
+
+class Entries(NamedTuple):
+    """Index arrays of row-class entries. Their hidden values come one row an entry."""
+
+    rows: Array
+    classes: Array
+
+
+class HiddenLayer(Model, Protocol):
+    """The linear map from inputs to the H pre-activations of each class."""
+
+    @property
+    def tensor(self) -> "WeightTensor":
+        """The three-way weights."""
+
+    def project(self, weights: Weights, x: Array) -> Any:
+        """Do the work on the rows that all classes share."""
+
+    def to_all_classes(self, weights: Weights, projected: Any) -> Array:
+        """Return z without its bias for every class, of shape (n, C, H)."""
+
+    def to_hidden(self, weights: Weights, projected: Any, classes: Array) -> Array:
+        """Return z without its bias for one class a row, of shape (n, H)."""
+
+    def to_visible(self, weights: Weights, hidden: Array, classes: Array) -> Array:
+        """Apply the transposed map for one class a row, giving the shape (n, d)."""
+
+    def hidden_bias(self, weights: Weights) -> Array:
+        """Return the bias of z, of shape (C, H)."""
+
+    def backward(
+        self, weights: Weights, x: Array, projected: Any, entries: Entries, d_z: Array
+    ) -> Weights:
+        """Turn the gradients of some entries' z into those of the layer's weights."""
+
+
+@dataclass(frozen=True)
+class WeightTensor(HiddenLayer):
+    """What the two forms of W share."""
+
+    inputs: InputStats
+    n_classes: int
+    n_hidden: int
+    filter_name: ClassVar[str]  # The array whose last axis runs over the inputs.
+
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        """The shape of W."""
+        return self.n_classes, self.n_hidden, len(self.inputs)
+
+    @property
+    def tensor(self) -> "WeightTensor":
+        """W itself: a plain hidden layer holds nothing else."""
+        return self
+
+    @abstractmethod
+    def expand(self, weights: Weights) -> Array:
+        """Return W as one array, of shape (C, K, d)."""
+
+    @abstractmethod
+    def class_matrices(self, weights: Weights) -> Array:
+        """Return, for each class, the matrix that turns a projected row into W x."""
+
+    @abstractmethod
+    def backward_from_matrices(
+        self, weights: Weights, d_matrices: Array, d_filters: Callable[[], Array]
+    ) -> Weights:
+        """Finish a backward pass, given the gradients of those and of any filters."""
+
+    @abstractmethod
+    def _initial_arrays(self, rng: np.random.Generator) -> Weights: ...
+
+    @abstractmethod
+    def _array_gradients(
+        self, weights: Weights, x: Array, projected: Array, entries: Entries, d_z: Array
+    ) -> Weights: ...
+
+    def initialize(self, rng: np.random.Generator) -> Weights:
+        """Give all classes nearly the same hidden units, and so equal scores."""
+        shared = rng.normal(_INITIAL_BIAS, 1, self.n_hidden)
+        hidden_bias = np.tile(shared, (self.n_classes, 1))
+        return {**self._initial_arrays(rng), "hidden_bias": hidden_bias}
+
+    def hidden_bias(self, weights: Weights) -> Array:
+        return weights["hidden_bias"]
+
+    def backward(
+        self, weights: Weights, x: Array, projected: Array, entries: Entries, d_z: Array
+    ) -> Weights:
+        gradient = self._array_gradients(weights, x, projected, entries, d_z)
+        return gradient | {"hidden_bias": self.bias_gradient(entries, d_z)}
+
+    def bias_gradient(self, entries: Entries, d_z: Array) -> Array:
+        """Sum the entries' gradients by class."""
+        return one_hot(entries.classes, self.n_classes, d_z.dtype).T @ d_z
+
+    def _initial_filters(self, n_filters: int, rng: np.random.Generator) -> Array:
+        std = _INITIAL_RESPONSE / self.inputs.row_norm
+        return rng.normal(0, std, (n_filters, len(self.inputs)))
+
+
+@dataclass(frozen=True)
+class FullTensor(WeightTensor):
+    """W is stored whole (equation 6)."""
+
+    filter_name = "tensor"
+
+    @property
+    def parameters(self) -> dict[str, Parameter]:
+        return {
+            "tensor": Parameter(self.shape, True, _TENSOR_RATE / self.inputs.row_norm),
+            "hidden_bias": bias(self.n_classes, self.n_hidden),
+        }
+
+    @property
+    def row_size(self) -> int:
+        return len(self.inputs) + self.n_classes * self.n_hidden
+
+    def expand(self, weights: Weights) -> Array:
+        return namespace(weights["tensor"]).asarray(weights["tensor"], copy=True)
+
+    def project(self, weights: Weights, x: Array) -> Array:
+        return x
+
+    def to_all_classes(self, weights: Weights, projected: Array) -> Array:
+        z = projected @ weights["tensor"].reshape(-1, len(self.inputs)).T
+        return z.reshape(-1, self.n_classes, self.n_hidden)
+
+    def to_hidden(self, weights: Weights, projected: Array, classes: Array) -> Array:
+        return _ops.product_by_class(projected, weights["tensor"].mT, classes)
+
+    def to_visible(self, weights: Weights, hidden: Array, classes: Array) -> Array:
+        return _ops.product_by_class(hidden, weights["tensor"], classes)
+
+    def class_matrices(self, weights: Weights) -> Array:
+        return weights["tensor"]
+
+    def backward_from_matrices(
+        self, weights: Weights, d_matrices: Array, d_filters: Callable[[], Array]
+    ) -> Weights:
+        return {"tensor": d_matrices}
+
+    def _initial_arrays(self, rng: np.random.Generator) -> Weights:
+        shared = self._initial_filters(self.n_hidden, rng)
+        return {"tensor": np.tile(shared, (self.n_classes, 1, 1))}
+
+    def _array_gradients(
+        self, weights: Weights, x: Array, projected: Array, entries: Entries, d_z: Array
+    ) -> Weights:
+        return {"tensor": _ops.outer_by_class(d_z, x, *entries, self.n_classes)}
+
+
+@dataclass(frozen=True)
+class FactoredTensor(WeightTensor):
+    """W[c, k, i] = sum_f class_factors[c, f] hidden_factors[k, f] filters[f, i].
+
+    This is equation 7. W is never built: filter responses are multiplied by a class's
+    factors, and then by the hidden factors in one matrix product.
+    """
+
+    n_factors: int
+    filter_name = "filters"
+
+    @property
+    def parameters(self) -> dict[str, Parameter]:
+        (C, K, d), F = self.shape, self.n_factors
+        return {
+            "filters": Parameter((F, d), True, _FILTER_RATE / self.inputs.row_norm),
+            "class_factors": Parameter((C, F)),
+            "hidden_factors": Parameter((K, F), True, _HIDDEN_FACTOR_RATE / F**0.5),
+            "hidden_bias": bias(C, K),
+        }
+
+    @property
+    def row_size(self) -> int:
+        return len(self.inputs) + self.n_classes * (self.n_hidden + self.n_factors)
+
+    def expand(self, weights: Weights) -> Array:
+        return self.class_matrices(weights) @ weights["filters"]
+
+    def project(self, weights: Weights, x: Array) -> Array:
+        return x @ weights["filters"].T
+
+    def to_all_classes(self, weights: Weights, projected: Array) -> Array:
+        left, right = projected, weights["hidden_factors"]
+        if left.shape[0] > self.n_hidden:  # The class factors go into the smaller one.
+            right = self.class_matrices(weights)
+        else:
+            left = left[:, None] * weights["class_factors"]
+        z = left.reshape(-1, self.n_factors) @ right.reshape(-1, self.n_factors).T
+        return z.reshape(-1, self.n_classes, self.n_hidden)
+
+    def to_hidden(self, weights: Weights, projected: Array, classes: Array) -> Array:
+        gated = projected * weights["class_factors"][classes]
+        return gated @ weights["hidden_factors"].T
+
+    def to_visible(self, weights: Weights, hidden: Array, classes: Array) -> Array:
+        gated = (hidden @ weights["hidden_factors"]) * weights["class_factors"][classes]
+        return gated @ weights["filters"]
+
+    def class_matrices(self, weights: Weights) -> Array:
+        return weights["class_factors"][:, None] * weights["hidden_factors"]
+
+    def backward_from_matrices(
+        self, weights: Weights, d_matrices: Array, d_filters: Callable[[], Array]
+    ) -> Weights:
+        xp, class_factors = namespace(d_matrices), weights["class_factors"][:, None]
+        return {
+            "filters": d_filters(),
+            "class_factors": xp.sum(d_matrices * weights["hidden_factors"], axis=1),
+            "hidden_factors": xp.sum(d_matrices * class_factors, axis=0),
+        }
+
+    def _initial_arrays(self, rng: np.random.Generator) -> Weights:
+        # Each factor feeds one unit, so that K = F starts near the identity. Units
+        # beyond F read random mixtures of the factors. Every unit has norm one.
+        n_hidden, n_factors = self.n_hidden, self.n_factors
+        hidden = rng.normal(0, n_factors**-0.5, (n_hidden, n_factors))
+        hidden[:n_factors] *= 0.1
+        hidden[np.arange(n_factors) % n_hidden, np.arange(n_factors)] = 1
+        return {
+            "filters": self._initial_filters(n_factors, rng),
+            "class_factors": rng.normal(1, 0.1, (self.n_classes, n_factors)),
+            "hidden_factors": hidden / np.linalg.norm(hidden, axis=1, keepdims=True),
+        }
+
+    def _array_gradients(
+        self, weights: Weights, x: Array, projected: Array, entries: Entries, d_z: Array
+    ) -> Weights:
+        xp, class_factors = namespace(x), weights["class_factors"]
+        d_projected, d_class_factors = _ops.split_product_gradient(
+            d_z @ weights["hidden_factors"], projected, class_factors, *entries
+        )
+        gated = xp.take(projected, entries.rows, axis=0)
+        gated *= xp.take(class_factors, entries.classes, axis=0)
+        return {
+            "filters": d_projected.T @ x,
+            "class_factors": d_class_factors,
+            "hidden_factors": d_z.T @ gated,
+        }
+
+
+def make_tensor(
+    inputs: InputStats, n_classes: int, n_hidden: int, n_factors: int | None
+) -> WeightTensor:
+    """Return a factored W, or the full one if `n_factors` is None."""
+    if n_factors is None:
+        return FullTensor(inputs, n_classes, n_hidden)
+    return FactoredTensor(inputs, n_classes, n_hidden, n_factors)

@@ -1,0 +1,39 @@
+"""A fit as a function of its parts."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from .._models.base import Objective
+from .._utils.arrays import Weights
+from .monitor import Monitor
+from .optimizers import TrainingState
+from .runner import Runner
+from .solvers import FullBatchSolver, MinibatchSolver
+
+
+@dataclass(frozen=True)
+class TrainingPlan:
+    """How to train a model, with every "auto" resolved.
+
+    The last three parts serve a new model only. `pretrain` improves the initial weights
+    in place, and `make_buffers` returns arrays that are stored but never trained.
+    """
+
+    objective: Objective
+    solver: MinibatchSolver | FullBatchSolver
+    initialize: Callable[[np.random.Generator], Weights]
+    pretrain: Callable[[TrainingState, Runner, Monitor], None] | None = None
+    make_buffers: Callable[[Runner], Weights] = lambda data: {}
+
+
+def train(
+    plan: TrainingPlan, state: TrainingState, data: Runner, monitor: Monitor
+) -> None:
+    """Pre-train if the plan says so, and then run its solver. This changes `state`."""
+    with np.errstate(over="ignore", invalid="ignore"):  # The solvers check for these.
+        if plan.pretrain is not None:
+            plan.pretrain(state, data, monitor)
+        with monitor.progress:
+            plan.solver.solve(plan.objective, state, data, monitor)
