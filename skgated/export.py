@@ -18,6 +18,7 @@ from ._utils.optional import import_extra
 
 __all__ = ["register_converters", "to_onnx"]
 
+_OWN_OPTIONS = "target_opset", "name"
 _INPUT_DTYPES = "float32", "float64", "bool", "int8", "uint8", "int32", "int64"
 
 
@@ -53,7 +54,7 @@ def to_onnx(estimator: Any, X: Any, **options: Any) -> Any:
     **options
         For a classifier, skl2onnx's options `zipmap` (here False by default),
         `raw_scores`, `nocl` and `output_class_labels`. For any model, `target_opset`
-        (13 or later). All others are passed to ``skl2onnx.to_onnx``.
+        (13 or later) and `name`. All others are passed to ``skl2onnx.to_onnx``.
 
     Returns
     -------
@@ -85,6 +86,7 @@ def to_onnx(estimator: Any, X: Any, **options: Any) -> Any:
     from ._onnx.standalone import build_model, foreign_steps
 
     check_is_fitted(estimator)
+    options = {name: value for name, value in options.items() if value is not None}
     own = {name: options.pop(name) for name in CLASSIFIER_OPTIONS if name in options}
     if own and not is_classifier(estimator):
         raise ValueError(
@@ -92,7 +94,11 @@ def to_onnx(estimator: Any, X: Any, **options: Any) -> Any:
             f"{type(estimator).__name__} is not one. Leave them out."
         )
     reasons = [type(step).__name__ for step in foreign_steps(estimator)]
-    reasons += [f"the option {name}" for name in options if name != "target_opset"]
+    reasons += [
+        f"the option {name!r}, which is not one of {[*CLASSIFIER_OPTIONS, *_OWN_OPTIONS]},"
+        for name in options
+        if name not in _OWN_OPTIONS
+    ]
     if not reasons:
         return build_model(estimator, _example(X), own, **options)
     import_extra("skl2onnx", extra="onnx", purpose=f"Export with {reasons[0]}")

@@ -55,16 +55,15 @@ class ClassTargets(Targets):
     def weighted(self, by_label: dict[Any, float]) -> Self:
         """Weight the classes as a dict says, and by 1 where it is silent."""
         labels = self.classes.tolist()
-        # As in scikit-learn, the key 1 also stands for the label "1".
-        given = {str(key): value for key, value in by_label.items()} | by_label
-        unknown = [k for k in by_label if k not in labels and str(k) not in labels]
-        if unknown and any(label not in given for label in labels):
+        keys = [label if label in by_label else _as_integer(label) for label in labels]
+        unknown = [key for key in by_label if key not in keys]
+        if unknown and any(key not in by_label for key in keys):
             warn(
                 f"class_weight has the keys {unknown}, which are not among the classes "
                 f"{labels[:10]}. They are ignored, which is right if these rows lack "
                 "those classes. Otherwise, correct the keys."
             )
-        weight = np.array([given.get(label, 1.0) for label in labels], float)
+        weight = np.array([by_label.get(key, 1.0) for key in keys], float)
         if not np.all((weight >= 0) & np.isfinite(weight)):
             raise ValueError(
                 f"class_weight must be finite and not negative: {by_label}."
@@ -92,3 +91,11 @@ class ClassTargets(Targets):
     @classmethod
     def restore(cls, attributes: Mapping[str, Any]) -> Self:
         return cls(attributes["classes_"])
+
+
+def _as_integer(label: Any) -> Any:
+    """As in scikit-learn, the key 1 of class_weight also stands for the label "1"."""
+    try:
+        return int(label) if isinstance(label, str) else label
+    except ValueError:
+        return label

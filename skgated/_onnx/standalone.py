@@ -32,7 +32,11 @@ def foreign_steps(estimator: Any) -> Iterator[Any]:
 
 
 def build_model(
-    estimator: Any, example: Any, options: dict[str, Any], target_opset: Any = None
+    estimator: Any,
+    example: Any,
+    options: dict[str, Any],
+    target_opset: Any = None,
+    name: str | None = None,
 ) -> ModelProto:
     """Convert an estimator that has no foreign steps. `options` are a classifier's."""
     if isinstance(target_opset, dict):
@@ -69,7 +73,7 @@ def build_model(
         for t in inputs
     ]
     constants = list(graph.constants.values())
-    name = type(estimator).__name__
+    name = name or type(estimator).__name__
     opsets = {node.domain: 1 for node in graph.nodes} | {"": opset}
     return helper.make_model_gen_version(
         helper.make_graph(graph.nodes, name, declared, outputs, constants),

@@ -25,7 +25,7 @@ def warn_if_unjoined_pairs(estimator: Any, X: Any, y: Any) -> None:
     Labels and a few regression targets, which a pipeline passes on, are not images.
     """
     shape = sample_shape(y)
-    if len(shape) > 1 or math.prod(shape) == math.prod(sample_shape(X)) > 1:
+    if len(shape) > 1 or math.prod(shape) > max(1, math.prod(sample_shape(X)) / 2):
         warn(
             f"{type(estimator).__name__} ignores y, and takes the two halves of each "
             "row of X as a pair, but y looks like the second members of your pairs. "

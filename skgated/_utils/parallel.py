@@ -27,6 +27,11 @@ _MAX_THREADS = 16
 _MAX_JOBS = 8
 # BLAS's limit belongs to the process, so one caller at a time may lower and restore it.
 _BLAS_LIMIT_LOCK = Lock()
+# Work of `run_to_completion`. A child that is forked in its midst would inherit its
+# locks.
+_UNFINISHED: set[Future] = set()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=lambda: wait(_UNFINISHED.copy()))
 
 
 @contextmanager
@@ -109,7 +114,10 @@ def run_to_completion(function: Callable[..., _Result], *args: Any) -> _Result:
         return function(*args)
     pool = ThreadPoolExecutor(1, "skgated-setup")
     try:
-        return _submit(pool, function, *args).result()
+        future = _submit(pool, function, *args)
+        _UNFINISHED.add(future)
+        future.add_done_callback(_UNFINISHED.discard)
+        return future.result()
     finally:
         pool.shutdown(wait=False)
 

@@ -11,6 +11,9 @@ from sklearn.base import BaseEstimator
 from .sklearn_compat import validate_parameter_constraints
 
 FORMAT_VERSION = 3
+# Where scikit-learn keeps metadata requests, in objects that differ between its
+# versions.
+_REQUESTS = "_metadata_request"
 
 _Class = TypeVar("_Class", bound=type)
 _Method = TypeVar("_Method", bound=Callable[..., Any])
@@ -62,7 +65,13 @@ class StoredFormatMixin:
     """Makes an estimator's pickles carry the version of their format."""
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**cast(dict, super().__getstate__()), "_format_version": FORMAT_VERSION}
+        state = {
+            **cast(dict, super().__getstate__()),
+            "_format_version": FORMAT_VERSION,
+        }
+        if _REQUESTS in state:
+            state[_REQUESTS] = _plain_requests(state[_REQUESTS])
+        return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         # A parameter that is newer than the stored model takes its default.
@@ -77,18 +86,20 @@ class StoredFormatMixin:
                 f"installed skgated reads formats up to {FORMAT_VERSION}. Upgrade "
                 "skgated to load it."
             )
-        requests = state.pop("_metadata_request", None)
+        requests = _plain_requests(state.pop(_REQUESTS, {}))
         super().__setstate__(state)  # type: ignore[misc]
-        if requests is not None:
-            self._repeat_requests(requests)
-        self._migrate(version)
-
-    def _repeat_requests(self, stored: Any) -> None:
-        """Request metadata anew: scikit-learn 1.10 cannot use the objects of 1.9."""
         with config_context(enable_metadata_routing=True):
-            for method, request in vars(stored).items():
+            for method, aliases in requests.items():
                 if set_request := getattr(self, f"set_{method}_request", None):
-                    set_request(**request.requests)
+                    set_request(**aliases)
+        self._migrate(version)
 
     def _migrate(self, version: int) -> None:
         """Bring attributes that were stored in the format `version` up to date."""
+
+
+def _plain_requests(requests: Any) -> dict[str, dict[str, Any]]:
+    """Return metadata requests as dicts, by method. Formats 1 and 2 hold an object."""
+    if isinstance(requests, dict):
+        return requests
+    return {k: v.requests for k, v in vars(requests).items() if hasattr(v, "requests")}

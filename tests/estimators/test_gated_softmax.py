@@ -126,7 +126,13 @@ def test_labels_of_any_type_come_back(model, table, labels, wrap):
 
 @pytest.mark.parametrize(
     ("labels", "key"),
-    [("012", "1"), ("012", 1), (["0", "01", "1"], "01"), ([0.0, 1.0, 2.0], 1)],
+    [
+        ("012", "1"),
+        ("012", 1),
+        (["00", "01", "02"], 1.0),
+        (["0", "01", "1"], "01"),
+        ([0.0, 1.0, 2.0], 1),
+    ],
 )
 def test_class_weights_find_their_labels(model, table, labels, key):
     X, y = table

@@ -174,8 +174,10 @@ def test_score_chooses_as_labels_do():
 def test_pairs_passed_as_x_and_y_get_a_warning(method, form, table):
     X, y = table
     fit = getattr(RelationalAutoencoder(2, max_iter=1, random_state=0), method)
-    with pytest.warns(UserWarning, match="make_pairs"):
-        fit(form(X), form(X[::-1]))
+    for images in X[::-1], X[:, :6], np.tile(X, 2):
+        with pytest.warns(UserWarning, match="make_pairs") as caught:
+            fit(form(X), form(images))
+        assert caught[0].filename == __file__
     for targets in y, y[:, None], X[:, :2]:  # What a pipeline passes on is fine.
         fit(X, targets)
 

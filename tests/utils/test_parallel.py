@@ -1,6 +1,8 @@
 import multiprocessing
+import os
 import threading
-from concurrent.futures import ThreadPoolExecutor
+import time
+from concurrent.futures import Future, ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -156,3 +158,19 @@ def test_a_blas_that_cannot_be_seen_still_leaves_threads(
     monkeypatch.setenv("VECLIB_MAXIMUM_THREADS", variable)
     with threadpool_limits(limit), parallel.single_threaded_blas() as n_threads:
         assert n_threads == expected
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+def test_interrupted_work_finishes_before_a_fork(monkeypatch):
+    def interrupt(future):
+        raise KeyboardInterrupt
+
+    finished = []
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):  # noqa: PT012
+        patch.setattr(Future, "result", interrupt)
+        parallel.run_to_completion(lambda: finished.append(time.sleep(0.2)))
+    child = multiprocessing.get_context("fork").Process(target=finished.pop)
+    child.start()
+    child.join(60)
+    assert child.exitcode == 0

@@ -10,6 +10,7 @@ import joblib
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
+from sklearn import config_context
 from sklearn.base import is_classifier
 from sklearn.decomposition import PCA
 from sklearn.exceptions import NotFittedError
@@ -158,6 +159,12 @@ def test_warm_start_goes_on_as_if_never_stored(estimator, table, store, solver):
         model.set_params(warm_start=True, solver=solver, tol=None).fit(X, y)
     assert restored.n_iter_ > 3
     assert_same(restored, estimator, X)
+
+
+def test_metadata_requests_come_back(estimator, store):
+    with config_context(enable_metadata_routing=True):
+        restored = store.round_trip(estimator.set_fit_request(sample_weight="w"))
+        assert restored.get_metadata_routing().consumes("fit", ["w"]) == {"w"}
 
 
 def test_mapped_weights_are_read_only(estimator, table, tmp_path):
