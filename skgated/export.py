@@ -18,7 +18,6 @@ from ._utils.optional import import_extra
 
 __all__ = ["register_converters", "to_onnx"]
 
-_OWN_OPTIONS = "target_opset", "name"
 _INPUT_DTYPES = "float32", "float64", "bool", "int8", "uint8", "int32", "int64"
 
 
@@ -94,11 +93,9 @@ def to_onnx(estimator: Any, X: Any, **options: Any) -> Any:
             f"{type(estimator).__name__} is not one. Leave them out."
         )
     reasons = [type(step).__name__ for step in foreign_steps(estimator)]
-    reasons += [
-        f"the option {name!r}, which is not one of {[*CLASSIFIER_OPTIONS, *_OWN_OPTIONS]},"
-        for name in options
-        if name not in _OWN_OPTIONS
-    ]
+    known = [*CLASSIFIER_OPTIONS, "target_opset", "name"]
+    unknown = [name for name in options if name not in known]
+    reasons += [f"the option {name!r}, which is not among {known}," for name in unknown]
     if not reasons:
         return build_model(estimator, _example(X), own, **options)
     import_extra("skl2onnx", extra="onnx", purpose=f"Export with {reasons[0]}")

@@ -13,7 +13,7 @@ def X(rng):
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 @pytest.mark.parametrize("container", [np.asarray, sparse.csr_array, sparse.csr_matrix])
-def test_batches_are_dense_and_in_internal_units(make_rows, X, rng, container, dtype):
+def test_batches_are_dense_and_scaled(make_rows, X, rng, container, dtype):
     offset, scale = rng.normal(100, 10, 4), rng.random(4)
     rows = make_rows(container(X), offset=offset, scale=scale, dtype=dtype)
     for batch in rows.as_batch(), *rows.chunks(1), *rows.minibatches(5, rng):
