@@ -24,6 +24,9 @@ _Operation = TypeVar("_Operation", bound=Callable[..., Any])
 @cache
 def _numpy_backend() -> ModuleType:
     """Import Numba on first use, so that importing skgated stays quick."""
+    # glibc returns freed memory to the system, and faults it in again at every step,
+    # until it has once freed a block of that size. It adapts to blocks under 32 MiB.
+    np.empty(31 * 2**20, np.uint8)
     try:
         return run_to_completion(_import_backend)
     except Exception as error:
