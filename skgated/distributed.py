@@ -3,6 +3,7 @@
 from typing import Any, TypeVar
 
 import numpy as np
+from narwhals.dependencies import is_dask_dataframe
 from sklearn.utils import get_tags
 
 from ._estimators.base import BaseGatedEstimator
@@ -21,7 +22,7 @@ def fit(
     *,
     sample_weight: Any = None,
 ) -> _Estimator:
-    """Fit a gated classifier or autoencoder on Dask arrays.
+    """Fit a gated classifier or autoencoder on a Dask array or data frame.
 
     The rows are divided evenly among the workers, so their order does not matter.
     Full-batch solvers add up the workers' exact gradients. Under a minibatch solver
@@ -31,9 +32,9 @@ def fit(
     ----------
     estimator : skgated classifier or autoencoder
         The model, with ``device=None``. It is fitted in place.
-    X : dask array of shape (n_samples, n_features)
+    X : dask array or data frame of shape (n_samples, n_features)
         The rows, or for the convolutional classifier a stack of images.
-    y : dask array or array-like of shape (n_samples,), default=None
+    y : dask array, series or array-like of shape (n_samples,), default=None
         A classifier's labels.
     client : distributed.Client, default=None
         The cluster. None is the current client.
@@ -55,10 +56,11 @@ def fit(
         )
     if estimator.device is not None:
         raise ValueError("Workers compute with NumPy: set device=None.")
-    if not isinstance(X, da.Array) or X.ndim < 2:
+    is_frame = is_dask_dataframe(X)
+    if not (is_frame or (isinstance(X, da.Array) and X.ndim >= 2)):
         raise TypeError(
-            "X must be a Dask array with a row for each sample. Convert it with "
-            "dask.array.from_array or to_dask_array, or call the estimator's own fit."
+            "X must be a Dask array or data frame with a row for each sample. Convert "
+            "it with dask.array.from_array, or call the estimator's own fit."
         )
     needs_y = get_tags(estimator).target_tags.required
     if needs_y and y is None:
@@ -71,24 +73,30 @@ def fit(
         ) from error
 
     with client.as_current():
-        X = X.compute_chunk_sizes() if np.isnan(X.shape).any() else X
-        X = X.rechunk(dict.fromkeys(range(1, X.ndim), -1))
-        y = _align(X, y, "y", da) if needs_y else y
+        if is_frame:
+            sizes = tuple(X.map_partitions(len).compute().tolist())
+        else:
+            X = X.compute_chunk_sizes() if np.isnan(X.shape).any() else X
+            X = X.rechunk(dict.fromkeys(range(1, X.ndim), -1))
+            sizes = X.chunks[0]
+        y = _align(sizes, y, "y", da) if needs_y else y
         weight = 1.0 if sample_weight is None else sample_weight
-        weight = _align(X, weight, "sample_weight", da)
+        weight = _align(sizes, weight, "sample_weight", da)
     return estimator._fit(X, y, weight, client=client)
 
 
-def _align(X: Any, column: Any, name: str, da: Any) -> Any:
-    """Return a value for each row, in the chunks of X."""
+def _align(sizes: tuple[int, ...], column: Any, name: str, da: Any) -> Any:
+    """Return a value for each row, in chunks of these sizes."""
     if np.isscalar(column):
-        return da.full(X.shape[0], column, chunks=X.chunks[:1])
+        return da.full(sum(sizes), column, chunks=(sizes,))
+    if hasattr(column, "to_dask_array"):
+        column = column.to_dask_array(lengths=True)
     if not isinstance(column, da.Array):
         column = da.from_array(np.asarray(column), chunks=-1)
     column = column.compute_chunk_sizes() if np.isnan(column.shape).any() else column
-    if column.shape != X.shape[:1]:
+    if column.shape != (sum(sizes),):
         raise ValueError(
-            f"{name} must have one value for each of the {X.shape[0]} rows of X, but "
+            f"{name} must have one value for each of the {sum(sizes)} rows of X, but "
             f"its shape is {column.shape}."
         )
-    return column.rechunk(X.chunks[:1])
+    return column.rechunk((sizes,))

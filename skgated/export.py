@@ -14,6 +14,7 @@ from scipy import sparse
 from sklearn.base import is_classifier
 from sklearn.utils.validation import check_is_fitted
 
+from ._data.table import is_table, read_table
 from ._utils.optional import import_extra
 
 __all__ = ["register_converters", "to_onnx"]
@@ -104,11 +105,27 @@ def to_onnx(estimator: Any, X: Any, **options: Any) -> Any:
     return convert(estimator, _example(X), own, options)
 
 
+def _example_column(column: Any) -> np.ndarray:
+    """Return one value of the type in which a pandas column is to be fed."""
+    dtype = getattr(column.dtype, "categories", column).dtype
+    present = column.dropna()
+    if dtype.kind in "OU" and (
+        present.empty or any(isinstance(v, str) for v in present)
+    ):
+        return np.array([""], object)
+    values = column.to_numpy()
+    return np.zeros(1) if values.dtype.kind == "O" else values[:1]
+
+
 def _example(X: Any) -> Any:
     """Return the first sample of `X`, as an array or a pandas data frame."""
-    if is_pandas_dataframe(X):
-        if all(isinstance(name, str) for name in X.columns):
-            return X
+    if is_pandas_dataframe(X) and all(isinstance(name, str) for name in X.columns):
+        return type(X)({name: _example_column(X[name]) for name in X.columns})
+    if is_table(X) and not isinstance(X, np.ndarray):
+        # As one matrix, a frame of numbers is numeric and any other frame is text.
+        rows, labels = read_table(X, (), detect=True)
+        has_text = any(any(texts.values()) for texts in labels.values())
+        X = np.full((1, rows.shape[1]), "") if has_text else rows
     elif sparse.issparse(X):
         X = X.tocsr()[:1].toarray()
     # Videos may differ in shape, and should get as far as their step's refusal.

@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.datasets import load_digits
 
@@ -8,8 +9,9 @@ from skgated import (
     MeanCovarianceAutoencoder,
     RelationalAutoencoder,
 )
-from skgated._data.encoder import InputEncoder
+from skgated._data.encoder import InputEncoder, widest_limits
 from skgated._data.inputs import InputStats
+from skgated._data.layout import ColumnLayout
 from skgated._training.runner import LocalRunner
 
 SMALL = {
@@ -82,15 +84,32 @@ def make_rows():
 
     def make(X, offset=0, scale=1, **changes):
         n_rows, n_features = X.shape
+        zeros = np.zeros(n_features)
+        layout, limits = ColumnLayout.identity(n_features), widest_limits(n_features)
+        inputs = InputStats(zeros, zeros, zeros)
+        encoder = InputEncoder(layout, offset + zeros, scale + zeros, limits, inputs)
         settings = {
             "y": np.arange(n_rows),
             "weight": np.ones(n_rows),
             "index": np.arange(n_rows),
-            "encoder": InputEncoder(
-                offset + np.zeros(n_features), scale * np.ones(n_features), None
-            ),
+            "encoder": encoder,
             "dtype": np.float64,
         }
         return LocalRunner(X, **settings | changes)
 
     return make
+
+
+@pytest.fixture
+def people(rng):
+    """A table with text, a categorical type and gaps, on which its labels depend."""
+    X = pd.DataFrame(
+        {
+            "age": np.where(rng.random(600) < 0.2, np.nan, rng.uniform(18, 80, 600)),
+            "income": rng.normal(40_000, 9000, 600),
+            "member": rng.random(600) < 0.3,
+            "town": rng.choice(["north", "south", None], 600),
+            "size": pd.Categorical(rng.choice(["small", "large"], 600)),
+        }
+    )
+    return X, (X.age.isna() | (X.town == "south")).to_numpy()

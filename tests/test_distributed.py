@@ -18,6 +18,7 @@ from sklearn.model_selection import GridSearchCV
 from skgated import (
     ConvolutionalGatedSoftmaxClassifier,
     GatedSoftmaxClassifier,
+    MeanCovarianceAutoencoder,
     RelationalAutoencoder,
     distributed,
 )
@@ -108,9 +109,9 @@ def test_stacks_of_unknown_length(client, digits):
 def test_bad_data_on_a_worker_is_refused_and_nothing_is_lost(client, model, table):
     X, y = table
     before = pickle.dumps(model.fit(X, y))
-    spoiled = np.vstack([X[1:], np.full(8, np.nan)])
+    spoiled = np.vstack([X[1:], np.full(8, np.inf)])
     for error, message, data in [
-        (ValueError, "NaN", (da.from_array(spoiled, 30), y)),
+        (ValueError, "infinity", (da.from_array(spoiled, 30), y)),
         (ValueError, "needs labels", (da.from_array(X), None)),
         (ValueError, "each of the 90 rows", (da.from_array(X), y[1:])),
         (TypeError, "must be a Dask array", (X, y)),
@@ -167,3 +168,19 @@ def test_a_fit_survives_the_loss_of_a_worker(client, model, digits, sorted_digit
     distributed.fit(model.set_callbacks(Crash()), *sorted_digits, client)
     assert victim not in client.nthreads()
     assert_allclose(model.loss_curve_, expected, rtol=1e-5)
+
+
+@pytest.mark.parametrize("kind", [GatedSoftmaxClassifier, MeanCovarianceAutoencoder])
+def test_a_data_frame_matches_the_local_fit(client, people, output, kind):
+    X, y = people[0].sort_values("town"), people[1][people[0].sort_values("town").index]
+    X = X.reset_index(drop=True)
+    X.loc[500, "income"] = -9e9
+    model = kind(
+        3, solver="lbfgs", max_iter=4, tol=None, corruption=None, random_state=0
+    )
+    expected = output(clone(model).fit(X, y), X)
+    frame = pytest.importorskip("dask.dataframe").from_pandas(
+        X.assign(y=y), npartitions=5
+    )
+    distributed.fit(model, frame.drop(columns="y"), frame.y, client)
+    assert_allclose(output(model, X), expected, atol=1e-7)

@@ -539,3 +539,30 @@ def test_a_moved_private_function_costs_only_wrapped_steps(monkeypatch):
     check(make_pipeline(PCA(2), plain()).fit(X, y), X)
     with pytest.raises(ImportError, match="cannot export a PairTransformer"):
         to_onnx(PairTransformer(PCA(2)).fit(X), X)
+
+
+@each_exporter
+@pytest.mark.parametrize("make", [plain, mean_covariance])
+def test_a_table_with_text_gaps_and_wild_values(make, people):
+    X, y = people
+    X = X.assign(code=np.arange(600) % 3, notes=np.nan).astype({"code": "category"})
+    X.loc[0, "town"] = "hamlet"
+    model = make().fit(X, y)
+    X = X.astype({"size": object})
+    X.loc[:5, ["town", "size", "income"]] = ["new", "huge", -1e300]
+    X.loc[6:9, ["size", "income"]] = [None, np.nan]
+    expected = model.predict_proba(X) if is_classifier(model) else model.transform(X)
+    fed = X.fillna({"town": "", "size": ""})
+    assert_allclose(run(to_onnx(model, X), fed)[-1], expected, atol=1e-9)
+
+    text = np.array(
+        [[str(v) for v in row] for row in fed.astype({"member": int}).values]
+    )
+    for example in text, pytest.importorskip("pyarrow").table(X):
+        assert_allclose(run(to_onnx(model, example), text)[-1], expected, atol=1e-9)
+
+
+def test_an_array_with_categorical_features():
+    X, y = data(3)
+    X[:, 1], X[::7] = y, np.nan
+    check(plain(categorical_features=[1]).fit(X, y), X + np.eye(60, 3, dtype="f"))

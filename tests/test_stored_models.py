@@ -8,9 +8,11 @@ from pathlib import Path
 
 import joblib
 import numpy as np
+import pandas as pd
 import pytest
 import skops.io
 from numpy.testing import assert_allclose
+from scipy.special import log_softmax
 from sklearn import clone, config_context
 from sklearn.pipeline import make_pipeline
 
@@ -74,6 +76,18 @@ def test_metadata_requests_stored_under_scikit_learn_1_9_still_route(table):
     assert_allclose(pipeline.predict_proba(X), expected)
 
 
+@pytest.mark.parametrize("version", [1, 2])
+def test_an_older_model_still_reads_every_column_as_an_unclipped_number(version):
+    model = joblib.load(STORED / f"format-{version}" / "models.joblib")["factored"]
+    assert model.categorical_features is None
+    X = pd.DataFrame(np.eye(12, 16) * 500).astype("category")
+    x = (X.to_numpy(float) - model.input_offset_) * model.input_scale_
+    z = np.einsum("cki,ni->nck", model.weight_tensor(), x) + model.hidden_bias_
+    scores = np.logaddexp(0, z).sum(axis=2) + model.class_bias_
+    assert_allclose(model.predict_log_proba(X), log_softmax(scores, axis=1), atol=1e-6)
+    assert model.fit(X, list("abc") * 4).filters_.shape[1] == 16
+
+
 def test_a_parameter_that_is_newer_than_the_model_takes_its_default(table):
     model = GatedSoftmaxClassifier(2, max_iter=1, random_state=0).fit(*table)
     del model.generative_weight
@@ -123,6 +137,10 @@ def store():
     }
     for model in models.values():
         model.fit(X, y)
+    table = np.where(X > 0.9, np.nan, np.c_[X[:, :1] > 0.5, X[:, 1:]])
+    coded = {"categorical_features": [0], **brief}
+    models["table"] = GatedSoftmaxClassifier(2, **coded).fit(table, y)
+    models["young stream"] = MeanCovarianceAutoencoder(2, **coded).partial_fit(table)
     models["factored"].partial_fit(X, y)  # This one holds an optimiser's moments too.
     bag = BagOfWarps(RelationalAutoencoder(2, **brief), patch_size=3, random_state=0)
     models["bag of warps"] = bag.fit(list(X.reshape(-1, 3, 4, 4)))

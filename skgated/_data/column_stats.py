@@ -24,14 +24,18 @@ _NARROW_SPAN = 0.2
 _MIN_REACHING_BLANK = 0.9
 _MAX_MARGIN_ACTIVITY = 0.02
 _MAX_TOTAL_MARGIN_ACTIVITY = 0.5
+# Fewer columns than this are not an image with a margin.
+_MIN_PIXELS = 32
+# Larger values are wild in any column, since their differences could overflow.
+_LARGEST = 1e300
 
 
 @dataclass(frozen=True)
 class ColumnStats:
     """Weighted statistics of each column.
 
-    `at_low`, `at_high` and `at_zero` are the fractions of the rows that have these
-    values, and `weight` is the total weight of the rows.
+    Missing and wild values are left out. `at_low`, `at_high` and `at_zero` are the
+    fractions of the others that have these values, and `weight` is their total weight.
     """
 
     low: Array
@@ -42,17 +46,33 @@ class ColumnStats:
     at_high: Array
     at_zero: Array
     weight: Array
+    missing_weight: Array
 
     @classmethod
-    def measure(cls, x: Array, weight: Array) -> Self:
-        """Describe a few dense rows."""
+    def measure(cls, x: Array, weight: Array, fences: Array = None) -> Self:
+        """Describe a few dense rows. Values outside the `fences` are wild."""
+        lower, upper = -_LARGEST, _LARGEST
+        if fences is not None:
+            lower, upper = np.clip(fences, -_LARGEST, _LARGEST)
         low, high = x.min(axis=0).astype(float), x.max(axis=0).astype(float)
+        total, missing = np.full_like(low, weight.sum()), np.zeros_like(low)
         # Moments are taken on [0, 1], where no square overflows.
-        sums = _ops.column_sums(x, low, high, weight / weight.sum())
+        if np.all((lower <= low) & (high <= upper)):
+            sums = _ops.column_sums(x, low, high, weight / weight.sum())
+        else:
+            x = x.astype(float)
+            kept = (lower <= x) & (x <= upper)
+            total, missing = weight @ kept, weight @ np.isnan(x)
+            low = np.where(total > 0, x.min(axis=0, where=kept, initial=np.inf), 0)
+            high = np.where(total > 0, x.max(axis=0, where=kept, initial=-np.inf), 0)
+            u = (np.where(kept, x, low) - low) / np.where(high > low, high - low, 1)
+            terms = u, u * u, x == low, x == high, x == 0
+            sums = [
+                weight @ (term * kept) / np.where(total > 0, total, 1) for term in terms
+            ]
         mean = low + (high - low) * sums[0]
         std = (high - low) * np.sqrt(np.maximum(sums[1] - sums[0] ** 2, 0))
-        total = np.full_like(low, weight.sum())
-        return cls(low, high, mean, std, sums[2], sums[3], sums[4], total)
+        return cls(low, high, mean, std, sums[2], sums[3], sums[4], total, missing)
 
     @classmethod
     def merge(cls, parts: Iterable[Self]) -> Self:
@@ -68,9 +88,16 @@ class ColumnStats:
         return self.merge([parts[0], *rest])
 
     def _join(self, other: Self) -> Self:
-        low, high = np.minimum(self.low, other.low), np.maximum(self.high, other.high)
         weight = self.weight + other.weight
-        p, q, gap = self.weight / weight, other.weight / weight, other.mean - self.mean
+        p, q = (part.weight / np.where(weight > 0, weight, 1) for part in (self, other))
+        # A part that has no values in a column has no say in its range.
+        low = np.minimum(
+            np.where(p, self.low, other.low), np.where(q, other.low, self.low)
+        )
+        high = np.maximum(
+            np.where(p, self.high, other.high), np.where(q, other.high, self.high)
+        )
+        gap = other.mean - self.mean
         within = np.hypot(p**0.5 * self.std, q**0.5 * other.std)
         parts = (p, self), (q, other)
         return replace(
@@ -83,10 +110,17 @@ class ColumnStats:
             at_high=sum(s * part.at_high * (part.high == high) for s, part in parts),
             at_zero=sum(s * part.at_zero for s, part in parts),
             weight=weight,
+            missing_weight=self.missing_weight + other.missing_weight,
         )
 
     def __getitem__(self, columns: Array | slice | int) -> Self:
         return type(self)(**{name: a[columns] for name, a in vars(self).items()})
+
+    @property
+    def missing(self) -> Array:
+        """The fraction of rows that lack a value."""
+        total = self.weight + self.missing_weight
+        return self.missing_weight / np.where(total > 0, total, 1)
 
     @property
     def activity(self) -> Array:
@@ -111,7 +145,8 @@ class ColumnStats:
         narrow = varying.activity[span < _NARROW_SPAN]
         blank = max(np.mean(varying.low == low), np.mean(varying.high == high))
         margin = len(narrow) == 0 or (
-            blank > _MIN_REACHING_BLANK
+            len(span) >= _MIN_PIXELS
+            and blank > _MIN_REACHING_BLANK
             and narrow.max() < _MAX_MARGIN_ACTIVITY
             and narrow.sum() < _MAX_TOTAL_MARGIN_ACTIVITY
         )
@@ -119,6 +154,8 @@ class ColumnStats:
 
     def looks_binary(self) -> bool:
         """Tell whether values share a range and gather at its ends, as ink does."""
+        if len(self.low) == 0:  # A table of categories has only 0/1 inputs.
+            return True
         if (common := self.common_range()) is None or common[0] < 0:
             return False
         low, span = common[0], common[1] - common[0]
@@ -135,7 +172,14 @@ class ColumnStats:
         if (common := self.common_range()) is None:
             return self.low, self.high
         low = np.where(self.varies, common[0], self.low)
-        return low, low + (common[1] - common[0])
+        high = low + (common[1] - common[0])
+        own = self._are_flags(*common)
+        return np.where(own, self.low, low), np.where(own, self.high, high)
+
+    def _are_flags(self, low: float, high: float) -> Array:
+        """Find narrow columns that are in use too often for a margin's faint pixels."""
+        span = (self.high - self.low) / (high - low)
+        return self.varies & (span < _NARROW_SPAN) & (span < 2 * self.activity)
 
     def typical_size(self, distribution: str) -> Array:
         """Return the size in each column that scaling should turn into 1.
@@ -151,9 +195,14 @@ class ColumnStats:
             size = high - low
         else:
             size = self.std / np.sqrt(np.clip(2 * self.activity, 1e-12, 1))
-        if self.common_range() is not None:
-            return np.maximum(size, 0.5 * np.median(size[self.varies]))
+        if (common := self.common_range()) is not None:
+            shared = np.maximum(size, 0.5 * np.median(size[self.varies]))
+            return np.where(self._are_flags(*common) & (size > 0), size, shared)
         # A constant column may vary later, so it gets the largest size that is at hand.
         known = self.varies & (size > 0)
-        usual = np.median(size[known]) if known.any() else abs(self.mean).max() or 1
+        usual = (
+            np.median(size[known])
+            if known.any()
+            else abs(self.mean).max(initial=0) or 1
+        )
         return np.where(known, size, np.maximum(abs(self.mean), usual))

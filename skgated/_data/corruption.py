@@ -17,6 +17,7 @@ class Corruption:
     clean rows are no larger than training rows. "flip" mirrors that fraction within the
     range, which swaps binary values. "gaussian" adds noise of standard deviation
     `level`.
+    Masks and flips take all the inputs of one of the user's columns together.
     """
 
     kind: str | None = None
@@ -35,7 +36,8 @@ class Corruption:
             return x
         if self.kind == "gaussian":
             return x + self.level * stream.normal(x)
-        draws, threshold = stream.integers(x), int(self.level * N_LEVELS)
+        draws = inputs.by_input(stream.integers(x[:, : inputs.n_columns]))
+        threshold = int(self.level * N_LEVELS)
         if self.kind == "flip":
             return namespace(x).where(draws < threshold, inputs.flip(x), x)
         return _ops.mask(x, draws, threshold, 1 / (1 - self.level))

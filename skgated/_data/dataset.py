@@ -1,7 +1,7 @@
 """Validated rows, served as batches of model inputs."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple, Self
 
@@ -13,6 +13,8 @@ from .._utils.arrays import Array, chunks, namespace
 from .._utils.device import data_budget, move
 from .column_stats import ColumnStats
 from .encoder import InputEncoder, read_rows
+from .layout import CategoryCounts
+from .table import Labels
 from .targets import Targets
 
 
@@ -41,6 +43,7 @@ class Dataset:
     y: Any
     weight: np.ndarray
     index: np.ndarray
+    labels: Labels = field(default_factory=dict)  # Of X's categorical columns.
     encoder: InputEncoder | None = None
     dtype: Any = None
     device: str | None = None
@@ -76,13 +79,30 @@ class Dataset:
         y, weight = targets.encode(self.y, self.weight, name)
         return replace(self, y=y, weight=weight, index=np.flatnonzero(weight))
 
-    def column_stats(self) -> ColumnStats:
-        """Return the statistics of the user's columns."""
-        parts = (self.index[chunk] for chunk in chunks(len(self), self.X.shape[1]))
+    def column_stats(self, fences: np.ndarray | None = None) -> ColumnStats:
+        """Return the statistics of the user's columns, within `fences` if given."""
         return ColumnStats.merge(
-            ColumnStats.measure(read_rows(self.X, part), self.weight[part])
-            for part in parts
+            ColumnStats.measure(rows, weight, fences)
+            for rows, weight in self._raw_chunks()
         )
+
+    def category_counts(self) -> dict[int, CategoryCounts]:
+        """Count the categories of each categorical column."""
+        counts = {
+            column: CategoryCounts(
+                np.array(list(texts)), np.zeros(len(texts)), np.zeros(len(texts)), texts
+            )
+            for column, texts in self.labels.items()
+        }
+        for rows, weight in self._raw_chunks() if counts else ():
+            for column, count in counts.items():
+                chunk = CategoryCounts(rows[:, column], np.ones(len(rows)), weight, {})
+                counts[column] = CategoryCounts.merge([count, chunk])
+        return counts
+
+    def _raw_chunks(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        for chunk in chunks(len(self), self.X.shape[1]):
+            yield read_rows(self.X, self.index[chunk]), self.weight[self.index[chunk]]
 
     def with_encoder(
         self, encoder: InputEncoder, dtype: Any, device: str | None
@@ -125,11 +145,27 @@ class Dataset:
     @classmethod
     def concatenate(cls, parts: Sequence[Self]) -> Self:
         """Join compact data sets."""
-        stack = sparse.vstack if sparse.issparse(parts[0].X) else np.vstack
-        X = stack([part.X for part in parts])
+        stack = [part.X for part in parts]
+        if any(map(sparse.issparse, stack)):
+            X = sparse.vstack(
+                [sparse.csr_array(block) for block in stack], format="csr"
+            )
+        else:
+            X = np.vstack(stack)
+        labels: Labels = {}
+        for part in parts:
+            for column, texts in part.labels.items():
+                labels[column] = labels.get(column, {}) | texts
         y = None if parts[0].y is None else np.concatenate([part.y for part in parts])
         weight = np.concatenate([part.weight for part in parts])
-        return replace(parts[0], X=X, y=y, weight=weight, index=np.arange(len(weight)))
+        return replace(
+            parts[0],
+            X=X,
+            y=y,
+            weight=weight,
+            index=np.arange(len(weight)),
+            labels=labels,
+        )
 
     def as_batch(self) -> Batch:
         """Return all rows as one batch, whose weights sum to one."""
@@ -175,10 +211,14 @@ class Dataset:
     @cached_property
     def _on_device(self) -> Batch | None:
         """All rows on the device, if they fit there twice over."""
-        n_bytes = len(self) * self.X.shape[1] * np.dtype(self.dtype).itemsize
+        assert self.encoder is not None
+        n_inputs = len(self.encoder.inputs)
+        n_bytes = len(self) * n_inputs * np.dtype(self.dtype).itemsize
         if self.device is None or 2 * n_bytes > data_budget(self.device):
             return None
-        parts = [self._read(chunk) for chunk in chunks(len(self), self.X.shape[1])]
+        parts = [self._read(chunk) for chunk in chunks(len(self), n_inputs)]
         concat = namespace(parts[0].x).concat
         fields = zip(*parts, strict=True)
-        return Batch(*(None if field[0] is None else concat(field) for field in fields))
+        return Batch(
+            *(None if arrays[0] is None else concat(arrays) for arrays in fields)
+        )

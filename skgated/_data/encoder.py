@@ -1,7 +1,7 @@
 """The map from the user's columns to a model's inputs, and back."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -9,7 +9,12 @@ from scipy import sparse
 
 from .. import _ops
 from .column_stats import ColumnStats
+from .fences import WIDE_MARGIN
 from .inputs import InputStats
+from .layout import ColumnLayout
+
+# No input is larger than this, so that products of inputs stay finite in float32.
+LARGEST_INPUT = 1e6
 
 
 def read_rows(X: Any, index: np.ndarray | slice) -> np.ndarray:
@@ -17,48 +22,130 @@ def read_rows(X: Any, index: np.ndarray | slice) -> np.ndarray:
     return X[index].toarray() if sparse.issparse(X) else np.asarray(X[index])
 
 
+def widest_limits(n_inputs: int) -> np.ndarray:
+    """Return limits that clip only what could overflow."""
+    return np.tile([[-LARGEST_INPUT], [LARGEST_INPUT]], (2, n_inputs))
+
+
 @dataclass(frozen=True)
 class InputEncoder:
-    """Maps rows to ``(X - offset) * scale``. `inputs` describes the result."""
+    """Expands columns as `layout` says, and scales them to ``(x - offset) * scale``.
 
+    The four rows of `limits` are the scaled lower and upper fences, and the values that
+    replace whatever is below and above them. An unknown input becomes `fill`: zero, its
+    mean, or NaN for a model that handles those itself. `inputs` describes the result.
+    """
+
+    layout: ColumnLayout
     offset: np.ndarray
     scale: np.ndarray
+    limits: np.ndarray
     inputs: InputStats
+    fill: float = 0.0
 
     @classmethod
     def from_stats(cls, groups: Sequence[ColumnStats], distribution: str) -> Self:
         """Centre and scale groups of adjacent columns, each by its own statistics."""
         parts = []
         for stats in groups:
-            scale = 1 / stats.typical_size(distribution)
+            scale = 1 / np.maximum(
+                stats.typical_size(distribution), np.finfo(float).tiny
+            )
             low, high = stats.bounds()
             if distribution == "multinomial":
                 low = np.zeros_like(low)
             low, high = (low - stats.mean) * scale, (high - stats.mean) * scale
             parts.append([stats.mean, scale, low, high, stats.std * scale])
         offset, scale, *inputs = map(np.concatenate, zip(*parts, strict=True))
-        return cls(offset, scale, InputStats(*inputs))
+        limits = widest_limits(len(offset))
+        layout = ColumnLayout.identity(len(offset))
+        return cls(layout, offset, scale, limits, InputStats(*inputs))
+
+    def with_fences(self, fences: np.ndarray) -> Self:
+        """Set the limits from fences in the user's units. Infinite ones are made up.
+
+        A wild value is put half a range outside the range of the others. It stays the
+        most extreme value, but cannot dominate its row as it would from the fence.
+        """
+        bounds = np.stack([self.inputs.low, self.inputs.high])
+        outwards = np.array([[-1], [1]]) * np.maximum(bounds[1] - bounds[0], 1)
+        with np.errstate(over="ignore"):
+            fences = (fences - self.offset) * self.scale
+        fences = np.where(np.isfinite(fences), fences, bounds + WIDE_MARGIN * outwards)
+        fences = np.clip(fences, -LARGEST_INPUT, LARGEST_INPUT)
+        replacements = np.clip(bounds + outwards / 2, fences[0], fences[1])
+        return replace(self, limits=np.vstack([fences, replacements]))
+
+    def with_layout(self, layout: ColumnLayout, means: np.ndarray) -> Self:
+        """Add a layout's 0/1 inputs to these numeric ones. They are only centred."""
+        if layout.is_identity:
+            return self
+        old, n_numeric = self.inputs, len(self.offset)
+        inputs = InputStats(
+            np.append(old.low, -means),
+            np.append(old.high, 1 - means),
+            np.append(old.std, np.sqrt(np.clip(means * (1 - means), 0, 1))),
+            columns=np.unique(layout.sources, return_inverse=True)[1],
+            flags=n_numeric + np.arange(len(layout.flagged)),
+        )
+        return replace(
+            self,
+            layout=layout,
+            offset=np.append(self.offset, means),
+            scale=np.append(self.scale, np.ones(len(means))),
+            limits=np.hstack([self.limits, widest_limits(len(means))]),
+            inputs=inputs,
+        )
 
     def __getitem__(self, columns: np.ndarray | slice) -> Self:
-        return type(self)(
-            self.offset[columns], self.scale[columns], self.inputs[columns]
-        )
+        """Return the encoder of some columns. Each column must be one input."""
+        offset, limits = self.offset[columns], self.limits[:, columns].copy()
+        layout, inputs = ColumnLayout.identity(len(offset)), self.inputs[columns]
+        return type(self)(layout, offset, self.scale[columns], limits, inputs)
 
     def transform(self, X: Any, index: np.ndarray | slice, dtype: Any) -> np.ndarray:
         """Read some rows of X, and return them as model inputs."""
-        return _ops.rescale(read_rows(X, index), self.offset, self.scale, dtype)
-
-    def inverse_transform(self, x: np.ndarray) -> np.ndarray:
-        """Return model inputs as the user's columns. May overwrite `x`."""
-        x /= self.scale
-        x += self.offset
+        x = self.scale_only(read_rows(X, index), dtype)
+        _ops.limit(x, self.limits, self.fill)
         return x
 
-    def inverse_direction(self, direction: np.ndarray) -> np.ndarray:
-        """Return the change in the user's columns for a change in the inputs."""
-        return direction / self.scale
+    def scale_only(self, rows: np.ndarray, dtype: Any = np.float64) -> np.ndarray:
+        """Return model inputs whose wild and unknown values are not yet replaced."""
+        return _ops.rescale(self.layout.expand(rows), self.offset, self.scale, dtype)
 
-    def chain_gradient(self, gradient: np.ndarray) -> np.ndarray:
-        """Turn a gradient by the inputs into one by the user's columns, in place."""
-        gradient *= self.scale
-        return gradient
+    def is_tame(self, x: np.ndarray) -> np.ndarray:
+        """Tell which results of `scale_only` are known and within their fences."""
+        return (self.limits[0] <= x) & (x <= self.limits[1])
+
+    def inverse_transform(self, x: np.ndarray) -> np.ndarray:
+        """Return model inputs as the numeric columns. May overwrite `x`."""
+        return self.layout.numbers(self._unscale(x))
+
+    def decode_table(self, x: np.ndarray) -> list[np.ndarray]:
+        """Return model inputs as a list of columns, categories included."""
+        x = self._unscale(x)
+        categories = self.layout.categories(x)
+        return [categories.get(j, c) for j, c in enumerate(self.layout.numbers(x).T)]
+
+    def inverse_direction(self, direction: np.ndarray) -> np.ndarray:
+        """Return the change in the numeric columns for a change in the inputs."""
+        return self.layout.numbers(direction / self.scale)
+
+    def chain_gradient(self, gradient: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """Turn a gradient by the inputs of `rows` into one by their columns.
+
+        It is zero for a category, and for a value that is missing or wild.
+        """
+        with np.errstate(over="ignore"):
+            gradient *= np.where(self.is_tame(self.scale_only(rows)), self.scale, 0)
+        return self.layout.numbers(_keep_finite(gradient))
+
+    def _unscale(self, x: np.ndarray) -> np.ndarray:
+        with np.errstate(over="ignore"):
+            x /= self.scale
+            x += self.offset
+        return _keep_finite(x)
+
+
+def _keep_finite(x: np.ndarray) -> np.ndarray:
+    return np.clip(x, np.finfo(x.dtype).min, np.finfo(x.dtype).max, out=x)

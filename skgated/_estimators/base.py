@@ -11,12 +11,12 @@ from typing import Any, Generic, Self, cast
 import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils import Tags, check_random_state
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .._data.inputs import InputStats
 from .._data.targets import Targets
 from .._training.callbacks import Callbacks, has_callbacks
-from .._training.dask import DaskRunner
+from .._training.dask import DaskRunner, empty_like
 from .._training.fit import TrainingPlan, train
 from .._training.monitor import Monitor
 from .._training.optimizers import OPTIMIZERS, TrainingState
@@ -43,11 +43,14 @@ from .._utils.sklearn_compat import (
 from .._utils.validation import resolve, sample_shape
 from .._utils.warnings import warn
 from .diagnostics import Diagnostics, warn_if_out_of_range, warn_if_unconverged
+from .encoding import fit_encoder
 from .prediction import FittedModel, ModelT
 from .state import FittedState, StructureT, TargetsT, is_fitted, migrate, remove_weights
+from .streaming import collect_early_rows
 from .validation import check_sample_shape, check_some_weight, validate_rows, validate_X
 
 AUTO = StrOptions({"auto"})
+CATEGORICAL_FEATURES = ["array-like", StrOptions({"from_dtype"}), None]
 # What "auto" means for tol, for a full-batch max_iter, and at most for the hold-out.
 _AUTO_TOL = 1e-4
 _AUTO_FULL_BATCH_ITERATIONS = 500
@@ -143,7 +146,11 @@ class BaseGatedEstimator(
         resume = (streaming or self.warm_start) and is_fitted(self.__dict__)
         previous = self._read_state() if resume else None
         self._diagnostics.check_arguments(self, X, y)
-        data = self._load(X, y, sample_weight, client, reset=not resume)
+        # A young stream has yet to settle which of its columns are categorical.
+        categorical = None
+        if previous is not None and not (streaming and previous.early_rows):
+            categorical = previous.encoder.layout.non_numeric
+        data = self._load(X, y, sample_weight, client, not resume, categorical)
         old_targets = previous.targets if previous else None
         targets = self._make_targets(data, old_targets, streaming, classes)
         data = data.with_targets(targets)
@@ -153,13 +160,15 @@ class BaseGatedEstimator(
 
         # Start or resume.
         monitor = self._monitor(streaming)
+        early_rows, replay = (
+            collect_early_rows(previous, data) if streaming else (None, None)
+        )
         if previous is None:
-            fitted = self._start(sample_shape(X), data, targets)
+            fitted = self._start(sample_shape(X), data, targets, streaming)
         else:
-            fitted = replace(previous, targets=targets)
-            requested = self._make_structure(fitted.structure.sample_shape)
-            fitted.structure.check_resumable(requested)
-            check_sample_shape(sample_shape(X), fitted.structure.sample_shape)
+            fitted = self._resume(sample_shape(X), previous, targets, replay)
+            data = replay or data
+        fitted = replace(fitted, early_rows=early_rows)
         validation = self._load_validation(fitted, **validation_arguments)
         model = self._make_model(fitted.structure, fitted.encoder.inputs, targets)
         self._check_memory(model)
@@ -178,13 +187,17 @@ class BaseGatedEstimator(
         plan = self._make_plan(model, data, streaming)
         if resume or streaming:
             plan = replace(plan, pretrain=None)
+        if previous is not None and replay is not None:
+            plan = plan.in_updates(previous.training.step + 1, data)
         if validation is not None or monitor.early_stopping:
             monitor.validate = partial(held_out.validation_loss, plan.objective)
 
         state = fitted.training.copy_to(dtype, device, keep_slots=streaming)
-        if resume:
+        if state.weights:
             monitor.start_from(state.weights)
-            warn_if_out_of_range(data, fitted.encoder.inputs)
+            if not (fitted.warned_of_range or early_rows):
+                warned = warn_if_out_of_range(data, fitted.encoder)
+                fitted = replace(fitted, warned_of_range=warned)
         else:
             state.weights = move_weights(plan.initialize(rng), dtype, device)
             fitted = replace(fitted, buffers=plan.make_buffers(data))
@@ -217,15 +230,26 @@ class BaseGatedEstimator(
         if not streaming and self.n_iter_:
             result = self._fitted_model(model)
             if fault := self._diagnostics.find_fault(result, data, held_out):
-                warn(f"{monitor.name} {fault}")
+                warn(f"{monitor.name} {fault}", self._diagnostics.category)
         return self
 
-    def _load(self, X: Any, y: Any, weight: Any, client: Any, reset: bool) -> Runner:
+    def _load(
+        self,
+        X: Any,
+        y: Any,
+        weight: Any,
+        client: Any,
+        reset: bool,
+        categorical: list[int] | None,
+    ) -> Runner:
         """Validate the training rows, here or chunk by chunk on a cluster."""
         if client is None:
-            return validate_rows(self, X, y, weight, reset=reset)
-        validate_X(self, np.zeros((1, *X.shape[1:])), reset=reset)
-        validate = partial(validate_rows, copy(self).set_callbacks(), reset=False)
+            return validate_rows(
+                self, X, y, weight, reset=reset, categorical=categorical
+            )
+        validate_data(self, empty_like(client, X), reset=reset, skip_check_array=True)
+        reader = copy(self).set_callbacks()
+        validate = partial(validate_rows, reader, reset=False, categorical=categorical)
         y = y if self.__sklearn_tags__().target_tags.required else None
         return DaskRunner.from_arrays(client, X, y, weight, validate)
 
@@ -243,29 +267,58 @@ class BaseGatedEstimator(
             if sample_weight_val is not None:
                 raise ValueError("sample_weight_val needs X_val: pass it too.")
             return None
-        data = validate_rows(self, X_val, y_val, sample_weight_val, reset=False)
+        data = validate_rows(
+            self,
+            X_val,
+            y_val,
+            sample_weight_val,
+            reset=False,
+            categorical=fitted.encoder.layout.non_numeric,
+        )
         check_sample_shape(sample_shape(X_val), fitted.structure.sample_shape)
         data = data.with_targets(fitted.targets, "y_val")
         check_some_weight(data)
         return data
 
     def _start(
-        self, shape: Shape, data: Runner, targets: TargetsT
+        self, shape: Shape, data: Runner, targets: TargetsT, streaming: bool
     ) -> FittedState[StructureT, TargetsT]:
         """Return the state of a new model, as yet without weights."""
         remove_weights(self.__dict__)
         self._diagnostics.check_new_fit(self)
-        structure, stats = self._make_structure(shape), data.column_stats()
+        structure = self._make_structure(shape)
         check_sample_shape(shape, structure.sample_shape)
-        structure = structure.resolve(stats)
+        structure, encoder = fit_encoder(structure, data, streaming)
         if self.random_state is None:  # Leave NumPy's global stream alone.
             seed = np.random.default_rng().integers(2**31)
         else:
             seed = check_random_state(self.random_state).randint(2**31 - 1)
-        encoder = structure.make_encoder(stats)
         dtype = np.dtype(result_dtype(data.input_dtype)).name
         return FittedState(
             structure, targets, encoder, dtype, TrainingState({}, int(seed))
+        )
+
+    def _resume(
+        self,
+        shape: Shape,
+        previous: FittedState[StructureT, TargetsT],
+        targets: TargetsT,
+        replay: Runner | None,
+    ) -> FittedState[StructureT, TargetsT]:
+        """Return the state to train on from. With rows to replay, it has no weights."""
+        requested = self._make_structure(previous.structure.sample_shape)
+        previous.structure.check_resumable(requested)
+        check_sample_shape(shape, previous.structure.sample_shape)
+        if replay is None:
+            return replace(previous, targets=targets)
+        structure, encoder = fit_encoder(requested, replay, streaming=True)
+        training = TrainingState({}, previous.training.seed)
+        return replace(
+            previous,
+            structure=structure,
+            targets=targets,
+            encoder=encoder,
+            training=training,
         )
 
     @property
@@ -353,9 +406,16 @@ class BaseGatedEstimator(
     def _prepare(self, X: Any) -> tuple[FittedModel[StructureT, TargetsT, ModelT], Any]:
         """Return the fitted model, and X validated for it."""
         fitted = self._fitted_model()
-        rows = validate_X(self, X, reset=False)
+        categorical = fitted.state.encoder.layout.non_numeric
+        rows = validate_X(self, X, reset=False, categorical=categorical).X
         check_sample_shape(sample_shape(X), fitted.state.structure.sample_shape)
         return fitted, rows
+
+    def _input_names(self) -> np.ndarray:
+        check_is_fitted(self)
+        unnamed = [f"x{j}" for j in range(self.n_features_in_)]
+        columns = getattr(self, "feature_names_in_", unnamed)
+        return self._read_state().encoder.layout.names(columns)
 
     def _migrate(self, version: int) -> None:
         migrate(self.__dict__, version)

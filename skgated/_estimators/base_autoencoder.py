@@ -13,6 +13,7 @@ from .._data.column_stats import ColumnStats
 from .._data.corruption import Corruption
 from .._data.encoder import InputEncoder
 from .._data.inputs import InputStats
+from .._data.table import write_table
 from .._data.targets import Targets
 from .._models.autoencoder import Autoencoder
 from .._models.gating import FactoredGating, Gating, UnfactoredGating
@@ -42,19 +43,16 @@ class AutoencoderStructure(Structure):
     tie_mappings: bool
     positive_mappings: bool
 
-    def groups(self, stats: ColumnStats) -> list[ColumnStats]:
-        """Split the columns into the groups that are scaled separately."""
-        return [stats]
-
     def resolve(self, stats: ColumnStats) -> Self:
         if self.loss != "auto":
             return self
-        binary = all(group.looks_binary() for group in self.groups(stats))
+        binary = all(stats[group].looks_binary() for group in self.column_groups)
         return replace(self, loss="cross_entropy" if binary else "squared_error")
 
     def make_encoder(self, stats: ColumnStats) -> InputEncoder:
         return InputEncoder.from_stats(
-            self.groups(stats), LOSSES[self.loss].distribution
+            [stats[group] for group in self.column_groups],
+            LOSSES[self.loss].distribution,
         )
 
     def attributes(self) -> dict[str, Any]:
@@ -172,7 +170,7 @@ class BaseGatedAutoencoder(
         fitted, X = self._prepare(X)
         return fitted.map_rows(fitted.model.transform, X)
 
-    def reconstruct(self, X: Any) -> np.ndarray:
+    def reconstruct(self, X: Any) -> Any:
         """Encode each row and decode it again, without corruption.
 
         Parameters
@@ -182,13 +180,17 @@ class BaseGatedAutoencoder(
 
         Returns
         -------
-        reconstruction : ndarray of shape (n_samples, n_features)
-            In the units of `X`. A relational model with ``symmetric=False`` was never
-            trained to reconstruct the x half.
+        reconstruction : ndarray or dataframe of shape (n_samples, n_features)
+            In the units of `X`, with missing values filled in. A model with categorical
+            columns returns their categories, in a data frame if `X` is one. A
+            relational model with ``symmetric=False`` was never trained to reconstruct
+            the x half.
         """
-        fitted, X = self._prepare(X)
-        reconstruction = fitted.map_rows(fitted.model.reconstruct, X)
-        return fitted.state.encoder.inverse_transform(reconstruction)
+        fitted, rows = self._prepare(X)
+        reconstruction = fitted.map_rows(fitted.model.reconstruct, rows)
+        if len(fitted.state.encoder.layout.coded) == 0:
+            return fitted.state.encoder.inverse_transform(reconstruction)
+        return write_table(fitted.state.encoder.decode_table(reconstruction), like=X)
 
     def score_samples(self, X: Any) -> np.ndarray:
         """Return how well the model predicts each row's columns from the others.
@@ -206,10 +208,11 @@ class BaseGatedAutoencoder(
         scores : ndarray of shape (n_samples,)
             One minus the row's loss over the mean loss that a constant predictor had
             on the training rows. 1 is perfect, and 0 no better than the constant.
+            Missing values are left out of both losses.
             Cross-entropy clips values to the training range.
         """
         fitted, X = self._prepare(X)
-        baseline = fitted.model.losses[1].constant_loss() or 1.0
+        baseline = float(fitted.model.losses[1].constant_losses().sum()) or 1.0
         return 1 - fitted.map_rows(fitted.model.imputation_loss, X) / baseline
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
@@ -267,7 +270,10 @@ class BaseGatedAutoencoder(
         symmetric: bool = False,
     ) -> TrainingPlan:
         """Make a plan, given the automatic levels of masking and Gaussian noise."""
-        is_real = isinstance(model.losses[1], SquaredError)
+        # Masking teaches a model to fill in gaps, and suits one-hot codes.
+        is_real = (
+            isinstance(model.losses[1], SquaredError) and model.inputs.columns is None
+        )
         kind = resolve(self.corruption, "gaussian" if is_real else "mask")
         level = resolve(self.corruption_level, auto_levels.get(kind, _AUTO_FLIP_LEVEL))
         objective = Denoising(

@@ -20,6 +20,7 @@ from .._training.pretraining import pretrain_generatively
 from .._training.runner import Runner
 from .._utils.sklearn_compat import Interval, StrOptions
 from .base import AUTO, BaseGatedEstimator, has_minibatch_solver
+from .diagnostics import ClassifierDiagnostics
 from .prediction import FittedModel
 from .state import Structure
 
@@ -69,6 +70,7 @@ class BaseGatedClassifier(
         "class_weight": [dict, StrOptions({"balanced"}), None],
     }
     _targets_type = ClassTargets
+    _diagnostics = ClassifierDiagnostics()
 
     def fit(
         self,
@@ -119,7 +121,8 @@ class BaseGatedClassifier(
         """Make one pass over the rows, in minibatches, at a constant learning rate.
 
         The rate warms up over the first 50 updates. The first call fixes the input
-        scales, so give it typical rows. There is no pre-training or early
+        scales and the categories, so give it typical rows. If it has under 30, they are
+        chosen again until 128 have come. There is no pre-training or early
         stopping, and `generative_weight` is not annealed.
 
         Parameters
@@ -243,12 +246,13 @@ class BaseGatedClassifier(
         Returns
         -------
         gradient : ndarray of shape (n_samples, n_features)
-            d log p(target | x) / dx, in the units of `X`.
+            d log p(target | x) / dx, in the units of `X`. It is zero for a category,
+            and for a value that is missing or wild.
         """
         fitted, X = self._prepare(X)
         targets = target_positions(fitted, X, target)
-        gradient = fitted.map_rows(fitted.model.input_gradient, X, targets)
-        return fitted.state.encoder.chain_gradient(gradient)
+        chain = fitted.state.encoder.chain_gradient
+        return fitted.map_rows(fitted.model.input_gradient, X, targets, finish=chain)
 
     def weight_tensor(self) -> np.ndarray:
         """Return the three-way weights, multiplied out if the model is factored.

@@ -13,6 +13,7 @@ from .._data.augmentation import Augmentation
 from .._data.column_stats import ColumnStats
 from .._data.corruption import Corruption
 from .._data.encoder import InputEncoder
+from .._data.fences import pooled_fences
 from .._data.inputs import InputStats
 from .._data.targets import ClassTargets
 from .._models.convolutional import ConvolutionalLayer
@@ -54,12 +55,22 @@ class ConvolutionalStructure(SoftmaxStructure):
         sizes = self.patch_size, self.stride, self.padding
         return Grid(self.sample_shape, self.channel_axis, *sizes)
 
+    @property
+    def _channels(self) -> np.ndarray:
+        """The user's columns, as a matrix with a column for each channel."""
+        layout = self.grid.layout()
+        return layout.reshape(-1, layout.shape[-1])
+
+    def find_fences(self, rows: np.ndarray, stats: ColumnStats) -> np.ndarray:
+        if prod(self.grid.shape) == 1:
+            return super().find_fences(rows, stats)
+        return pooled_fences(rows, stats, self._channels)
+
     def make_encoder(self, stats: ColumnStats) -> InputEncoder:
         """Scale by channel, since filters are shared, unless there is one position."""
         if prod(self.grid.shape) == 1:
             return super().make_encoder(stats)
-        layout = self.grid.layout()
-        pixels = layout.reshape(-1, layout.shape[-1])
+        pixels = self._channels
         channel_of_column = np.argsort(pixels.ravel()) % pixels.shape[1]
         return super().make_encoder(stats.pool(pixels))[channel_of_column]
 

@@ -3,9 +3,11 @@
 from typing import Any
 
 import numpy as np
+from scipy.special import entr
 from sklearn.exceptions import ConvergenceWarning
 
-from .._data.inputs import InputStats
+from .._data.encoder import InputEncoder, read_rows
+from .._models.losses import log_loss
 from .._training.monitor import Monitor
 from .._training.runner import Runner
 from .._utils.arrays import CHUNK_SIZE
@@ -16,21 +18,48 @@ from .prediction import FittedModel
 # Fewer training or held-out rows than these are too little evidence for a warning.
 _MIN_ROWS = 100
 _MIN_HOLDOUT = 15
+# More rows than these would take time, and change few verdicts.
+_MAX_ROWS = 500
 # Chance is 0.5, and a model that has learned the transformations is near 1.
 _MIN_PAIR_PREFERENCE = 0.7
 _N_MISMATCHES = 5
+# Rows whose size is off by more than this factor are probably in other units.
+_MAX_RATIO = 10
 
 
-def warn_if_out_of_range(data: Runner, inputs: InputStats) -> None:
-    """Warn if further rows are far larger than those that fixed the input scales."""
-    norms = np.linalg.norm(data.sample(_MIN_ROWS, seed=0).as_batch().x, axis=1)
-    usual = max(float(np.linalg.norm(inputs.std)), len(inputs) ** 0.5 / 4)
-    if (ratio := np.median(norms) / usual) > 10:
-        warn(
-            f"These rows are about {ratio:.0f} times as far from the mean as those "
-            "that fixed the model's input scales, so it will learn poorly. Start "
-            "again, with a first batch that is typical of the data."
-        )
+def warn_if_out_of_range(data: Runner, encoder: InputEncoder) -> bool:
+    """Warn if rows are far larger or smaller than those that fixed the input scales."""
+    sample, numeric = data.sample(_MIN_ROWS, seed=0), slice(len(encoder.layout.numeric))
+    x = encoder.scale_only(read_rows(sample.X, sample.index))
+    is_tame, x = encoder.is_tame(x)[:, numeric], x[:, numeric]
+    is_wild = ~is_tame & ~np.isnan(x)
+    # Wild values in a few columns are sentinels, and say nothing of the scale.
+    counted = (
+        is_tame | is_wild if 2 * is_wild.any(axis=0).sum() > x.shape[1] else is_tame
+    )
+    if not counted.any():
+        return False
+    x = np.where(counted, x.clip(-1e100, 1e100), 0)
+    std, zero = encoder.inputs.std[numeric], -(encoder.offset * encoder.scale)[numeric]
+    usual_distance = max(float(np.linalg.norm(std)), len(std) ** 0.5 / 4)
+    too_large = np.median(np.linalg.norm(x, axis=1)) / usual_distance
+    # Rows in smaller units crowd near zero, which may be an ordinary place for one row.
+    size, usual_size = (
+        np.sum(counted * a) ** 0.5 for a in ((x - zero) ** 2, zero**2 + std**2)
+    )
+    too_small = usual_size / size if size and counted.sum() >= _MAX_RATIO else 1
+    if too_large > _MAX_RATIO:
+        finding = f"about {too_large:.3g} times as far from the mean as"
+    elif too_small > _MAX_RATIO * (1 if len(x) >= 10 else 5):
+        finding = f"about {too_small:.3g} times smaller than"
+    else:
+        return False
+    warn(
+        f"These rows are {finding} those that fixed the model's input scales, so it "
+        "will learn poorly. Check their units, or start again with a first batch that "
+        "is typical of the data."
+    )
+    return True
 
 
 def warn_if_unconverged(monitor: Monitor, n_epochs: int, expects_tol: bool) -> None:
@@ -54,6 +83,8 @@ def warn_if_unconverged(monitor: Monitor, n_epochs: int, expects_tol: bool) -> N
 class Diagnostics:
     """The checks that are particular to one kind of model. These find nothing."""
 
+    category: type[Warning] = UserWarning
+
     def check_arguments(self, estimator: Any, X: Any, y: Any) -> None:
         """Warn of arguments that are valid, but probably not what was meant."""
 
@@ -69,6 +100,37 @@ class Diagnostics:
     ) -> str | None:
         """Say what is wrong with what `fit` learned, if anything, and the remedy."""
         return None
+
+
+class ClassifierDiagnostics(Diagnostics):
+    """Compares the predictions on training rows with the shares of the classes."""
+
+    category = ConvergenceWarning
+
+    def find_fault(
+        self, fitted: FittedModel, seen: Runner, unseen: Runner
+    ) -> str | None:
+        if len(seen) < _MIN_ROWS:
+            return None
+        sample, weights = seen.sample(_MAX_ROWS, seed=0), fitted.weights(seen.dtype)
+        model, loss, accuracy = fitted.model, 0.0, 0.0
+        shares = np.zeros(model.n_classes)
+        for x, y, weight in sample.chunks(model.row_size):
+            log_proba = model.log_proba(weights, x)
+            loss += log_loss(log_proba, y, weight)
+            accuracy += weight @ (log_proba.argmax(axis=1) == y)
+            shares += np.bincount(y, weight, model.n_classes)
+        # A sample cannot judge a class of which it holds only a few rows.
+        if 1 - shares.max() < _MIN_HOLDOUT / len(sample):
+            return None
+        if loss < 0.99 * entr(shares).sum() or accuracy > shares.max() + 0.02:
+            return None
+        return (
+            "predicts its own training rows no better than the class shares do. Likely "
+            "causes are too high an alpha, learning_rate_init or corruption_level, too "
+            "low a max_iter, labels in another order than the rows, or columns "
+            "that say nothing about them."
+        )
 
 
 class AutoencoderDiagnostics(Diagnostics):
@@ -136,6 +198,6 @@ class RelationalDiagnostics(AutoencoderDiagnostics):
 
 
 def _sample(fitted: FittedModel, data: Runner) -> np.ndarray:
-    """Return up to 500 rows, or fewer if they would take much memory."""
-    n_rows = max(_MIN_ROWS, min(500, 8 * CHUNK_SIZE // fitted.model.row_size))
+    """Return a sample of rows, which is smaller if they would take much memory."""
+    n_rows = max(_MIN_ROWS, min(_MAX_ROWS, 8 * CHUNK_SIZE // fitted.model.row_size))
     return data.sample(n_rows, seed=0).as_batch().x

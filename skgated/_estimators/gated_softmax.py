@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from sklearn.utils import Tags
 
 from .._data.corruption import Corruption
 from .._data.inputs import InputStats
@@ -16,11 +17,11 @@ from .._utils.device import TorchDevice
 from .._utils.patch_grid import Shape
 from .._utils.persistence import public
 from .._utils.validation import resolve
-from .base import auto_batch_size
+from .base import CATEGORICAL_FEATURES, auto_batch_size
 from .base_classifier import BaseGatedClassifier, SoftmaxStructure, auto_updates
 
-# Fewer inputs have too little structure for pre-training to find.
-_MIN_INPUTS_TO_PRETRAIN = 10
+# Fewer columns have too little structure for pre-training to find.
+_MIN_COLUMNS_TO_PRETRAIN = 10
 
 
 @public("skgated")
@@ -28,7 +29,8 @@ class GatedSoftmaxClassifier(BaseGatedClassifier[SoftmaxStructure]):
     """Gated softmax classifier: a mixture of 2^K logistic regressors, summed exactly.
 
     Binary hidden units choose a mixture of linear classifiers for each row, and are
-    marginalised in closed form. Inputs are rescaled inside, so no scaler is needed.
+    marginalised in closed form. It takes arrays and data frames as they are: in any
+    units, and with categories, text and missing values.
 
     Parameters
     ----------
@@ -51,6 +53,11 @@ class GatedSoftmaxClassifier(BaseGatedClassifier[SoftmaxStructure]):
         How inputs are scaled, and modelled by contrastive divergence: on a unit range,
         or standardised. "auto" is Bernoulli if the columns share a range and their
         values gather at its ends.
+    categorical_features : array-like of {str, int, bool}, "from_dtype" or None, \
+default="from_dtype"
+        The columns that hold categories, by name, by index or as a mask. "from_dtype"
+        takes those of a categorical type, and those with text that is not all numbers.
+        Each is one-hot encoded, and its rare and unseen categories share one input.
     corruption : {"mask", "gaussian", "flip"} or None, default="mask"
         Noise on the training rows, as a regulariser: input dropout ("mask"), which sets
         entries to their mean; Gaussian noise; or mirroring entries within their range.
@@ -103,24 +110,27 @@ class GatedSoftmaxClassifier(BaseGatedClassifier[SoftmaxStructure]):
     ----------
     classes_ : ndarray of shape (n_classes,)
         The labels.
-    filters_ : ndarray of shape (n_factors, n_features)
+    filters_ : ndarray of shape (n_factors, n_inputs)
         The shared filters of a factored model.
     class_factors_ : ndarray of shape (n_classes, n_factors)
         How each class weighs the filters of a factored model.
     hidden_factors_ : ndarray of shape (n_hidden, n_factors)
         How each hidden unit weighs the filters of a factored model.
-    tensor_ : ndarray of shape (n_classes, n_hidden, n_features)
+    tensor_ : ndarray of shape (n_classes, n_hidden, n_inputs)
         The weights of an unfactored model. `weight_tensor` serves both forms.
     hidden_bias_ : ndarray of shape (n_classes, n_hidden)
         The hidden units' biases, by class.
     class_bias_ : ndarray of shape (n_classes,)
         The classes' biases.
-    visible_bias_ : ndarray of shape (n_features,)
+    visible_bias_ : ndarray of shape (n_inputs,)
         The inputs' biases in the generative model. They do not affect predictions.
     visible_ : {"bernoulli", "gaussian"}
         The distribution of the inputs that was used.
-    input_offset_, input_scale_ : ndarray of shape (n_features,)
-        The weights act on ``(X - input_offset_) * input_scale_``.
+    input_offset_, input_scale_ : ndarray of shape (n_inputs,)
+        The weights act on ``(X - input_offset_) * input_scale_``, where X has a column
+        for each input. Without categories and missing values, those are the features.
+    input_names_ : ndarray of shape (n_inputs,)
+        The inputs: numeric columns, flags for missing values, and then categories.
     n_iter_ : int
         The number of epochs trained so far, without pre-training.
     loss_curve_ : list of float
@@ -147,6 +157,10 @@ class GatedSoftmaxClassifier(BaseGatedClassifier[SoftmaxStructure]):
     True
     """
 
+    _parameter_constraints: dict[str, Any] = {
+        **BaseGatedClassifier._parameter_constraints,
+        "categorical_features": CATEGORICAL_FEATURES,
+    }
     _structure_type = SoftmaxStructure
 
     def __init__(
@@ -158,6 +172,7 @@ class GatedSoftmaxClassifier(BaseGatedClassifier[SoftmaxStructure]):
         pretrain_steps: int | str = "auto",
         generative_weight: float = 0.0,
         visible: str = "auto",
+        categorical_features: Any = "from_dtype",
         corruption: str | None = "mask",
         corruption_level: float | str = "auto",
         class_weight: dict[Any, float] | str | None = None,
@@ -182,6 +197,7 @@ class GatedSoftmaxClassifier(BaseGatedClassifier[SoftmaxStructure]):
         self.pretrain_steps = pretrain_steps
         self.generative_weight = generative_weight
         self.visible = visible
+        self.categorical_features = categorical_features
         self.corruption = corruption
         self.corruption_level = corruption_level
         self.class_weight = class_weight
@@ -199,6 +215,11 @@ class GatedSoftmaxClassifier(BaseGatedClassifier[SoftmaxStructure]):
         self.device = device
         self.random_state = random_state
         self.verbose = verbose
+
+    @property
+    def input_names_(self) -> np.ndarray:
+        """The names of the inputs that the weights act on."""
+        return self._input_names()
 
     def _make_structure(self, shape: Shape) -> SoftmaxStructure:
         return SoftmaxStructure(
@@ -221,7 +242,7 @@ class GatedSoftmaxClassifier(BaseGatedClassifier[SoftmaxStructure]):
         # A full-batch solver uses one fixed draw, which would only lose information.
         auto_level = 0.0 if self._is_full_batch else _auto_corruption_level(model)
         level = float(resolve(self.corruption_level, auto_level))
-        is_wide = len(model.inputs) >= _MIN_INPUTS_TO_PRETRAIN
+        is_wide = model.inputs.n_columns >= _MIN_COLUMNS_TO_PRETRAIN
         auto_pretraining = auto_updates(len(data)) // 4 if is_wide else 0
         return self._classification_plan(
             Classification(model, Corruption(self.corruption, level)),
@@ -231,9 +252,14 @@ class GatedSoftmaxClassifier(BaseGatedClassifier[SoftmaxStructure]):
             pretrain_steps=resolve(self.pretrain_steps, auto_pretraining),
         )
 
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
 
 def _auto_corruption_level(model: GatedSoftmax) -> float:
     """Drop more of a wider row, and more of pixels, since they are more redundant."""
-    n_inputs = len(model.inputs)
-    limit = 0.4 if model.bernoulli else max(0.15, n_inputs / 2000)
-    return min(limit, 0.4, n_inputs / 200)
+    n_columns = model.inputs.n_columns
+    limit = 0.4 if model.bernoulli else max(0.15, n_columns / 2000)
+    return min(limit, 0.4, n_columns / 200)

@@ -1,11 +1,14 @@
 """The mean-covariance autoencoder."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any
 
 import numpy as np
+from sklearn.utils import Tags
 
+from .._data.column_stats import ColumnStats
+from .._data.encoder import InputEncoder
 from .._data.inputs import InputStats
 from .._data.targets import Targets
 from .._models.losses import LOSSES
@@ -16,6 +19,7 @@ from .._utils.device import TorchDevice
 from .._utils.patch_grid import Shape
 from .._utils.persistence import public
 from .._utils.sklearn_compat import Interval
+from .base import CATEGORICAL_FEATURES
 from .base_autoencoder import AutoencoderStructure, BaseGatedAutoencoder
 
 
@@ -25,6 +29,10 @@ class MeanCovarianceStructure(AutoencoderStructure):
 
     n_mean: int
 
+    def make_encoder(self, stats: ColumnStats) -> InputEncoder:
+        """Let missing values reach the model, which leaves them out of its loss."""
+        return replace(super().make_encoder(stats), fill=np.nan)
+
 
 @public("skgated")
 class MeanCovarianceAutoencoder(
@@ -33,7 +41,8 @@ class MeanCovarianceAutoencoder(
     """Mean-covariance autoencoder: features of how a row's columns vary together.
 
     Covariance units pool squared filter responses, and mean units are ordinary hidden
-    units. Both learn by reconstructing a row from two corrupted copies of it.
+    units. Both learn by reconstructing a row from two corrupted copies of it. It takes
+    data frames as they are, with categories, text and missing values.
 
     Parameters
     ----------
@@ -51,10 +60,16 @@ class MeanCovarianceAutoencoder(
         For real values, which are standardised inside; for values between two bounds,
         such as binary pixels; or for counts and one-hot rows. "auto" is cross-entropy
         if the columns share a range and gather at its ends, else squared error.
+    categorical_features : array-like of {str, int, bool}, "from_dtype" or None, \
+default="from_dtype"
+        The columns that hold categories, by name, by index or as a mask. "from_dtype"
+        takes those of a categorical type, and those with text that is not all numbers.
+        Each is one-hot encoded, and its rare and unseen categories share one input.
     corruption : {"auto", "mask", "gaussian", "flip"} or None, default="auto"
         The noise to be undone: set entries to their mean, add Gaussian noise, or mirror
         entries within their range. It is drawn independently for the two copies.
-        "auto" is Gaussian noise under squared error, and otherwise masking.
+        "auto" is Gaussian noise under squared error, unless there are categories or
+        missing values, and otherwise masking.
     corruption_level : float or "auto", default="auto"
         The fraction of entries masked or flipped, or the noise's standard deviation on
         scaled inputs. "auto" is 0.1 for flips, and otherwise grows with the number
@@ -109,7 +124,7 @@ class MeanCovarianceAutoencoder(
 
     Attributes
     ----------
-    filters_ : ndarray of shape (n_factors, n_features)
+    filters_ : ndarray of shape (n_factors, n_inputs)
         The covariance filters of a factored model.
     mappings_ : ndarray of shape (n_hidden, n_factors)
         How each unit reads the products of filter responses. In an unfactored model it
@@ -118,16 +133,19 @@ class MeanCovarianceAutoencoder(
         How each unit gates the decoder. Absent if `tie_mappings` is set.
     hidden_bias_ : ndarray of shape (n_hidden,)
         The biases of those units.
-    mean_filters_ : ndarray of shape (n_mean, n_features)
+    mean_filters_ : ndarray of shape (n_mean, n_inputs)
         The weights of the mean units.
     mean_bias_ : ndarray of shape (n_mean,)
         Their biases.
-    visible_bias_ : ndarray of shape (n_features,)
+    visible_bias_ : ndarray of shape (n_inputs,)
         The biases of the reconstruction.
     loss_ : str
         The loss that was used.
-    input_offset_, input_scale_ : ndarray of shape (n_features,)
-        The weights act on ``(X - input_offset_) * input_scale_``.
+    input_offset_, input_scale_ : ndarray of shape (n_inputs,)
+        The weights act on ``(X - input_offset_) * input_scale_``, where X has a column
+        for each input. Without categories and missing values, those are the features.
+    input_names_ : ndarray of shape (n_inputs,)
+        The inputs: numeric columns, flags for missing values, and then categories.
     n_iter_ : int
         The number of epochs trained so far.
     loss_curve_ : list of float
@@ -157,6 +175,7 @@ class MeanCovarianceAutoencoder(
     _parameter_constraints: dict[str, Any] = {
         **BaseGatedAutoencoder._parameter_constraints,
         "n_hidden": [Interval(Integral, 0, None, closed="left")],
+        "categorical_features": CATEGORICAL_FEATURES,
         "n_mean": [Interval(Integral, 0, None, closed="left")],
     }
     _structure_type = MeanCovarianceStructure
@@ -169,6 +188,7 @@ class MeanCovarianceAutoencoder(
         n_mean: int = 81,
         alpha: float = 1e-4,
         loss: str = "auto",
+        categorical_features: Any = "from_dtype",
         corruption: str | None = "auto",
         corruption_level: float | str = "auto",
         topography: str | None = "1d",
@@ -195,6 +215,7 @@ class MeanCovarianceAutoencoder(
         self.n_mean = n_mean
         self.alpha = alpha
         self.loss = loss
+        self.categorical_features = categorical_features
         self.corruption = corruption
         self.corruption_level = corruption_level
         self.topography = topography
@@ -220,6 +241,11 @@ class MeanCovarianceAutoencoder(
     def _n_features_out(self) -> int:
         return len(self.hidden_bias_) + len(self.mean_bias_)
 
+    @property
+    def input_names_(self) -> np.ndarray:
+        """The names of the inputs that the weights act on."""
+        return self._input_names()
+
     def _make_structure(self, shape: Shape) -> MeanCovarianceStructure:
         if self.n_hidden == self.n_mean == 0:
             raise ValueError(
@@ -239,8 +265,12 @@ class MeanCovarianceAutoencoder(
     def _make_plan(
         self, model: MeanCovariance, data: Runner, streaming: bool
     ) -> TrainingPlan:
-        width = len(
-            model.inputs
-        )  # A wider row is more redundant, and takes more noise.
+        # A wider row is more redundant, and takes more noise.
+        width = model.inputs.n_columns
         levels = {"gaussian": min(1.0, width**0.5 / 10), "mask": 1 - width**-0.2}
         return self._denoising_plan(model, data, streaming, levels)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = self.loss != "multinomial"
+        return tags

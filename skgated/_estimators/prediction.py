@@ -7,7 +7,7 @@ from typing import Any, Generic, TypeVar
 
 import numpy as np
 
-from .._data.encoder import InputEncoder
+from .._data.encoder import InputEncoder, read_rows
 from .._models.base import Model
 from .._utils.arrays import (
     Array,
@@ -51,15 +51,20 @@ class FittedModel(Generic[StructureT, TargetsT, ModelT]):
         X: Any,
         *others: np.ndarray,
         encoder: InputEncoder | None = None,
+        finish: Callable[[np.ndarray, np.ndarray], np.ndarray] | None = None,
     ) -> np.ndarray:
-        """Apply ``function(weights, x, *others)`` to encoded chunks of X."""
+        """Apply ``function(weights, x, *others)`` to encoded chunks of X.
+
+        `finish` then gets each result, along with those rows of X as they came.
+        """
         check_device(device := self.device)
         n_rows, dtype = X.shape[0], result_dtype(X.dtype)
         weights, encoder = self.weights(dtype, device), encoder or self.state.encoder
 
         def apply(chunk: slice) -> np.ndarray:
             arrays = encoder.transform(X, chunk, dtype), *(a[chunk] for a in others)
-            return to_numpy(function(weights, *(move(a, device) for a in arrays)))
+            result = to_numpy(function(weights, *(move(a, device) for a in arrays)))
+            return result if finish is None else finish(result, read_rows(X, chunk))
 
         if device is None:
             budget = min(thread_budget(weights), _MAX_THREAD_BUDGET)

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import check_array
 
-from .._data.column_stats import ColumnStats
 from .._data.inputs import InputStats
 from .._data.targets import Targets
 from .._models.losses import LOSSES
@@ -37,12 +36,9 @@ class RelationalStructure(AutoencoderStructure):
     n_features_x: int
 
     @property
-    def sides(self) -> tuple[slice, slice]:
+    def column_groups(self) -> tuple[slice, slice]:
         """The columns of x and of y."""
         return slice(0, self.n_features_x), slice(self.n_features_x, *self.sample_shape)
-
-    def groups(self, stats: ColumnStats) -> list[ColumnStats]:
-        return [stats[side] for side in self.sides]
 
     def attributes(self) -> dict[str, Any]:
         return super().attributes() | {"n_features_x_": self.n_features_x}
@@ -278,7 +274,7 @@ class RelationalAutoencoder(BaseGatedAutoencoder[RelationalStructure, Relational
                 f"shape {shape} or {(1, shape[1])}, not {h.shape}."
             )
         x_encoder, y_encoder = (
-            fitted.state.encoder[s] for s in fitted.state.structure.sides
+            fitted.state.encoder[s] for s in fitted.state.structure.column_groups
         )
         h = np.broadcast_to(h, shape)
         y = fitted.map_rows(fitted.model.apply_mapping, x, h, encoder=x_encoder)
@@ -358,7 +354,7 @@ class RelationalAutoencoder(BaseGatedAutoencoder[RelationalStructure, Relational
     def _make_model(
         self, structure: RelationalStructure, inputs: InputStats, targets: Targets
     ) -> Relational:
-        x, y = (inputs[side] for side in structure.sides)
+        x, y = (inputs[side] for side in structure.column_groups)
         gating = structure.make_gating(x, y, ("x_filters", "y_filters"))
         loss = LOSSES[structure.loss]
         return Relational(inputs, gating, (loss(x), loss(y)))

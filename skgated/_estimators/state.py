@@ -11,10 +11,13 @@ from typing import Any, Generic, Self, TypeVar
 import numpy as np
 
 from .._data.column_stats import ColumnStats
-from .._data.encoder import InputEncoder
+from .._data.encoder import InputEncoder, widest_limits
+from .._data.fences import column_fences
 from .._data.inputs import InputStats
+from .._data.layout import ColumnLayout
 from .._data.targets import Targets
 from .._training.optimizers import TrainingState
+from .._training.runner import LocalRunner
 from .._utils.arrays import Weights
 from .._utils.patch_grid import Shape
 from .._utils.validation import to_python
@@ -38,12 +41,23 @@ class Structure:
         for name, value in vars(self).items():
             object.__setattr__(self, name, to_python(value))
 
+    @property
+    def column_groups(self) -> tuple[slice, ...]:
+        """The groups of numeric columns that are scaled separately."""
+        return (slice(None),)
+
+    def find_fences(self, rows: np.ndarray, stats: ColumnStats) -> np.ndarray:
+        """Return the limits beyond which values are wild, given a sample of rows."""
+        return np.hstack(
+            [column_fences(rows[:, g], stats[g]) for g in self.column_groups]
+        )
+
     def resolve(self, stats: ColumnStats) -> Self:
         """Replace every "auto" with what the data suggests."""
         return self
 
     def make_encoder(self, stats: ColumnStats) -> InputEncoder:
-        """Choose the map from the user's columns to the model's inputs."""
+        """Choose the map from the numeric columns to the model's inputs."""
         return InputEncoder.from_stats([stats], "gaussian")
 
     def attributes(self) -> dict[str, Any]:
@@ -69,7 +83,10 @@ TargetsT = TypeVar("TargetsT", bound=Targets)
 
 @dataclass(frozen=True)
 class FittedState(Generic[StructureT, TargetsT]):
-    """Everything that a fit has learned. `dtype` is that of the stored weights."""
+    """Everything that a fit has learned. `dtype` is that of the stored weights.
+
+    `early_rows` are those that a young stream keeps: see `streaming.py`.
+    """
 
     structure: StructureT
     targets: TargetsT
@@ -79,6 +96,8 @@ class FittedState(Generic[StructureT, TargetsT]):
     buffers: Weights = field(default_factory=dict)
     loss_curve: list[float] = field(default_factory=list)
     validation_scores: list[float] | None = None
+    early_rows: LocalRunner | None = None
+    warned_of_range: bool = False
 
     @classmethod
     def read(
@@ -94,15 +113,19 @@ class FittedState(Generic[StructureT, TargetsT]):
         offset, scale = (
             np.array(attributes[f"input_{n}_"]) for n in ("offset", "scale")
         )
+        limits, inputs = np.array(stored["limits"]), InputStats(**stored["inputs"])
+        layout = ColumnLayout(**stored["layout"])
         return cls(
             structure_type(**stored["structure"]),
             targets_type.restore(attributes),
-            InputEncoder(offset, scale, InputStats(**stored["inputs"])),
+            InputEncoder(layout, offset, scale, limits, inputs, stored["fill"]),
             stored["dtype"],
             TrainingState(weights, **stored["training"]),
             stored["buffers"],
             attributes["loss_curve_"],
             attributes["validation_scores_"],
+            stored["early_rows"] and _unpack_rows(**stored["early_rows"]),
+            stored["warned_of_range"],
         )
 
     def attributes(self) -> dict[str, Any]:
@@ -121,6 +144,11 @@ class FittedState(Generic[StructureT, TargetsT]):
             _KEY: {
                 "structure": asdict(self.structure),
                 "inputs": asdict(self.encoder.inputs),
+                "layout": asdict(self.encoder.layout),
+                "limits": self.encoder.limits,
+                "fill": self.encoder.fill,
+                "early_rows": self.early_rows and _pack_rows(self.early_rows),
+                "warned_of_range": self.warned_of_range,
                 "dtype": self.dtype,
                 "weight_names": list(weights),
                 "training": training,
@@ -141,6 +169,19 @@ class FittedState(Generic[StructureT, TargetsT]):
         )
 
 
+def _pack_rows(rows: LocalRunner) -> dict[str, Any]:
+    labels = [
+        [column, np.array(list(texts), float), np.array(list(texts.values()), str)]
+        for column, texts in rows.labels.items()
+    ]
+    return {"X": rows.X, "y": rows.y, "weight": rows.weight, "labels": labels}
+
+
+def _unpack_rows(X: Any, y: Any, weight: np.ndarray, labels: list[Any]) -> LocalRunner:
+    texts = {j: dict(zip(k.tolist(), t.tolist(), strict=True)) for j, k, t in labels}
+    return LocalRunner(X, y, weight, np.arange(len(weight)), texts)
+
+
 def is_fitted(attributes: dict[str, Any]) -> bool:
     """Tell whether an estimator's attributes hold a fitted state."""
     return _KEY in attributes
@@ -154,7 +195,13 @@ def remove_weights(attributes: dict[str, Any]) -> None:
 
 def migrate(attributes: dict[str, Any], version: int) -> None:
     """Convert, in place, the attributes of an estimator stored in an older format."""
-    if version > 2 or "_state" not in attributes:
+    if version > 2:
+        return
+    if (
+        "categorical_features" in attributes
+    ):  # Older models read all columns as numbers.
+        attributes["categorical_features"] = None
+    if "_state" not in attributes:
         return
     training, structure = dict(attributes.pop("_state")), attributes.pop("_structure")
     names, moments = list(training.pop("weights")), training.pop("moments")
@@ -172,6 +219,11 @@ def migrate(attributes: dict[str, Any], version: int) -> None:
     attributes[_KEY] = {
         "structure": structure,
         "inputs": attributes.pop("_inputs"),
+        "layout": asdict(ColumnLayout.identity(attributes["n_features_in_"])),
+        "limits": widest_limits(attributes["n_features_in_"]),
+        "fill": math.nan if "n_mean" in structure else 0.0,
+        "early_rows": None,
+        "warned_of_range": False,
         "dtype": attributes.pop("_dtype"),
         "weight_names": names,
         "training": training | {"slots": dict(zip(slots, moments, strict=True))},

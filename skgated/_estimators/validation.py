@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Sized
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.utils import get_tags
+from sklearn.utils import check_array, check_X_y, get_tags
 from sklearn.utils.validation import check_non_negative, validate_data
 
+from .._data.table import Labels, column_names, is_table, read_table
 from .._training.runner import LocalRunner
 from .._utils.patch_grid import Shape, check_one_shape, holds_images
 from .._utils.validation import check_sample_weight, sample_shape
@@ -16,31 +17,106 @@ from .._utils.validation import check_sample_weight, sample_shape
 INPUT_DTYPES = [np.dtype(code) for code in "dfe?bBhHiIlLqQ"]
 
 
-def validate_X(estimator: Any, X: Any, y: Any = "no_validation", *, reset: bool) -> Any:
-    """Return X as flat rows of numbers, and y too if it is given."""
-    if get_tags(estimator).input_tags.three_d_array:
-        if isinstance(X, list | tuple):
+class Validated(NamedTuple):
+    """X as flat rows of numbers, y, and the labels of X's categorical columns."""
+
+    X: Any
+    y: Any
+    labels: Labels
+
+
+# scikit-learn looks for infinities in a sum, which extreme finite values make NaN.
+@np.errstate(invalid="ignore")
+def validate_X(
+    estimator: Any,
+    X: Any,
+    y: Any = "no_validation",
+    *,
+    reset: bool,
+    categorical: list[int] | None,
+) -> Validated:
+    """Validate X, and y if it is given. A stack of images becomes flat rows.
+
+    `categorical` lists the columns that a fitted model reads as categories. With None,
+    the estimator's `categorical_features` decides.
+    """
+    tags = get_tags(estimator).input_tags
+    if isinstance(X, list | tuple):
+        if tags.three_d_array:
             check_one_shape(X)
-        if len(shape := sample_shape(X)) > 1:
-            X = np.reshape(X, (-1, math.prod(shape)))
-    return validate_data(
-        estimator, X, y, reset=reset, accept_sparse="csr", dtype=INPUT_DTYPES
+        array = np.asarray(X)
+        X = np.array(X, object) if array.dtype.kind == "U" else array
+    if tags.three_d_array and len(shape := sample_shape(X)) > 1:
+        X = np.reshape(X, (-1, math.prod(shape)))
+    options = {
+        "accept_sparse": "csr",
+        "dtype": INPUT_DTYPES,
+        "ensure_all_finite": "allow-nan" if tags.allow_nan else True,
+    }
+    has_y, by_column = not (isinstance(y, str) and y == "no_validation"), is_table(X)
+    checked = validate_data(
+        estimator, X, y, reset=reset, skip_check_array=by_column, **options
     )
+    rows, y = checked if has_y else (checked, None)
+
+    detect = False
+    if categorical is None:
+        requested = getattr(estimator, "categorical_features", None)
+        detect, categorical = isinstance(requested, str), []
+        if not detect and requested is not None:
+            categorical = _positions(
+                requested, column_names(X), estimator.n_features_in_
+            )
+    if not by_column:
+        return Validated(rows, y, {column: {} for column in categorical})
+    rows, labels = read_table(X, set(categorical), detect)
+    if has_y:
+        rows, y = check_X_y(rows, y, estimator=estimator, **options)
+        return Validated(rows, y, labels)
+    rows = check_array(rows, estimator=estimator, input_name="X", **options)
+    return Validated(rows, None, labels)
 
 
 def validate_rows(
-    estimator: Any, X: Any, y: Any, sample_weight: Any, *, reset: bool
+    estimator: Any,
+    X: Any,
+    y: Any,
+    sample_weight: Any,
+    *,
+    reset: bool,
+    categorical: list[int] | None,
 ) -> LocalRunner:
     """Return rows to train or validate on. An estimator without targets ignores y."""
     tags = get_tags(estimator)
-    if tags.target_tags.required:
-        X, y = validate_X(estimator, X, y, reset=reset)
-    else:
-        X, y = validate_X(estimator, X, reset=reset), None
+    y = y if tags.target_tags.required else "no_validation"
+    X, y, labels = validate_X(estimator, X, y, reset=reset, categorical=categorical)
     if tags.input_tags.positive_only:
-        check_non_negative(X, f"{type(estimator).__name__} (loss={estimator.loss!r})")
+        whom = f"{type(estimator).__name__} (loss={estimator.loss!r})"
+        if labels:
+            raise ValueError(
+                f"{whom} models counts, but the columns {list(labels)} are "
+                "categorical. Drop them, or choose another loss."
+            )
+        check_non_negative(X, whom)
     weight = check_sample_weight(sample_weight, X.shape[0], allow_all_zero=True)
-    return LocalRunner(X, y, weight, np.arange(len(weight)))
+    return LocalRunner(X, y, weight, np.arange(len(weight)), labels)
+
+
+def _positions(listed: Any, names: list[Any] | None, n_columns: int) -> list[int]:
+    """Return the columns that `categorical_features` gives by name, index or mask."""
+    listed = np.asarray(listed)
+    if listed.dtype.kind == "b" and listed.shape == (n_columns,):
+        return np.flatnonzero(listed).tolist()
+    known: dict[Any, int] = {j: j % n_columns for j in range(-n_columns, n_columns)}
+    known |= {name: j for j, name in enumerate(names or []) if isinstance(name, str)}
+    unknown = [column for column in listed.ravel().tolist() if column not in known]
+    if unknown or listed.dtype.kind == "b":
+        raise ValueError(
+            f"categorical_features lists {unknown or listed}, which X does not have. "
+            f"Give names of a data frame's columns, indices under {n_columns}, or a "
+            f"boolean for each of the {n_columns} columns."
+        )
+    return sorted({known[column] for column in listed.ravel().tolist()})
 
 
 def check_sample_shape(given: Shape, expected: Shape) -> None:

@@ -62,6 +62,10 @@ class Autoencoder(Model, ABC):
     def reconstruct(self, weights: Weights, rows: Array) -> Array:
         """Return the reconstruction of clean rows."""
 
+    def fill_missing(self, rows: Array) -> tuple[Array, Array | None]:
+        """Return rows with zeros for NaN, and the entries that count; None if all."""
+        return rows, None
+
     def predict_y(self, weights: Weights, x: Array, y: Array) -> Array:
         """Return the output for y."""
         return self.decode(weights, self.forward(weights, x, y), 1)
@@ -69,15 +73,23 @@ class Autoencoder(Model, ABC):
     def imputation_loss(self, weights: Weights, rows: Array) -> Array:
         """Return each row's loss when every input of y is predicted while masked.
 
-        The inputs fall into fixed folds, which are masked in turn. Copying the input
-        earns nothing, and no training setting changes the task.
+        The user's columns fall into fixed folds, which are masked in turn. Copying the
+        input earns nothing, and no training setting changes the task.
         """
-        xp, (x, y) = namespace(rows), self.split(rows)
+        rows, observed = self.fill_missing(rows)
+        xp, (x, y), loss = namespace(rows), self.split(rows), self.losses[1]
         # The legacy generator's stream is frozen, and so are the folds.
-        folds = np.random.RandomState(0).permutation(y.shape[1]) % _N_FOLDS
+        order = np.random.RandomState(0).permutation(loss.inputs.n_columns)
+        folds = loss.inputs.by_input(order[None] % _N_FOLDS)
         folds, output = xp.asarray(folds, device=y.device), xp.zeros_like(y)
-        for fold in range(min(_N_FOLDS, y.shape[1])):
+        for fold in range(min(_N_FOLDS, len(order))):
             masked = xp.where(folds == fold, 0.0, y / (1 - 1 / _N_FOLDS))
             predicted = self.predict_y(weights, masked if x is y else x, masked)
             output = xp.where(folds == fold, predicted, output)
-        return self.losses[1].by_row(output, y)[0]
+        if observed is None:
+            return loss.by_row(output, y)[0]
+        # Scale up to a whole row. One without any value has the constant's loss.
+        usual = xp.asarray(loss.constant_losses(), dtype=y.dtype, device=y.device)
+        whole, part = xp.sum(usual), xp.astype(observed, y.dtype) @ usual
+        losses = loss.by_row(*loss.ignore(output, y, observed))[0]
+        return xp.where(part > 0, losses * whole / xp.where(part > 0, part, 1.0), whole)

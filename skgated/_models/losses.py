@@ -40,8 +40,14 @@ class ReconstructionLoss(ABC):
         """Return the output of the best predictor that ignores its input."""
 
     @abstractmethod
-    def constant_loss(self) -> float:
-        """Return that predictor's mean loss on the training rows."""
+    def constant_losses(self) -> np.ndarray:
+        """Return that predictor's mean loss on the training rows, for each input."""
+
+    def ignore(
+        self, output: Array, target: Array, observed: Array
+    ) -> tuple[Array, Array]:
+        """Return an output and a target that have no loss outside `observed`."""
+        return namespace(output).where(observed, output, target), target
 
     @abstractmethod
     def mean(self, output: Array) -> Array:
@@ -66,8 +72,8 @@ class SquaredError(ReconstructionLoss):
     def constant_output(self) -> Array:
         return np.zeros(len(self.inputs))
 
-    def constant_loss(self) -> float:
-        return float(self.inputs.std @ self.inputs.std)
+    def constant_losses(self) -> np.ndarray:
+        return self.inputs.std**2
 
     def mean(self, output: Array) -> Array:
         return output
@@ -91,9 +97,15 @@ class CrossEntropy(ReconstructionLoss):
     def constant_output(self) -> Array:
         return self.inputs.log_odds()
 
-    def constant_loss(self) -> float:
+    def constant_losses(self) -> np.ndarray:
         output = self.constant_output()
-        return float(np.sum(np.logaddexp(0, output) + output * self.inputs.low))
+        return np.logaddexp(0, output) + output * self.inputs.low
+
+    def ignore(
+        self, output: Array, target: Array, observed: Array
+    ) -> tuple[Array, Array]:
+        xp, zero = namespace(output), self.inputs.low_like(output)
+        return xp.where(observed, output, -100.0), xp.where(observed, target, zero)
 
     def mean(self, output: Array) -> Array:
         return _ops.sigmoid(output) + self.inputs.low_like(output)
@@ -116,8 +128,8 @@ class Multinomial(ReconstructionLoss):
         counts = np.maximum(-self.inputs.low, 1e-6)
         return np.log(counts / counts.sum())
 
-    def constant_loss(self) -> float:
-        return float(self.inputs.low @ self.constant_output())
+    def constant_losses(self) -> np.ndarray:
+        return self.inputs.low * self.constant_output()
 
     def mean(self, output: Array) -> Array:
         """Return the counts expected in a row with the training rows' mean total."""

@@ -14,11 +14,14 @@ from .._utils.arrays import Array, Weights, namespace
 from .autoencoder import Autoencoder
 from .base import Parameter, bias
 from .gating import Trace
+from .losses import Multinomial
 
 # The standard deviation of the mean units' initial input, which keeps them linear.
 _INITIAL_RESPONSE = 0.3
 # A tuned multiple of the learning rate, over the row norm as for all filters.
 _MEAN_FILTER_RATE = 14
+# Most of the gain from refining missing values comes in the first few rounds.
+_N_IMPUTATIONS = 4
 
 
 @dataclass(frozen=True)
@@ -54,6 +57,15 @@ class MeanCovariance(Autoencoder):
     def split(self, rows: Array) -> tuple[Array, Array]:
         return rows, rows
 
+    def fill_missing(self, rows: Array) -> tuple[Array, Array | None]:
+        xp = namespace(rows)
+        is_missing = xp.isnan(rows)
+        # Only on the host is it free to ask whether anything is missing.
+        is_complete = xp is np and self.inputs.flags is None and not is_missing.any()
+        if is_complete or isinstance(self.losses[1], Multinomial):
+            return rows, None
+        return xp.where(is_missing, 0.0, rows), self.inputs.observed(rows)
+
     def forward(self, weights: Weights, x: Array, y: Array) -> tuple[Trace, Array]:
         return self.gating.forward(weights, x, y), self._mean_units(weights, y)
 
@@ -75,11 +87,22 @@ class MeanCovariance(Autoencoder):
         }
 
     def transform(self, weights: Weights, rows: Array) -> Array:
+        rows, _ = self.fill_missing(rows)
         units = self.gating.encode(weights, rows, rows), self._mean_units(weights, rows)
         return namespace(rows).concat(units, axis=1)
 
     def reconstruct(self, weights: Weights, rows: Array) -> Array:
-        return self.losses[1].mean(self.predict_y(weights, rows, rows))
+        """Reconstruct rows, feeding the estimates of missing values back a few times.
+
+        The flags are held at their means: training never had a target where one was on.
+        """
+        xp, (x, observed) = namespace(rows), self.fill_missing(rows)
+        if observed is not None:
+            x = xp.where(observed, x, 0.0)
+            for _ in range(_N_IMPUTATIONS):
+                estimate = self.losses[1].mean(self.predict_y(weights, x, x))
+                x = xp.where(xp.isnan(rows), self.inputs.clip(estimate), x)
+        return self.losses[1].mean(self.predict_y(weights, x, x))
 
     def _mean_units(self, weights: Weights, rows: Array) -> Array:
         return _ops.sigmoid(rows @ weights["mean_filters"].T + weights["mean_bias"])

@@ -130,15 +130,18 @@ class Denoising(Objective):
     def loss_and_gradient(
         self, weights: Weights, batch: Batch, stream: RandomStream, progress: float
     ) -> tuple[Array, Weights]:
-        model, clean = self.model, self.model.split(batch.x)
+        rows, observed = self.model.fill_missing(batch.x)
+        model, clean = self.model, self.model.split(rows)
         x = self.corruption(clean[0], model.losses[0].inputs, stream)
         y = self.corruption(clean[1], model.losses[1].inputs, stream)
         trace = model.forward(weights, x, y)
         total, d_outputs = 0.0, {}
         for side in (0, 1) if self.symmetric else (1,):
-            output = model.decode(weights, trace, side)
+            output, target = model.decode(weights, trace, side), clean[side]
+            if observed is not None:
+                output, target = model.losses[side].ignore(output, target, observed)
             loss, d_outputs[side] = model.losses[side].total(
-                output, clean[side], batch.weight
+                output, target, batch.weight
             )
             total += loss
         return total, model.backward(weights, trace, d_outputs)

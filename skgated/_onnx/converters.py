@@ -21,7 +21,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._utils.pairs import pair_slices
 from ..preprocessing import PairTransformer
-from .graph import Graph, Tensor
+from .encoding import read_rows
+from .graph import ML_VERSIONS, Graph, Tensor
 from .inputs import check_inputs, real_type
 from .outputs import CLASSIFIER_OPTIONS, ClassifierOutputs, name_outputs
 from .steps import CLASSIFIERS, REFUSED, TRANSFORMERS, refuse
@@ -137,6 +138,7 @@ def _writing(scope: Any, container: Any) -> Iterator[Graph]:
             list(node.input),
             list(node.output),
             op_domain=node.domain,
+            op_version=ML_VERSIONS.get(node.op_type),
             name=scope.get_unique_operator_name(node.op_type),
             **{a.name: helper.get_attribute_value(a) for a in node.attribute},
         )
@@ -215,7 +217,7 @@ def _shape_classifier(operator: Any) -> None:
 def _convert_classifier(scope: Any, operator: Any, container: Any) -> None:
     form = _plain_outputs(operator.raw_operator, scope, container)
     with _writing(scope, container) as graph:
-        rows = graph.read(_tensors(operator.inputs))
+        rows = read_rows(graph, operator.raw_operator, _tensors(operator.inputs))
         values = form.predict(graph, rows, TensorProto.DOUBLE)
         for value, variable in zip(values, operator.outputs, strict=True):
             _write(graph, value, variable)
@@ -255,7 +257,7 @@ def _shape_transformer(operator: Any) -> None:
 def _convert_transformer(scope: Any, operator: Any, container: Any) -> None:
     model = operator.raw_operator
     with _writing(scope, container) as graph:
-        rows = graph.read(_tensors(operator.inputs))
+        rows = read_rows(graph, operator.raw_operator, _tensors(operator.inputs))
         _write(graph, TRANSFORMERS[type(model)](graph, model, rows), *operator.outputs)
 
 

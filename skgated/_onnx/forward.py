@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from .._data.encoder import InputEncoder
 from .._models.convolutional import ConvolutionalLayer
 from .._models.gating import FactoredGating, Gating
 from .._models.tensors import FullTensor
 from .._utils.arrays import Weights
+from .encoding import encode
 from .graph import Graph
 
 
@@ -20,7 +20,7 @@ def class_scores(graph: Graph, classifier: Any, rows: str) -> str:
     fitted = classifier._fitted_model()
     layer, weights = fitted.model.layer, fitted.weights(np.float64)
     n_classes, n_hidden, n_values = layer.tensor.shape
-    x, n_positions = _encode(graph, fitted.state.encoder, rows), 1
+    x, n_positions = encode(graph, fitted.state.encoder, rows), 1
     if isinstance(layer, ConvolutionalLayer):
         n_positions = len(layer.patches)
         patches = graph("Gather", x, layer.patches.ravel(), axis=1)
@@ -51,8 +51,8 @@ def decisions(graph: Graph, classifier: Any, scores: str) -> str:
 def mapping_units(graph: Graph, autoencoder: Any, rows: str) -> str:
     """Return `RelationalAutoencoder.transform`."""
     fitted = autoencoder._fitted_model()
-    rows = _encode(graph, fitted.state.encoder, rows)
-    x, y = (graph.columns(rows, side) for side in fitted.state.structure.sides)
+    rows = encode(graph, fitted.state.encoder, rows)
+    x, y = (graph.columns(rows, side) for side in fitted.state.structure.column_groups)
     return _gating_units(graph, fitted.model.gating, fitted.weights(np.float64), x, y)
 
 
@@ -60,7 +60,7 @@ def mean_covariance_units(graph: Graph, autoencoder: Any, rows: str) -> str:
     """Return `MeanCovarianceAutoencoder.transform`."""
     fitted = autoencoder._fitted_model()
     model, weights = fitted.model, fitted.weights(np.float64)
-    x, parts = _encode(graph, fitted.state.encoder, rows), []
+    x, parts = encode(graph, fitted.state.encoder, rows), []
     if model.gating.n_hidden:
         parts.append(_gating_units(graph, model.gating, weights, x, x))
     if model.n_mean:
@@ -82,11 +82,6 @@ def normalized_rows(graph: Graph, normalizer: Any, rows: str) -> str:
     variance = graph("Add", variance, normalizer.variance_offset_)
     variance = graph("Max", variance, np.finfo(np.float64).tiny)
     return graph("Div", centred, graph("Sqrt", variance))
-
-
-def _encode(graph: Graph, encoder: InputEncoder, rows: str) -> str:
-    """Return `InputEncoder.transform`."""
-    return graph("Mul", graph("Sub", rows, encoder.offset), encoder.scale)
 
 
 def _gating_units(

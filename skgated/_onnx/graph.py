@@ -10,6 +10,8 @@ from onnx import NodeProto, TensorProto, helper, numpy_helper
 
 # From here on, axes are inputs of ReduceSum and Unsqueeze, and Softmax takes one axis.
 OLDEST_OPSET = 13
+# The version of the domain ai.onnx.ml that each of its operators needs.
+ML_VERSIONS = {"ZipMap": 1, "LabelEncoder": 2}
 
 
 class Tensor(NamedTuple):
@@ -86,7 +88,7 @@ class Graph:
         with np.errstate(over="ignore"):
             single = array.astype(np.float32)
         # Most weights were trained in float32, and so take half the room in the file.
-        if np.array_equal(single, array):
+        if np.array_equal(single, array, equal_nan=True):
             return self("Cast", self._initializer(single), to=TensorProto.DOUBLE)
         return self._initializer(array)
 

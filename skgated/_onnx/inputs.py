@@ -8,6 +8,7 @@ from onnx import TensorProto
 from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted
 
+from .._estimators.base import BaseGatedEstimator
 from .._utils.patch_grid import holds_images
 from .graph import Tensor
 
@@ -22,7 +23,13 @@ def check_inputs(model: Any, inputs: Sequence[Tensor], *, numeric: bool = True) 
     """Refuse inputs that the model would refuse, as far as their types tell."""
     check_is_fitted(model)
     name = type(model).__name__
-    if numeric and any(tensor.element_type == TensorProto.STRING for tensor in inputs):
+    is_gated = isinstance(model, BaseGatedEstimator)
+    takes_text = is_gated and model._fitted_model().state.encoder.layout.non_numeric
+    if (
+        numeric
+        and not takes_text
+        and any(tensor.element_type == TensorProto.STRING for tensor in inputs)
+    ):
         raise TypeError(f"{name} takes numbers, but is given text. Encode it first.")
     given = [tensor.column for tensor in inputs]
     fitted = list(getattr(model, "feature_names_in_", []))

@@ -11,7 +11,8 @@ from sklearn.utils.validation import check_is_fitted
 from .._utils.pairs import pair_slices
 from .._utils.pipelines import flatten
 from ..preprocessing import PairTransformer
-from .graph import Graph, Names, Tensor
+from .encoding import read_rows
+from .graph import ML_VERSIONS, Graph, Names, Tensor
 from .inputs import check_inputs, real_type
 from .outputs import ClassifierOutputs, name_outputs
 from .steps import CLASSIFIERS, REFUSED, TRANSFORMERS, refuse
@@ -61,7 +62,10 @@ def build_model(
     features = _transform(graph, steps, inputs)
     if form:
         check_inputs(form.classifier, features)
-        values = form.arrange(graph, *form.predict(graph, graph.read(features), real))
+        values = form.arrange(
+            graph,
+            *form.predict(graph, read_rows(graph, form.classifier, features), real),
+        )
     else:
         values = [graph.read(features, real)]
         shape = [None, _width(features)]
@@ -74,7 +78,8 @@ def build_model(
     ]
     constants = list(graph.constants.values())
     name = name or type(estimator).__name__
-    opsets = {node.domain: 1 for node in graph.nodes} | {"": opset}
+    ml = max(ML_VERSIONS.get(node.op_type, 0) for node in graph.nodes)
+    opsets = {"": opset, "ai.onnx.ml": ml} if ml else {"": opset}
     return helper.make_model_gen_version(
         helper.make_graph(graph.nodes, name, declared, outputs, constants),
         opset_imports=[helper.make_opsetid(*entry) for entry in opsets.items()],
@@ -87,7 +92,7 @@ def _columns(example: Any) -> list[Tensor]:
     if not is_pandas_dataframe(example):
         return [Tensor("X", _element_type(example), example.shape[1:])]
     return [
-        Tensor(name, _element_type(column.iloc[:1].to_numpy()), (1,), column=name)
+        Tensor(name, _element_type(column.to_numpy()), (1,), column=name)
         for name, column in example.items()
     ]
 
@@ -110,7 +115,7 @@ def _transform(graph: Graph, steps: list[Any], inputs: list[Tensor]) -> list[Ten
         if type(step) is PairTransformer:
             inputs = _transform_pairs(graph, step, graph.read(inputs, real), real)
         elif type(step) in TRANSFORMERS:
-            rows = TRANSFORMERS[type(step)](graph, step, graph.read(inputs))
+            rows = TRANSFORMERS[type(step)](graph, step, read_rows(graph, step, inputs))
             width = len(step.get_feature_names_out())
             inputs = [Tensor(graph("Cast", rows, to=real), real, (width,))]
         else:

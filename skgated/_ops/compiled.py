@@ -31,6 +31,22 @@ def _rescale(x: Array, offset: Array, scale: Array, out: Array) -> None:
             out[n, i] = (x[n, i] - offset[i]) * scale[i]
 
 
+@kernel
+def limit(x: Array, limits: Array, fill: float) -> None:
+    """Replace wild and missing values in place."""
+    for n in range(x.shape[0]):
+        n_odd = 0  # Counting vectorises, and most rows have none.
+        for i in range(x.shape[1]):
+            n_odd += not (limits[0, i] <= x[n, i]) & (x[n, i] <= limits[1, i])
+        for i in range(x.shape[1] if n_odd else 0):
+            if x[n, i] < limits[0, i]:
+                x[n, i] = limits[2, i]
+            elif x[n, i] > limits[1, i]:
+                x[n, i] = limits[3, i]
+            elif np.isnan(x[n, i]):
+                x[n, i] = fill
+
+
 def column_sums(x: Array, low: Array, high: Array, share: Array) -> Array:
     """Describe columns in one pass."""
     sums = np.zeros((5, x.shape[1]))

@@ -10,7 +10,20 @@ from .._utils.arrays import Array, namespace, widest_float
 def rescale(x: Array, offset: Array, scale: Array, dtype: Any) -> Array:
     """Return ``(x - offset) * scale``, computed in float64 and rounded to `dtype`."""
     xp = namespace(x)
-    return xp.astype((xp.astype(x, xp.float64) - offset) * scale, dtype)
+    with np.errstate(over="ignore"):  # `limit` deals with infinities.
+        return xp.astype((xp.astype(x, xp.float64) - offset) * scale, dtype)
+
+
+def limit(x: Array, limits: Array, fill: float) -> None:
+    """Replace NaN with `fill`, and values outside two limits with two others, in place.
+
+    The rows of `limits` are the lower and the upper limit, and then their replacements.
+    """
+    xp = namespace(x)
+    inside = xp.where(xp.isnan(x), fill, x)
+    x[...] = xp.where(
+        x < limits[0], limits[2], xp.where(x > limits[1], limits[3], inside)
+    )
 
 
 def column_sums(x: Array, low: Array, high: Array, share: Array) -> Array:

@@ -17,6 +17,7 @@ import numpy as np
 from .._data.column_stats import ColumnStats
 from .._data.dataset import Dataset
 from .._data.encoder import InputEncoder
+from .._data.layout import CategoryCounts
 from .._data.random import RandomStream
 from .._data.targets import Targets
 from .._models.base import Objective
@@ -44,16 +45,16 @@ class DaskRunner(Runner):
     def from_arrays(
         cls, client: Any, X: Any, y: Any, weight: Any, validate: Callable[..., Dataset]
     ) -> Self:
-        """Make a shard of each chunk of three Dask arrays, of which y may be None."""
+        """Make a shard of each chunk of X, y and the weights. y may be None."""
         blocks = [
-            [None] * len(X.chunks[0])
+            [None] * len(weight.chunks[0])
             if array is None
-            else client.compute(list(array.to_delayed().ravel()))
+            else client.compute(_blocks(array))
             for array in (X, y, weight)
         ]
         shards = [
             client.submit(validate, *block, pure=False)
-            for n_rows, *block in zip(X.chunks[0], *blocks, strict=True)
+            for n_rows, *block in zip(weight.chunks[0], *blocks, strict=True)
             if n_rows
         ]
         if not shards:
@@ -75,8 +76,12 @@ class DaskRunner(Runner):
         labels, totals = zip(*self._gather(Dataset.label_totals), strict=True)
         return np.concatenate(labels), np.concatenate(totals)
 
-    def column_stats(self) -> ColumnStats:
-        return ColumnStats.merge(self._gather(Dataset.column_stats))
+    def column_stats(self, fences: Any = None) -> ColumnStats:
+        return ColumnStats.merge(self._gather(lambda shard: shard.column_stats(fences)))
+
+    def category_counts(self) -> dict[int, CategoryCounts]:
+        parts = self._gather(Dataset.category_counts)  # All shards know all columns.
+        return {j: CategoryCounts.merge(part[j] for part in parts) for j in parts[0]}
 
     def with_targets(self, targets: Targets) -> Self:
         """Encode y, and give each worker an even part of every class in every chunk."""
@@ -215,3 +220,16 @@ def _partition(data: Dataset, part: int, n_parts: int) -> Dataset:
     """Sort the rows by class, and return every `n_parts`-th, starting from `part`."""
     by_class = data.index[np.argsort(data.strata, kind="stable")]
     return replace(data, index=by_class[part % n_parts :: n_parts]).compact()
+
+
+def _blocks(collection: Any) -> list[Any]:
+    """Return the chunks of a Dask array, or the partitions of a Dask data frame."""
+    blocks = collection.to_delayed()
+    return list(blocks.ravel()) if isinstance(blocks, np.ndarray) else blocks
+
+
+def empty_like(client: Any, X: Any) -> Any:
+    """Return a local data frame or matrix that has the columns of X, and no rows."""
+    if hasattr(X, "columns"):
+        return client.compute(X.head(0, compute=False)).result()
+    return np.empty((0, math.prod(X.shape[1:])))

@@ -1,7 +1,9 @@
 """A fit as a function of its parts."""
 
+import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
@@ -26,6 +28,13 @@ class TrainingPlan:
     initialize: Callable[[np.random.Generator], Weights]
     pretrain: Callable[[TrainingState, Runner, Monitor], None] | None = None
     make_buffers: Callable[[Runner], Weights] = lambda data: {}
+
+    def in_updates(self, n_updates: int, data: Runner) -> Self:
+        """Return a minibatch plan that makes one pass in about so many updates."""
+        assert isinstance(self.solver, MinibatchSolver)
+        size = min(self.solver.batch_size, math.ceil(len(data) / n_updates))
+        solver = replace(self.solver, batch_size=size, n_steps=data.n_batches(size))
+        return replace(self, solver=solver)
 
 
 def train(

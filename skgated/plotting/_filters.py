@@ -70,6 +70,9 @@ def plot_filters(
     space = PixelSpace(estimator)
     filters, names = space.filters(kind)[:max_filters], space.feature_names(kind)
     shape = space.patch_shape if image_shape is None else image_shape
+    by_input = shape is None and space.input_names is not None
+    if by_input:  # Categories and flags are drawn as columns of their own.
+        names, shape = space.input_names, filters.shape[1:]
     if shape is None and names is not None and len(names) <= MOST_LABELS:
         shape = (len(names),)
     if image_shape is None and space.grid and space.grid.patch_shape[1:] == (1,):
@@ -86,14 +89,18 @@ def plot_filters(
         filters = np.vstack(tensor[:, : n_rows * n_columns])
         classes = space.model.classes_[: len(tensor)].tolist()
 
-    patterns = space.patterns(filters, kind)
+    patterns = filters if by_input else space.patterns(filters, kind)
     if space.grid is not None and image_shape is None:
         images = _as_patches(filters, patterns, space.grid)
     else:
         images = as_images(patterns, shape)
     if is_table:
         # Columns of a table have unlike units, so each is measured by its own spread.
-        spread = np.linalg.norm(space.patterns(np.eye(filters.shape[1]), kind), axis=0)
+        spread = np.ones(images.shape[2])
+        if not by_input:
+            spread = np.linalg.norm(
+                space.patterns(np.eye(filters.shape[1]), kind), axis=0
+            )
         sheet = signed(images[:, 0, :, 0] / np.where(spread > 0, spread, 1))
         ax, gap = show_table(sheet, names, ax), 0
         if space.grid is not None:

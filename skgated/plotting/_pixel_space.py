@@ -68,6 +68,13 @@ class PixelSpace:
             model.layer.tensor, FullTensor
         )
 
+    @property
+    def input_names(self) -> Array | None:
+        """The model's inputs, if it has some for categories or missing values."""
+        if self.fitted.state.encoder.layout.is_identity:
+            return None
+        return self.model.input_names_
+
     def filters(self, kind: Any) -> Array:
         """Return one kind of filters, as they act on the model's inputs."""
         kinds = self._filters_by_kind()
@@ -90,7 +97,7 @@ class PixelSpace:
         encoder = self.fitted.state.encoder
         if self.grid is not None:
             return encoder[self.grid.patches()[0]].inverse_direction(filters)
-        rows = np.zeros((1 + len(filters), self.model.n_features_in_))
+        rows = np.zeros((1 + len(filters), len(encoder.inputs)))
         rows[1:, self._side(kind, rows.shape[1])] = filters
         pixels = _undo(self.steps, encoder.inverse_direction(rows))
         return (pixels[1:] - pixels[0])[:, self._side(kind, pixels.shape[1])]

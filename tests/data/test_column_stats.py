@@ -1,5 +1,3 @@
-from dataclasses import asdict
-
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -21,7 +19,8 @@ def measure(X, weight=None):
 
 def scaling(X, kind):
     encoder = InputEncoder.from_stats([measure(X)], kind)
-    return {"offset": encoder.offset, "scale": encoder.scale, **asdict(encoder.inputs)}
+    stats = {name: getattr(encoder.inputs, name) for name in ("low", "high", "std")}
+    return {"offset": encoder.offset, "scale": encoder.scale, **stats}
 
 
 def rescaled(X, kind):

@@ -4,6 +4,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
 from skgated._data.corruption import Corruption
+from skgated._data.inputs import InputStats
 from skgated._data.random import RandomStream
 
 
@@ -47,7 +48,12 @@ def test_sixteen_bits_keep_a_probability_to_their_last_place(share, monkeypatch)
     every_draw, ones = np.arange(2**16, dtype=np.uint16), np.ones(2**16)
     monkeypatch.setattr(RandomStream, "integers", lambda self, like: every_draw)
     drawn = RandomStream(0).bernoulli(share * ones)
-    blanked = Corruption("mask", share)(ones, None, RandomStream(0)) == 0
+    blanked = (
+        Corruption("mask", share)(
+            ones[None], InputStats(ones, ones, ones), RandomStream(0)
+        )
+        == 0
+    )
     assert_allclose([drawn.mean(), blanked.mean()], share, rtol=0, atol=2**-16)
 
 
@@ -98,3 +104,12 @@ def test_corruption_keeps_the_dtype_and_spares_its_argument(binary, corruption):
     assert Corruption(corruption, 0.3)(x, inputs, RandomStream(0)).dtype == np.float32
     assert_array_equal(x, binary[0].astype(np.float32))
     assert Corruption(corruption, 0)(x, inputs, RandomStream(0)) is x
+
+
+@pytest.mark.parametrize("kind", ["mask", "flip"])
+def test_the_inputs_of_one_column_are_corrupted_together(kind):
+    inputs = InputStats(-np.ones(5), np.ones(5), np.ones(5), np.array([0, 1, 0, 2, 2]))
+    changed = Corruption(kind, 0.4)(np.ones((4000, 5)), inputs, RandomStream(0)) <= 0
+    assert_array_equal(changed[:, [0, 3]], changed[:, [2, 4]])
+    assert_allclose(np.corrcoef(changed[:, [0, 1, 3]].T), np.eye(3), atol=0.05)
+    assert_allclose(changed.mean(axis=0), 0.4, atol=0.03)

@@ -128,6 +128,7 @@ def test_flips_teach_what_the_rows_do_not(model):
     assert plain < 0.75 < 0.9 < flipped.score(X[:, :, ::-1], y)
 
 
+@pytest.mark.filterwarnings("ignore:.*no better than the class shares")
 def test_patches_are_never_cut_for_all_images_at_once(model):
     X = np.random.default_rng(0).integers(256, size=(3000, 24, 24), dtype=np.uint8)
     model.set_params(n_hidden=1, patch_size=9, stride=1, max_iter=1).fit(

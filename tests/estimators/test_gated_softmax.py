@@ -23,6 +23,7 @@ def model(request):
     )
 
 
+@pytest.mark.filterwarnings("ignore:.*no better than the class shares")  # alpha=1
 def test_a_search_on_digits_beats_logistic_regression(digits):
     X, y, X_test, y_test = digits
     pipeline = make_pipeline(GatedSoftmaxClassifier(random_state=0))

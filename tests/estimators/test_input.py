@@ -64,7 +64,7 @@ def test_float32_is_stored_as_float32(estimator, table):
     assert estimator.hidden_bias_.dtype == estimator.weight_tensor().dtype == "f4"
 
 
-@pytest.mark.filterwarnings("ignore:.*Autoencoder (has|explains)")
+@pytest.mark.filterwarnings("ignore:.*(Autoencoder (has|explains)|class shares)")
 def test_sparse_rows_are_never_dense_all_at_once(estimator, table, output):
     X = sparse.random_array((10_000, 3000), density=1e-3, format="csr", random_state=0)
     estimator.set_params(max_iter=1).fit(*table)  # Compiling takes memory too.
@@ -123,11 +123,8 @@ def spoil(X, value):
 
 
 REFUSED = {
-    "NaN": lambda m, X, y: m.fit(spoil(X[:, :4], np.nan), y),
     "infinity": lambda m, X, y: m.partial_fit(spoil(X, np.inf), y),
-    "string": lambda m, X, y: m.fit(
-        pd.DataFrame(X).rename(columns=str).assign(a="x"), y
-    ),
+    "string": lambda m, X, y: m.partial_fit(spoil(X.astype(str), "x"), y),
     "expecting 8 features": lambda m, X, y: m.partial_fit(X[:, :6], y),
     "expecting 6 features": lambda m, X, y: m.fit(X[:, :6], y, X_val=X, y_val=y),
     "Negative values": lambda m, X, y: m.fit(X[:, :4], y, -np.ones(90)),
@@ -173,8 +170,8 @@ def test_bad_settings_are_refused_and_nothing_is_lost(
 
 
 def test_a_refused_first_fit_leaves_the_model_unfitted(estimator, table, output):
-    with pytest.raises(ValueError, match="NaN"):
-        estimator.fit(spoil(table[0], np.nan), table[1])
+    with pytest.raises(ValueError, match="infinity"):
+        estimator.fit(spoil(table[0], np.inf), table[1])
     with pytest.raises(NotFittedError):
         output(estimator, table[0])
 
@@ -187,7 +184,7 @@ def test_a_later_pass_of_zero_weight_changes_nothing(estimator, table, output):
     assert_array_equal(output(estimator, X), before)
 
 
-@pytest.mark.filterwarnings("ignore:.*Autoencoder (has|explains)")
+@pytest.mark.filterwarnings("ignore:.*(Autoencoder (has|explains)|class shares)")
 def test_a_read_only_map_of_bytes_is_never_converted_whole(estimator, table, tmp_path):
     path = tmp_path / "rows.npy"
     np.save(

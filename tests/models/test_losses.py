@@ -34,14 +34,14 @@ def test_constant_predictor_is_the_best_that_ignores_its_input(make_data, loss):
     drive = np.tile(loss.constant_output(), (20, 1))
     assert_allclose(loss.mean(drive.copy()), 0, atol=1e-12)  # The columns' means.
     total, gradient = loss.total(drive, x, np.full(20, 1 / 20))
-    assert total == pytest.approx(loss.constant_loss())
+    assert total == pytest.approx(loss.constant_losses().sum())
     assert_allclose(gradient.sum(axis=0), 0, atol=1e-12)
 
 
 def test_constant_columns_have_a_finite_predictor(centre, loss):
     loss = LOSSES[loss](centre(np.array([[0.0, 1, 0], [0, 1, 1]]))[1])
     assert np.isfinite(loss.constant_output()).all()
-    assert 0 < loss.constant_loss() < np.inf
+    assert 0 < loss.constant_losses().sum() < np.inf
 
 
 def test_huge_drives_are_stable(make_data, rng, loss):

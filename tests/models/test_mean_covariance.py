@@ -75,3 +75,22 @@ def test_copying_the_input_earns_nothing_in_imputation(
     weights["decoder_mappings"] += 2  # The one unit rests at a half.
     assert_allclose(model.reconstruct(weights, x), x)
     assert_allclose(model.imputation_loss(weights, x), (x**2).sum(axis=1))
+
+
+@pytest.mark.parametrize("loss", ["squared_error", "cross_entropy"])
+def test_missing_cells_add_nothing_to_the_loss(
+    make_data,
+    make_mean_covariance,
+    random_weights,
+    check_loss_gradient,
+    loss,
+    corruption,
+):
+    batch, inputs = make_data(4)
+    batch.x[:, 1], batch.x[2, 3] = np.nan, np.nan
+    model = make_mean_covariance(inputs, 3, loss=loss)
+    objective = Denoising(model, Corruption(corruption, 0.3))
+    check_loss_gradient(objective, batch)
+    weights = random_weights(model)
+    _, gradient = objective.loss_and_gradient(weights, batch, RandomStream(0), 1.0)
+    assert (abs(gradient["visible_bias"]) > 1e-12).tolist() == [True, False, True, True]

@@ -220,3 +220,11 @@ def test_adam_treats_tiny_weights_and_gradients_as_zero(dtype):
     compiled.adam_step(weight, gradient, mean, square, 0, 0.01, 0.5, 0.5, 1e-8)
     assert_array_equal(weight, np.array([0, 1e-29], dtype))
     assert not moments.any()
+
+
+@pytest.mark.parametrize("fill", [0.0, np.nan])
+@pytest.mark.parametrize("backend", [compiled, plain])
+def test_limit(backend, dtype, fill):
+    x = np.array([[-np.inf, -5, 0], [5, 5.5, np.nan], [1, 2, 3]], dtype)
+    backend.limit(x, np.tile([[-5.0], [5], [-2], [3]], 3), fill)
+    assert_array_equal(x, [[-2, -5, 0], [5, 3, fill], [1, 2, 3]])

@@ -415,3 +415,11 @@ def test_volumes_are_not_taken_for_colour_images():
     with pytest.raises(ValueError, match=r"image_shape.*\(9, 3\)"):
         plot_filters(model)
     assert len(drawn(plot_filters(model, image_shape=(9, 3)), (9, 3))) == 4
+
+
+def test_categories_and_flags_are_drawn_by_name(people):
+    model = GatedSoftmaxClassifier(5, max_iter=10, random_state=0).fit(*people)
+    ax = plot_filters(model)
+    assert [t.get_text() for t in ax.get_xticklabels()] == model.input_names_.tolist()
+    drawn = ax.images[0].get_array() - 0.5
+    np.testing.assert_array_equal(np.sign(drawn), np.sign(model.filters_))

@@ -180,8 +180,8 @@ def test_teardown_follows_a_refused_or_failed_fit(estimator, table, output):
     before = output(estimator.fit(X, y), X)
     estimator.set_callbacks(recorder := Recorder())
     attributes = set(vars(estimator))
-    with pytest.raises(ValueError, match="NaN"):
-        estimator.fit(X * np.nan, y)
+    with pytest.raises(ValueError, match="infinity"):
+        estimator.fit(X + np.inf, y)
     assert recorder.events == []  # Nothing was set up.
     with pytest.raises(ValueError, match="diverged"):
         estimator.set_params(solver="sgd", learning_rate_init=1e30).fit(X, y)

@@ -11,6 +11,7 @@ from sklearn.base import clone
 from skgated import (
     ConvolutionalGatedSoftmaxClassifier,
     GatedSoftmaxClassifier,
+    MeanCovarianceAutoencoder,
     RelationalAutoencoder,
 )
 from skgated._data import dataset
@@ -159,3 +160,14 @@ def test_a_torch_device_serves_as_its_name_does(estimator, table, output, device
 def test_only_cuda_is_sent_temporaries_without_waiting(name, waits, monkeypatch):
     monkeypatch.setattr(torch.Tensor, "to", lambda *args, non_blocking: non_blocking)
     assert move(np.zeros(3), name) is not waits
+
+
+@pytest.mark.parametrize("kind", [GatedSoftmaxClassifier, MeanCovarianceAutoencoder])
+def test_a_table_with_text_and_gaps(kind, people, output, device):
+    X, y = people
+    model = without_noise(kind(4, max_iter=10, random_state=0))
+    expected = clone(model).fit(X, y)
+    model.set_params(device=device).fit(X, y)
+    assert_allclose(output(model, X), output(expected, X), atol=1e-4)
+    assert model.score(X, y) == pytest.approx(expected.score(X, y), abs=1e-4)
+    assert model.set_params(corruption="mask").fit(X, y).score(X, y) > -0.1

@@ -1,0 +1,97 @@
+"""Real tables as they come, with default estimators and no preprocessing."""
+
+import warnings
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.model_selection import train_test_split
+
+from skgated import GatedSoftmaxClassifier, MeanCovarianceAutoencoder
+
+from .metrics import judge
+from .report import header, row, run_parts
+
+MAX_TRAINING_ROWS = 6000
+HIDDEN_FRACTION = 0.1
+
+
+def splits(folder: Path) -> Iterator[tuple[str, Any, Any, np.ndarray, np.ndarray]]:
+    """Yield each table's name, with a stratified split into two thirds and one."""
+    if not (paths := sorted(folder.glob("tables/*.parquet"))):
+        raise SystemExit(f"{folder} has no tables. docs/results.md says what it needs.")
+    for path in paths:
+        X = pd.read_parquet(path)
+        X = X[X.groupby("target", observed=True).target.transform("size") >= 10]
+        y = np.unique(X.pop("target").astype(str), return_inverse=True)[1]
+        sizes = {
+            "train_size": min(MAX_TRAINING_ROWS, len(X) * 2 // 3),
+            "test_size": len(X) // 3,
+        }
+        yield path.stem, *train_test_split(X, y, stratify=y, random_state=0, **sizes)
+
+
+def classify(folder: Path) -> None:
+    """Print the error and log loss of skgated, then of boosting."""
+    header("table", "error %", "log loss", "warnings")
+    ratios = []
+    for name, X, X_test, y, y_test in splits(folder):
+        with warnings.catch_warnings(record=True, action="always") as caught:
+            ours = (
+                GatedSoftmaxClassifier(random_state=0).fit(X, y).predict_proba(X_test)
+            )
+        rival = (
+            HistGradientBoostingClassifier(random_state=0)
+            .fit(X, y)
+            .predict_proba(X_test)
+        )
+        (a, b), (c, d) = judge(ours, y_test)[:2], judge(rival, y_test)[:2]
+        row(name, f"{a:.2f} / {c:.2f}", f"{b:.3f} / {d:.3f}", len(caught))
+        ratios.append([(a + 0.3) / (c + 0.3), (b + 0.01) / (d + 0.01)])
+    row(
+        "geometric mean ratio",
+        *(f"{r:.2f}" for r in np.exp(np.log(ratios).mean(axis=0))),
+        "",
+    )
+
+
+def impute(folder: Path) -> None:
+    """Hide cells of the test rows, and print the error of filling them in."""
+    header("table", "error over that of the mean or mode", "untrained", "warnings")
+    ratios = []
+    for name, X, X_test, _, _ in splits(folder):
+        hidden = np.random.default_rng(0).random(X_test.shape) < HIDDEN_FRACTION
+        gaps = X_test.mask(hidden)
+        with warnings.catch_warnings(record=True, action="always") as caught:
+            filled = MeanCovarianceAutoencoder(random_state=0).fit(X).reconstruct(gaps)
+        untrained = MeanCovarianceAutoencoder(max_iter=0, random_state=0).fit(X)
+        numeric = X.select_dtypes("number")
+        constant = X_test.assign(**{**X.mode().iloc[0], **numeric.mean()})
+        errors = [
+            _error(np.asarray(guess), X_test, hidden, numeric.std())
+            for guess in (filled, untrained.reconstruct(gaps), constant)
+        ]
+        ratios.append(np.divide(errors[:2], errors[2]))
+        row(name, *(f"{r:.2f}" for r in ratios[-1]), len(caught))
+    row(
+        "geometric mean", *(f"{r:.2f}" for r in np.exp(np.log(ratios).mean(axis=0))), ""
+    )
+
+
+def _error(guess: np.ndarray, truth: Any, hidden: np.ndarray, std: Any) -> float:
+    """Add up wrong categories, and absolute errors in standard deviations."""
+    total = 0.0
+    for j, (name, column) in enumerate(truth.items()):
+        rows = hidden[:, j] & column.notna().to_numpy()
+        true, guessed = column.to_numpy()[rows], guess[rows, j]
+        total += np.sum(
+            abs(true - guessed) / (std[name] or 1) if name in std else true != guessed
+        )
+    return total
+
+
+if __name__ == "__main__":
+    run_parts(__doc__, classify, impute)

@@ -1,0 +1,32 @@
+"""Choosing a new model's encoder from its training rows."""
+
+import numpy as np
+
+from .._data.encoder import InputEncoder, read_rows
+from .._data.fences import no_fences
+from .._data.layout import ColumnLayout
+from .._training.runner import Runner
+from .state import StructureT
+
+# Fences come from a sample of at most so many rows, and so many values.
+_SAMPLE_ROWS = 2000
+_SAMPLE_VALUES = 2**19
+
+
+def fit_encoder(
+    structure: StructureT, data: Runner, streaming: bool
+) -> tuple[StructureT, InputEncoder]:
+    """Return the structure with every "auto" resolved, and its encoder."""
+    stats = data.column_stats()
+    layout, means = ColumnLayout.choose(stats, data.category_counts(), streaming)
+    numeric, fences = layout.numeric, no_fences(layout.n_columns)
+    n_rows = int(np.clip(_SAMPLE_VALUES // layout.n_columns, 1, _SAMPLE_ROWS))
+    sample = data.sample(n_rows, seed=0)
+    rows = read_rows(sample.X, sample.index)[:, numeric].astype(float)
+    fences[:, numeric] = structure.find_fences(rows, stats[numeric])
+    if np.any((stats.low < fences[0]) | (stats.high > fences[1])):
+        stats = data.column_stats(fences)  # Again, without the wild values.
+    stats = stats[numeric]
+    structure = structure.resolve(stats)
+    encoder = structure.make_encoder(stats).with_fences(fences[:, numeric])
+    return structure, encoder.with_layout(layout, means)

@@ -1,0 +1,168 @@
+"""Wild values, rare flags, young streams and rows in other units."""
+
+from itertools import product
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import clone, is_classifier
+from sklearn.datasets import load_breast_cancer, load_wine
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.model_selection import train_test_split
+
+from skgated import ConvolutionalGatedSoftmaxClassifier, GatedSoftmaxClassifier
+
+
+def one_pass(estimator, X, y):
+    extra = {"classes": [0, 1, 2]} if is_classifier(estimator) else {}
+    return estimator.partial_fit(X, y, **extra)
+
+
+def by_column(estimator, n_columns):
+    """Give the convolutional classifier one position, so that it reads a table."""
+    if hasattr(estimator, "patch_size"):
+        estimator.set_params(patch_size=n_columns)
+    return estimator
+
+
+@pytest.mark.filterwarnings("ignore:.*Autoencoder (has|explains)")
+@pytest.mark.parametrize(("n_columns", "largest"), [(4, 100_000), (4, 20), (80, 1000)])
+def test_a_rare_flag_beside_amounts_keeps_its_size(estimator, rng, n_columns, largest):
+    X = rng.integers(largest, size=(3000, n_columns)) * (
+        rng.random((3000, n_columns)) > 0.1
+    )
+    X[:, -1] = flag = rng.random(3000) < 0.015
+    by_column(estimator, n_columns).fit(X, X[:, 0] > largest / 2)
+    assert 0.5 < estimator.input_scale_[-1] < 3
+    if isinstance(estimator, GatedSoftmaxClassifier) and n_columns == 4:
+        estimator.set_params(max_iter="auto").fit(X[:2000], flag[:2000])
+        assert estimator.predict(X[2000:][flag[2000:]]).mean() > 0.9
+
+
+@pytest.mark.parametrize(
+    "sentinel", [-999, -999_999, np.finfo("f").min, np.finfo("d").max]
+)
+@pytest.mark.parametrize("n_wild", [1, 30])
+def test_a_sentinel_barely_changes_the_scales(
+    estimator, table, output, sentinel, n_wild
+):
+    X, y = table
+    clean = clone(estimator).fit(X, y)
+    X[:n_wild, 5] = sentinel
+    estimator.fit(X, y)
+    assert_allclose(estimator.input_scale_, clean.input_scale_, rtol=0.15)
+    assert_allclose(estimator.input_offset_, clean.input_offset_, atol=0.3)
+    other = np.where(sentinel == X, np.sign(sentinel) * 5000, X)
+    assert_array_equal(output(estimator, other), output(estimator, X))
+
+
+def test_a_column_with_a_sentinel_is_still_learned(rng):
+    X = rng.uniform(20, 80, (900, 3))
+    y = X[:, 0] > 50
+    X[::10, 0] = -999
+    model = GatedSoftmaxClassifier(10, random_state=0).fit(X[:600], y[:600])
+    known = X[600:, 0] > 0
+    assert model.score(X[600:][known], y[600:][known]) > 0.96
+
+
+@pytest.mark.parametrize("pixel", [0, 20])
+@pytest.mark.parametrize(
+    "model",
+    [
+        GatedSoftmaxClassifier(30),
+        ConvolutionalGatedSoftmaxClassifier(16, image_shape=(8, 8)),
+    ],
+)
+def test_one_wild_pixel_does_no_harm(digits, model, pixel):
+    X, y, X_test, y_test = (array.copy() for array in digits)
+    model = clone(model).set_params(max_iter=15, random_state=0)
+    clean, visible = model.fit(X, y).score(X_test, y_test), model.visible_
+    X[0, pixel] = -999_999
+    assert model.fit(X, y).score(X_test, y_test) > clean - 0.01 > 0.9
+    assert model.visible_ == visible
+    X_test[:, pixel] = -999_999
+    assert model.score(X_test, y_test) > clean - 0.15
+
+
+@pytest.mark.parametrize("load", [load_wine, load_breast_cancer, None])
+def test_ordinary_values_are_never_clipped(load, digits):
+    X, y = load(return_X_y=True) if load else digits[:2]
+    model = GatedSoftmaxClassifier(2, max_iter=0, pretrain_steps=0).fit(X[::3], y[::3])
+    x = model._fitted_model().state.encoder.transform(X, slice(None), float)
+    assert_allclose(x, (X - model.input_offset_) * model.input_scale_)
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_no_finite_input_gives_a_non_finite_output(estimator, table, rng, dtype):
+    X, y, limits = table[0].astype(dtype), table[1], np.finfo(dtype)
+    values = [limits.min, limits.max, limits.smallest_subnormal, 0, 1]
+    extreme = rng.choice(np.array(values, dtype), X.shape)
+    names = "predict_proba decision_function hidden_proba input_gradient evidence"
+    names += " transform reconstruct score_samples"
+    for rows in X, extreme, X * limits.smallest_subnormal, X / 8 * limits.max:
+        estimator.fit(rows, y)
+        for name in filter(lambda name: hasattr(estimator, name), names.split()):
+            assert np.isfinite(getattr(estimator, name)(extreme)).all(), name
+
+
+def test_a_stream_of_single_rows_ends_with_the_scales_of_128(estimator, table):
+    X, y = (np.concatenate([array, array[::-1]]) for array in table)
+    typical = one_pass(clone(estimator), X[:128], y[:128])
+    for i in range(140):
+        one_pass(estimator, X[i : i + 1], y[i : i + 1])
+    assert_allclose(estimator.input_scale_, typical.input_scale_)
+    assert estimator.n_iter_ == 140
+    state = estimator._fitted_model().state
+    assert (state.early_rows, state.training.step) == (None, 140)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [GatedSoftmaxClassifier(30), ConvolutionalGatedSoftmaxClassifier(patch_size=13)],
+)
+def test_a_stream_that_starts_with_one_row_catches_up(model):
+    wine, scores = load_wine(return_X_y=True), {1: [], 60: []}
+    for seed, first in product(range(4), scores):  # One test row is over two points.
+        X, X_test, y, y_test = train_test_split(*wine, random_state=seed)
+        stream = one_pass(clone(model).set_params(random_state=0), X[:first], y[:first])
+        for i in [*range(len(X))][first:] + 2 * [*range(len(X))]:
+            one_pass(stream, X[i : i + 1], y[i : i + 1])
+        scores[first].append(stream.score(X_test, y_test))
+    assert np.mean(scores[1]) >= np.mean(scores[60]) - 0.02 > 0.9
+
+
+@pytest.mark.parametrize("n_rows", [2, 90])
+@pytest.mark.parametrize(("factor", "message"), [(255, "as far"), (1 / 255, "smaller")])
+def test_rows_in_other_units_get_one_warning(estimator, table, factor, message, n_rows):
+    X, y = table
+    estimator.fit(X, y)
+    with pytest.warns(UserWarning, match=message):
+        one_pass(estimator, factor * X[:n_rows], y[:n_rows])
+    one_pass(estimator, factor * X, y)
+    estimator.set_params(warm_start=True).fit(X / factor, y)
+    with pytest.warns(UserWarning, match=message):
+        one_pass(estimator.set_params(warm_start=False).fit(X, y), factor * X, y)
+
+
+def test_a_sentinel_or_a_blank_row_is_no_change_of_units(estimator, table):
+    X, y = table
+    one_pass(estimator.fit(X, y), 0 * X[:1], y[:1])
+    X[:, 0] = -999_999
+    assert not one_pass(estimator, X, y)._fitted_model().state.warned_of_range
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        GatedSoftmaxClassifier(4, pretrain_steps=0),
+        ConvolutionalGatedSoftmaxClassifier(4),
+    ],
+)
+def test_a_classifier_that_has_learned_nothing_warns(model, digits):
+    X, y = digits[0], digits[1] < 3
+    model = clone(model).set_params(max_iter=20, random_state=0).fit(X, y)
+    message = "no better than the class shares.*alpha"
+    with pytest.warns(ConvergenceWarning, match=message):
+        model.fit(np.ones_like(X), y)
+    with pytest.warns(ConvergenceWarning, match=message):
+        model.set_params(alpha=100).fit(X, y)
