@@ -19,17 +19,17 @@ from skgated._utils.warnings import warn
 
 __all__ = ["ContrastNormalizer", "PairTransformer", "make_pairs"]
 
-# For code that only moves values about, and leaves judging them to others.
+# Validation options for code that only rearranges values, and so accepts any.
 _ANY_VALUES = {"accept_sparse": "csr", "dtype": None, "ensure_all_finite": False}
 
-# Rows are centred in blocks of this many values, which stay in the processor's cache.
-_BLOCK_SIZE = 2**16
+# Rows are centred in chunks of this many values, which stay in the processor's cache.
+_CHUNK_SIZE = 2**16
 
 
 def make_pairs(x: Any, y: Any) -> Any:
     """Flatten two stacks of samples and join them into rows ``[x | y]``.
 
-    With one row a pair, splitters, pipelines and searches keep each pair together.
+    With one row per pair, splitters, pipelines and searches keep each pair together.
 
     Parameters
     ----------
@@ -64,7 +64,7 @@ def make_pairs(x: Any, y: Any) -> Any:
         for part in (x, y)
     )
     _check_same_length(x, y)
-    return _join([part.reshape(part.shape[0], -1) for part in (x, y)])
+    return _hstack([part.reshape(part.shape[0], -1) for part in (x, y)])
 
 
 def _check_same_length(x: Any, y: Any) -> None:
@@ -103,8 +103,8 @@ def _join_frames(x: Any, y: Any) -> Any:
     )
 
 
-def _join(parts: Sequence[Any]) -> Any:
-    """Put matrices side by side; the result is sparse if any of them is."""
+def _hstack(parts: Sequence[Any]) -> Any:
+    """Stack matrices horizontally. The result is sparse if any of them is."""
     if any(sparse.issparse(part) for part in parts):
         return sparse.hstack(parts, format="csr")
     return np.hstack(parts)
@@ -117,7 +117,8 @@ def _transformer_has(method: str) -> Callable[[Any], bool]:
 class PairTransformer(TransformerMixin, StoredFormatMixin, BaseEstimator):
     """Fit one transformer on both halves of pairs ``[x | y]``, and apply it to each.
 
-    Whitening whole rows would mix x with y. This keeps them apart, and in one space.
+    Whitening whole rows would mix x with y. This transforms x and y separately, and
+    into the same feature space.
 
     Parameters
     ----------
@@ -188,9 +189,8 @@ class PairTransformer(TransformerMixin, StoredFormatMixin, BaseEstimator):
             )
         stack = sparse.vstack if sparse.issparse(X) else np.vstack
         self.transformer_ = clone(self.transformer)
-        self.transformer_.fit(
-            stack(split_pairs(X)[:2]), None
-        )  # FrozenEstimator needs a y
+        # FrozenEstimator.fit requires the argument y.
+        self.transformer_.fit(stack(split_pairs(X)[:2]), None)
         return self
 
     def transform(self, X: Any) -> Any:
@@ -209,11 +209,11 @@ class PairTransformer(TransformerMixin, StoredFormatMixin, BaseEstimator):
         check_is_fitted(self)
         x, y, *odd = split_pairs(validate_data(self, X, reset=False, **_ANY_VALUES))
         transform = self.transformer_.transform
-        return _join([transform(x), transform(y), *odd])
+        return _hstack([transform(x), transform(y), *odd])
 
     @available_if(_transformer_has("inverse_transform"))
     def inverse_transform(self, X: Any) -> Any:
-        """Take each half back to the original space.
+        """Transform each half back to the original space.
 
         For single halves, such as analogies, use ``transformer_.inverse_transform``.
 
@@ -236,7 +236,7 @@ class PairTransformer(TransformerMixin, StoredFormatMixin, BaseEstimator):
             )
         x, y, *odd = split_pairs(X)
         invert = self.transformer_.inverse_transform
-        return _join([invert(x), invert(y), *odd])
+        return _hstack([invert(x), invert(y), *odd])
 
     @available_if(_transformer_has("get_feature_names_out"))
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
@@ -256,7 +256,7 @@ class PairTransformer(TransformerMixin, StoredFormatMixin, BaseEstimator):
         check_is_fitted(self)
         names = OneToOneFeatureMixin.get_feature_names_out(self, input_features)
         x, y, *odd = split_pairs(names)
-        # A frozen transformer may have names of its own, and then accepts no others.
+        # A frozen transformer that was fitted with feature names accepts no others.
         if hasattr(self.transformer_, "feature_names_in_"):
             x = y = None
         x, y = (self.transformer_.get_feature_names_out(half) for half in (x, y))
@@ -281,20 +281,20 @@ class ContrastNormalizer(
     """Remove the brightness and contrast of each row.
 
     A row ``x`` becomes ``(x - mean(x)) / sqrt(var(x) + variance_offset_)``. The offset
-    keeps the noise in nearly flat patches from being amplified. It is learned relative
-    to the data, so pixels in 0..255 and in 0..1 give the same result.
+    keeps the noise in nearly constant patches from being amplified. It scales with the
+    training data, so pixels in 0..255 and in 0..1 give the same result.
 
     Parameters
     ----------
     regularization : float, default=0.005
         The offset, as a fraction of the mean variance of the training rows. With 0,
-        every row that is not flat gets unit variance. The default corresponds to the
+        every row that is not constant gets variance 1. The default corresponds to the
         usual offset of 10 for CIFAR-10 patches in 0..255.
 
     Attributes
     ----------
     variance_offset_ : float
-        What is added to each row's variance, in the squared units of the data.
+        The offset added to each row's variance, on the scale of the squared data.
 
     n_features_in_ : int
         Number of features seen during :term:`fit`.
@@ -341,7 +341,7 @@ class ContrastNormalizer(
             The fitted transformer.
         """
         X = validate_data(self, X)
-        total = sum(variance.sum(dtype=float) for *_, variance in _centred_blocks(X))
+        total = sum(variance.sum(dtype=float) for *_, variance in _centred_chunks(X))
         self.variance_offset_ = float(self.regularization * total / len(X))
         return self
 
@@ -356,13 +356,13 @@ class ContrastNormalizer(
         Returns
         -------
         X_new : ndarray of shape (n_samples, n_features)
-            The normalised rows; flat ones are zero. The type is float32 if that holds
-            the type of `X` exactly (float32 and uint8, for example), else float64.
+            The normalised rows; constant rows become zero. The dtype is float32 if `X`
+            casts to it safely (as float32 and uint8 do), and otherwise float64.
         """
         check_is_fitted(self)
         X = validate_data(self, X, reset=False)
-        X_new = np.empty(X.shape, _float_type(X))
-        for rows, centred, variance in _centred_blocks(X):
+        X_new = np.empty(X.shape, _float_dtype(X))
+        for rows, centred, variance in _centred_chunks(X):
             scale = np.sqrt(variance + self.variance_offset_)
             scale[scale == 0] = 1
             np.divide(centred, scale[:, None], out=X_new[rows])
@@ -374,16 +374,16 @@ class ContrastNormalizer(
         return tags
 
 
-def _float_type(X: np.ndarray) -> np.dtype:
+def _float_dtype(X: np.ndarray) -> np.dtype:
     return np.promote_types(X.dtype, np.float32)
 
 
-def _centred_blocks(X: np.ndarray) -> Iterator[tuple[slice, np.ndarray, np.ndarray]]:
-    """Yield slices of the rows, with those rows less their means and the variances."""
+def _centred_chunks(X: np.ndarray) -> Iterator[tuple[slice, np.ndarray, np.ndarray]]:
+    """Yield the slice, the centred rows and the row variances of each chunk."""
     n_samples, n_features = X.shape
-    for rows in gen_batches(n_samples, max(1, _BLOCK_SIZE // n_features)):
-        # Subtracting one of its own values first makes a flat row exactly zero, which
-        # subtracting its rounded mean would not.
-        centred = np.subtract(X[rows], X[rows, :1], dtype=_float_type(X), order="C")
+    for rows in gen_batches(n_samples, max(1, _CHUNK_SIZE // n_features)):
+        # Subtracting its first value beforehand makes a constant row exactly zero,
+        # which subtracting its rounded mean would not.
+        centred = np.subtract(X[rows], X[rows, :1], dtype=_float_dtype(X), order="C")
         centred -= np.einsum("ij->i", centred)[:, None] / n_features
         yield rows, centred, np.vecdot(centred, centred) / n_features

@@ -1,4 +1,4 @@
-"""The geometry of patches: which axis is which, strided views, and pooling cells."""
+"""The geometry of patches: channel axes, strided views, and pooling cells."""
 
 from dataclasses import dataclass
 from math import prod
@@ -10,26 +10,27 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 Shape = tuple[int, ...]
 
-# How many cells from its centre a region's share reaches zero.
-_REACH = 1.2
+# The distance from a region's centre, in cells, at which its weight falls to zero.
+_BLEND_RADIUS = 1.2
 
 
-def check_sizes(sizes: Any, n_axes: int, *, name: str, least: int = 1) -> Shape:
-    """Return one integer an axis, from that or from a single integer."""
-    each = [sizes] * n_axes if isinstance(sizes, Integral) else list(sizes)
-    if not each or not all(isinstance(n, Integral) and int(n) >= least for n in each):
-        kind = "positive" if least else "non-negative"
+def check_sizes(sizes: Any, n_axes: int, *, name: str, minimum: int = 1) -> Shape:
+    """Return one integer per axis, given a sequence of them or a single integer."""
+    values = [sizes] * n_axes if isinstance(sizes, Integral) else list(sizes)
+    is_valid = all(isinstance(n, Integral) and int(n) >= minimum for n in values)
+    if not values or not is_valid:
+        kind = "positive" if minimum else "non-negative"
         raise ValueError(f"{name} must hold {kind} integers, got {sizes!r}.")
-    if len(each) != n_axes:
+    if len(values) != n_axes:
         raise ValueError(
-            f"{name}={sizes!r} has {len(each)} sizes, expected {n_axes}: one for each "
-            "axis that patches move along. Channels take none."
+            f"{name}={sizes!r} has {len(values)} sizes, expected {n_axes}: one for "
+            "each axis that patches move along. Channels take none."
         )
-    return tuple(int(n) for n in each)
+    return tuple(int(n) for n in values)
 
 
 def check_one_shape(images: list | tuple) -> None:
-    """Refuse a list of images of different shapes."""
+    """Raise a ValueError if the images differ in shape."""
     shapes = [np.shape(image) for image in images]
     for index, shape in enumerate(shapes):
         if shape != shapes[0]:
@@ -40,7 +41,7 @@ def check_one_shape(images: list | tuple) -> None:
 
 
 def holds_images(sample_shape: Shape, image_shape: Shape) -> bool:
-    """Tell whether samples are images of a shape, or their flat rows.
+    """Return whether samples have `image_shape`, or are such images flattened.
 
     Axes of length one, such as a single channel, make no difference.
     """
@@ -75,7 +76,7 @@ def resolve_channel_axis(
 
 @dataclass(frozen=True)
 class Grid:
-    """Where the patches of an image lie. `size` and `stride` leave the channels out.
+    """The patch positions in an image. `size` and `stride` exclude the channel axis.
 
     `padding` repeats the image's edge that many times, at both ends of each axis.
     """
@@ -95,12 +96,12 @@ class Grid:
         stride: Any,
         padding: Any = 0,
     ) -> Self:
-        """Check a user's settings. A stride of None is half a patch."""
+        """Validate parameters and build a grid. A stride of None is half a patch."""
         shape = check_sizes(image_shape, len(image_shape), name="image_shape")
         axis = resolve_channel_axis(channel_axis, shape, patch_size)
         extent = spatial_shape(shape, axis)
         size = check_sizes(patch_size, len(extent), name="patch_size")
-        margins = check_sizes(padding, len(extent), name="padding", least=0)
+        margins = check_sizes(padding, len(extent), name="padding", minimum=0)
         if any(margin >= n for margin, n in zip(margins, size, strict=True)):
             raise ValueError(
                 f"With padding={padding!r}, some patches of size {size} would lie "
@@ -135,33 +136,33 @@ class Grid:
         return tuple((n + 2 * pad - size) // step + 1 for n, pad, size, step in axes)
 
     def layout(self) -> np.ndarray:
-        """Return an image, with a last axis of channels, of each value's column."""
+        """Return each pixel's column index in X, as an image with channels last."""
         columns = np.arange(prod(self.image_shape)).reshape(self.image_shape)
         if self.channel_axis is None:
             return columns[..., None]
         return np.moveaxis(columns, self.channel_axis, -1)
 
     def patches(self) -> np.ndarray:
-        """Return the columns of each position's patch, a row a position."""
+        """Return the column indices in X of each patch, one row per position."""
         margins = [(n, n) for n in (*self.padding, 0)]
         layout = np.pad(self.layout(), margins, mode="edge")
         view = patch_view(layout[None], (*self.size, layout.shape[-1]), self.stride)
         return view.reshape(prod(self.shape), -1)
 
     def regions(self, n_cells: int, *, blend: bool = True) -> np.ndarray:
-        """Return each cell's share in each position, with up to `n_cells` an axis.
+        """Return each cell's weight at each position, with up to `n_cells` per axis.
 
-        The share falls linearly with the distance from the cell's centre, and a
-        position's shares sum to 1. Without `blend`, the nearest cell has all.
+        The weight falls linearly with the distance from the cell's centre, and a
+        position's weights sum to 1. Without `blend`, the nearest cell has weight 1.
         """
-        shares = np.ones((1, 1))
+        weights = np.ones((1, 1))
         for n in self.shape:
             cells = np.arange(min(n_cells, n))
-            places = (2 * np.arange(n)[:, None] + 1) * len(cells) / (2 * n)
-            near = (_REACH - abs(places - cells - 0.5)).clip(min=0)
-            along = near if blend else np.floor(places) == cells
-            shares = np.kron(shares, along / along.sum(axis=1, keepdims=True))
-        return shares
+            centres = (2 * np.arange(n)[:, None] + 1) * len(cells) / (2 * n)
+            tent = (_BLEND_RADIUS - abs(centres - cells - 0.5)).clip(min=0)
+            along = tent if blend else np.floor(centres) == cells
+            weights = np.kron(weights, along / along.sum(axis=1, keepdims=True))
+        return weights
 
 
 def spatial_shape(image_shape: Shape, channel_axis: int | None) -> Shape:
@@ -187,22 +188,17 @@ def patch_view(images: np.ndarray, patch_shape: Shape, stride: Shape) -> np.ndar
     return view[:, *steps]
 
 
-def cell_sizes(n_positions: int, n_cells: int) -> np.ndarray:
-    """Split positions as evenly as possible, with the larger cells first."""
-    size, n_larger = divmod(n_positions, n_cells)
-    return size + (np.arange(n_cells) < n_larger)
+def pool(features: np.ndarray, grid: Shape, cells: Shape, first_row: int) -> np.ndarray:
+    """Return the contribution of some rows of the grid to the mean of each cell.
 
-
-def pool(codes: np.ndarray, grid: Shape, cells: Shape, first_row: int) -> np.ndarray:
-    """Return what some rows of the grid add to the mean of each cell.
-
-    `codes` has shape (n_images, n_rows, *grid[1:], n_features) and starts at row
+    `features` has shape (n_images, n_rows, *grid[1:], n_features) and starts at row
     `first_row`. The result has shape (n_images, *cells, n_features).
     """
     for axis, (n_positions, n_cells) in enumerate(zip(grid, cells, strict=True), 1):
-        sizes = cell_sizes(n_positions, n_cells)
+        size, n_larger = divmod(n_positions, n_cells)
+        sizes = size + (np.arange(n_cells) < n_larger)  # As in np.array_split.
         ends = sizes.cumsum()[:-1] - (first_row if axis == 1 else 0)
-        parts = np.split(codes, ends.clip(min=0), axis)
+        parts = np.split(features, ends.clip(min=0), axis)
         means = [p.sum(axis) / int(n) for p, n in zip(parts, sizes, strict=True)]
-        codes = np.stack(means, axis)
-    return codes
+        features = np.stack(means, axis)
+    return features

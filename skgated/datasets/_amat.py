@@ -1,4 +1,4 @@
-"""The .amat text format: a row an example, with the label last."""
+"""The .amat text format: one sample per line, with the label last."""
 
 import codecs
 import io
@@ -15,16 +15,15 @@ from skgated._utils.sklearn_compat import validate_params
 from skgated.datasets._download import show_progress
 
 # Characters parsed at a time, which bounds the temporary memory.
-_BLOCK_SIZE = 2**20
+_CHUNK_SIZE = 2**20
 
-# A word that begins with a letter, in quotes or not, and does not stand for a value.
-_NAME = re.compile(r"""["']?(?!(nan?|inf|infinity)\b)[^\W\d]""", re.IGNORECASE)
+# A column name: starts with a letter, may be quoted, and is not NA, NaN or infinity.
+_COLUMN_NAME = re.compile(r"""["']?(?!(nan?|inf|infinity)\b)[^\W\d]""", re.IGNORECASE)
 
-# A spreadsheet's error value is not a comment: its row would vanish unnoticed.
+# Spreadsheet errors such as #N/A are not comments, or rows would be dropped silently.
 _COMMENT = re.compile(r"#(?!N/A\b|NAME\?|(DIV/0|NULL|NUM|REF|VALUE)!).*")
 
-# Features and labels.
-Block = tuple[np.ndarray, np.ndarray]
+Chunk = tuple[np.ndarray, np.ndarray]  # features and labels
 
 
 @validate_params(
@@ -34,12 +33,12 @@ Block = tuple[np.ndarray, np.ndarray]
 def load_amat(
     path: str | PathLike[str], *, verbose: bool = True
 ) -> tuple[np.ndarray, np.ndarray]:
-    r"""Load labelled examples from an ``.amat`` text file.
+    r"""Load labelled samples from an ``.amat`` text file.
 
-    Each line holds the features of an example and then its label, separated by spaces
+    Each line holds the features of a sample and then its label, separated by spaces
     or tabs. Blank lines are skipped, and so is the rest of a line after ``#``. Lines
-    above the first example are skipped if all their words begin with a letter, as the
-    names of columns do.
+    above the first sample are skipped as headers if all their words begin with a
+    letter, as column names do.
 
     Parameters
     ----------
@@ -47,8 +46,8 @@ def load_amat(
         A file in UTF-8, or in UTF-16 with a byte-order mark, with any line endings.
 
     verbose : bool, default=True
-        Show the progress of a slow reading: a bar in a terminal or notebook, else
-        occasional lines on standard error.
+        Whether to show progress if reading is slow: as a bar in a terminal or notebook,
+        and otherwise as occasional lines on standard error.
 
     Returns
     -------
@@ -61,8 +60,8 @@ def load_amat(
     Raises
     ------
     ValueError
-        Names the first line that has a different length from the first row, a value
-        that is not a finite number, or a label that is not a whole number.
+        If a line differs in length from the first row, has a value that is not a finite
+        number, or has a non-integer label. The message names the first such line.
 
     Examples
     --------
@@ -80,23 +79,23 @@ def load_amat(
     with open(path, "rb") as file, progress:
         size = os.path.getsize(path) if file.seekable() else 0  # A pipe has no size.
 
-        def blocks() -> Iterator[Block]:
-            for block in read_blocks(file, str(path)):
+        def chunks() -> Iterator[Chunk]:
+            for chunk in read_chunks(file, str(path)):
                 progress.advance(file.tell() / size if size else 0)
-                yield block
+                yield chunk
 
-        return join_blocks(blocks())
+        return concatenate_chunks(chunks())
 
 
-def read_blocks(file: IO[bytes], name: str) -> Iterator[Block]:
-    """Parse an open file a few rows at a time. Errors call it `name`."""
+def read_chunks(file: IO[bytes], name: str) -> Iterator[Chunk]:
+    """Parse an open file in chunks of rows. `name` is used in error messages."""
     n_lines = n_columns = 0
-    with _decode(file, name) as text:
-        while lines := text.readlines(_BLOCK_SIZE):
+    with _open_text(file, name) as text:
+        while lines := text.readlines(_CHUNK_SIZE):
             rows = {
                 number: row
                 for number, line in enumerate(lines, n_lines + 1)
-                if (row := _strip(line))
+                if (row := _strip_comment(line))
             }
             n_lines += len(lines)
             if not n_columns:
@@ -108,18 +107,18 @@ def read_blocks(file: IO[bytes], name: str) -> Iterator[Block]:
         raise ValueError(f"{name} has no rows of numbers. Check that it is complete.")
 
 
-def join_blocks(blocks: Iterable[Block]) -> Block:
-    """Join one or more blocks, without holding both them and the result."""
+def concatenate_chunks(chunks: Iterable[Chunk]) -> Chunk:
+    """Concatenate one or more chunks without holding the features in memory twice."""
     features, labels = bytearray(), []
-    for X, y in blocks:
+    for X, y in chunks:
         features += X.tobytes()
         labels.append(y)
     y = np.concatenate(labels)
     return np.frombuffer(features, np.float32).reshape(len(y), -1), y
 
 
-def _decode(file: IO[bytes], name: str) -> io.TextIOWrapper:
-    """Return the text of a file, in the encoding that its first bytes show."""
+def _open_text(file: IO[bytes], name: str) -> io.TextIOWrapper:
+    """Open a file as text, detecting the encoding from its first bytes."""
     buffer = io.BufferedReader(file)  # type: ignore[type-var]
     start = buffer.peek()
     if start.startswith((b"PK\x03\x04", b"\x1f\x8b")):
@@ -129,33 +128,33 @@ def _decode(file: IO[bytes], name: str) -> io.TextIOWrapper:
     return io.TextIOWrapper(buffer, "utf-16" if is_utf16 else "utf-8-sig", "replace")
 
 
-def _strip(line: str) -> str:
+def _strip_comment(line: str) -> str:
     """Return a line without its comment and outer spaces."""
     return (_COMMENT.sub("", line) if "#" in line else line).strip()
 
 
 def _is_header(row: str) -> bool:
-    """Tell whether a row holds names alone, so that it cannot be a damaged example."""
-    return all(map(_NAME.match, row.split()))
+    """Return whether a row has only column names, which rules out a corrupt sample."""
+    return all(map(_COLUMN_NAME.match, row.split()))
 
 
-def _parse(rows: dict[int, str], n_columns: int, name: str) -> Block:
-    """Convert rows, given by line number, or name the first faulty one."""
+def _parse(rows: dict[int, str], n_columns: int, name: str) -> Chunk:
+    """Parse rows keyed by line number, or raise for the first invalid one."""
     values = _to_numbers(rows.values())
     if values is not None and values.shape[1] == n_columns > 1:
         X, y = values[:, :-1], values[:, -1]
         if _are_labels(y):
             return X.astype(np.float32), y.astype(int)
-    number, fault = next(
-        (number, fault)
+    number, problem = next(
+        (number, problem)
         for number, row in rows.items()
-        if (fault := _find_fault(row, n_columns))
+        if (problem := _describe_error(row, n_columns))
     )
-    raise ValueError(f"Line {number} of {name} {fault}")
+    raise ValueError(f"Line {number} of {name} {problem}")
 
 
-def _find_fault(row: str, n_columns: int) -> str | None:
-    """Return what is wrong with a row and how to mend it, if anything is."""
+def _describe_error(row: str, n_columns: int) -> str | None:
+    """Return the error message for an invalid row, or None for a valid one."""
     words = row.split()
     values = _to_numbers([row])
     if values is None:
@@ -177,7 +176,7 @@ def _find_fault(row: str, n_columns: int) -> str | None:
 
 
 def _to_numbers(rows: Iterable[str]) -> np.ndarray | None:
-    """Return the rows as a matrix, or None unless it is one that float32 can hold."""
+    """Return the rows as a matrix, or None if malformed or not finite in float32."""
     try:
         values = np.loadtxt(rows, comments=None, ndmin=2)
     except ValueError:
@@ -186,5 +185,5 @@ def _to_numbers(rows: Iterable[str]) -> np.ndarray | None:
 
 
 def _are_labels(values: np.ndarray) -> bool:
-    """Tell whether all values are whole, and small enough to have been read exactly."""
+    """Return whether all values are integers that float64 represents exactly."""
     return bool(np.all((values % 1 == 0) & (np.abs(values) < 2**53)))

@@ -24,18 +24,7 @@ _MEMBERS = {"train": _TRAIN, "test": _TEST, "all": _TRAIN + _TEST}
 
 _RECORD = np.dtype([("label", np.uint8), ("planes", np.uint8, (3, 32, 32))])
 
-_TARGET_NAMES = (
-    "airplane",
-    "automobile",
-    "bird",
-    "cat",
-    "deer",
-    "dog",
-    "frog",
-    "horse",
-    "ship",
-    "truck",
-)
+_TARGET_NAMES = "airplane automobile bird cat deer dog frog horse ship truck"
 
 _DESCR = """\
 CIFAR-10
@@ -82,8 +71,8 @@ def fetch_cifar10(
         The 50,000 training images, the 10,000 test images, or both in that order.
 
     data_home : str or path-like, default=None
-        The archive is kept in this folder's subfolder ``skgated``. By default it is
-        scikit-learn's, as given by :func:`~sklearn.datasets.get_data_home`.
+        The cache folder. The archive is stored in its subfolder ``skgated``. The
+        default is the folder given by :func:`~sklearn.datasets.get_data_home`.
 
     download_if_missing : bool, default=True
         If False, a missing or corrupt archive raises an OSError.
@@ -92,15 +81,14 @@ def fetch_cifar10(
         If True, return ``(data, target)`` instead of a Bunch.
 
     n_retries : int, default=3
-        Number of further attempts after a network error, or after 30 seconds in which
-        the server sent nothing.
+        Number of retries after a network error or 30 seconds without a response.
 
     delay : float, default=1.0
-        Seconds between attempts.
+        Number of seconds between retries.
 
     verbose : bool, default=True
-        Show the progress of a slow download or reading: a bar in a terminal or
-        notebook, else occasional lines on standard error.
+        Whether to show progress if downloading or reading is slow: as a bar in a
+        terminal or notebook, and otherwise as occasional lines on standard error.
 
     Returns
     -------
@@ -108,11 +96,11 @@ def fetch_cifar10(
         With these attributes:
 
         data : ndarray of shape (n_samples, 3072), dtype uint8
-            The images as flat rows, channels last.
+            The flattened images, channels last.
         images : ndarray of shape (n_samples, 32, 32, 3), dtype uint8
-            The same memory, as RGB images.
+            A view of `data` as RGB images.
         target : ndarray of shape (n_samples,)
-            Class numbers from 0 to 9.
+            Class labels from 0 to 9.
         target_names : list of str
             The name of each class.
         DESCR : str
@@ -146,7 +134,7 @@ def fetch_cifar10(
         data=data,
         images=images,
         target=target,
-        target_names=list(_TARGET_NAMES),
+        target_names=_TARGET_NAMES.split(),
         DESCR=_DESCR,
     )
 
@@ -154,10 +142,10 @@ def fetch_cifar10(
 def _read_records(path: Path, names: list[str], progress: Progress) -> np.ndarray:
     """Return the records of the named members, in the order of `names`."""
     batches = {}
-    # Members are read as they come: seeking back would decompress from the start.
-    with path.open("rb") as packed, tarfile.open(fileobj=packed) as tar:
+    # Read members in archive order: seeking back would decompress from the start.
+    with path.open("rb") as compressed, tarfile.open(fileobj=compressed) as tar:
         for member in tar:
             if member.name in names and (file := tar.extractfile(member)):
                 batches[member.name] = np.frombuffer(file.read(), _RECORD)
-            progress.advance(packed.tell() / path.stat().st_size)
+            progress.advance(compressed.tell() / path.stat().st_size)
     return np.concatenate([batches[name] for name in names])

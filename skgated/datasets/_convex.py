@@ -1,4 +1,4 @@
-"""White regions that are convex or not."""
+"""Images of convex and non-convex white regions."""
 
 from numbers import Integral
 from typing import Any
@@ -8,17 +8,22 @@ from numpy.random import RandomState
 from scipy.fft import irfft2, rfft2
 from sklearn.utils import check_random_state, gen_batches
 
-from skgated._utils.memory import check_memory
 from skgated._utils.sklearn_compat import Interval, validate_params
+from skgated.datasets._images import allocate_images
 
 _SIZE = 28
 
 # Images made at a time, which bounds the temporary memory.
-_BLOCK_SIZE = 2048
+_CHUNK_SIZE = 2048
 
-# The largest share of a region's width that one half-plane removes. It is fitted so
-# that the areas, outlines and mean image are those of the original data set.
+# The largest fraction of a region's width that one half-plane removes. It is fitted so
+# that the areas, outlines and mean image match those of the original data set.
 _MAX_DEPTH = 0.57
+
+# The geometric distribution's p for the number of half-planes, and the minimum area in
+# pixels: for a convex sample, and for each part of a non-convex one.
+_WHOLE_P, _WHOLE_MIN_AREA = 0.195, 20
+_PART_P, _PART_MIN_AREA = 0.07, 11
 
 
 @validate_params(
@@ -33,7 +38,7 @@ def make_convex(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Generate convex and non-convex regions in images of 28 by 28 pixels.
 
-    A look-alike of the problem "convex" of :func:`fetch_larochelle2007`. A convex
+    This imitates the problem "convex" of :func:`fetch_larochelle2007`. A convex
     region is an intersection of random half-planes. A non-convex one is a union of 2 to
     4 smaller convex regions, with a black pixel midway between two white ones.
 
@@ -48,7 +53,7 @@ def make_convex(
     Returns
     -------
     X : ndarray of shape (n_samples, 784), dtype float32
-        The images as flat rows: 1 in the region, and 0 elsewhere.
+        The flattened images: 1 in the region, and 0 elsewhere.
 
     y : ndarray of shape (n_samples,), dtype int
         0 for non-convex and 1 for convex, which are equally likely.
@@ -60,15 +65,14 @@ def make_convex(
     >>> X.shape, y.shape
     ((100, 784), (100,))
     """
-    n_bytes = 4.0 * n_samples * _SIZE**2
-    check_memory(n_bytes, what="The images", remedy="Lower n_samples.")
+    images = allocate_images(n_samples, _SIZE)
     rng = check_random_state(random_state)
     y = rng.randint(2, size=n_samples, dtype=np.int64)
-    images = np.empty((n_samples, _SIZE, _SIZE), np.float32)
-    for block in gen_batches(n_samples, _BLOCK_SIZE):
-        convex = y[block] == 1
-        images[block][convex] = _draw_convex(convex.sum(), 0.195, 20, rng)
-        images[block][~convex] = _draw_non_convex((~convex).sum(), rng)
+    for chunk in gen_batches(n_samples, _CHUNK_SIZE):
+        convex = y[chunk] == 1
+        out = images[chunk]
+        out[convex] = _draw_convex(convex.sum(), _WHOLE_P, _WHOLE_MIN_AREA, rng)
+        out[~convex] = _draw_non_convex((~convex).sum(), rng)
     return images.reshape(n_samples, -1), y
 
 
@@ -77,7 +81,7 @@ def _draw_convex(n: int, p: float, min_area: int, rng: RandomState) -> np.ndarra
 
     Cutting stops at a half-plane that would leave fewer than `min_area` pixels.
     """
-    # A convex region holds the columns from `left` to `right` of each row.
+    # A convex region covers the columns from `left` to `right` of each row.
     left = np.zeros((n, _SIZE), np.float32)
     right = np.full((n, _SIZE), _SIZE - 1, np.float32)
     n_cuts = rng.geometric(p, n)
@@ -94,16 +98,16 @@ def _draw_convex(n: int, p: float, min_area: int, rng: RandomState) -> np.ndarra
 def _cut(
     left: np.ndarray, right: np.ndarray, rng: RandomState
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Cut each region back from a uniform direction, to a uniform depth."""
+    """Intersect each region with a half-plane of uniformly random angle and depth."""
     angle = rng.uniform(0, 2 * np.pi, (len(left), 1))
     depth = rng.uniform(0, _MAX_DEPTH, (len(left), 1))
-    down, across = np.sin(angle) * np.arange(_SIZE), np.cos(angle)
+    row_term, cos = np.sin(angle) * np.arange(_SIZE), np.cos(angle)
 
-    # Along any direction, a region begins and ends at the end of one of its rows.
-    ends = np.where(left <= right, down + across * np.array([left, right]), np.nan)
+    # A region's extreme points in any direction are endpoints of its rows.
+    ends = np.where(left <= right, row_term + cos * np.array([left, right]), np.nan)
     low, high = np.nanmin(ends, (0, 2))[:, None], np.nanmax(ends, (0, 2))[:, None]
-    crossing = ((low + depth * (high - low) - down) / across).astype(np.float32)
-    keeps_right = across > 0
+    crossing = ((low + depth * (high - low) - row_term) / cos).astype(np.float32)
+    keeps_right = cos > 0
     return (
         np.where(keeps_right, np.maximum(left, np.ceil(crossing)), left),
         np.where(keeps_right, right, np.minimum(right, np.floor(crossing))),
@@ -114,18 +118,19 @@ def _draw_non_convex(n: int, rng: RandomState) -> np.ndarray:
     """Return masks that are unions of 2 to 4 convex regions, and not convex."""
     masks = np.empty((0, _SIZE, _SIZE), bool)
     while n_missing := n - len(masks):
-        # Spare candidates make a second round rare.
+        # Oversample, so that this rejection loop rarely runs twice.
         is_used = np.arange(4) < rng.randint(2, 5, (n_missing * 9 // 8 + 8, 1))
         parts = np.zeros((*is_used.shape, _SIZE, _SIZE), bool)
-        parts[is_used] = _draw_convex(int(is_used.sum()), 0.07, 11, rng)
+        parts[is_used] = _draw_convex(int(is_used.sum()), _PART_P, _PART_MIN_AREA, rng)
         unions = np.logical_or.reduce(parts, axis=1)
         masks = np.concatenate([masks, unions[_has_gap(unions)][:n_missing]])
     return masks
 
 
 def _has_gap(masks: np.ndarray) -> np.ndarray:
-    """Tell which masks have a black pixel midway between two white ones."""
-    # At 2p, a mask's convolution with itself counts the white pairs centred on p.
+    """Return which masks have a black pixel midway between two white ones."""
+    # At 2p, a mask convolved with itself counts the white pixels whose mirror image
+    # about p is white too.
     padded = (2 * _SIZE, 2 * _SIZE)
-    n_pairs = irfft2(rfft2(masks.astype(np.float32), padded) ** 2, padded)
-    return ((n_pairs[:, ::2, ::2] > 0.5) & ~masks).any(axis=(1, 2))
+    counts = irfft2(rfft2(masks.astype(np.float32), padded) ** 2, padded)
+    return ((counts[:, ::2, ::2] > 0.5) & ~masks).any(axis=(1, 2))

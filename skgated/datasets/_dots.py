@@ -10,7 +10,7 @@ from skgated._utils.memory import check_memory
 from skgated._utils.sklearn_compat import Interval, validate_params
 
 # Pixels made at a time, which bounds the temporary memory.
-_BLOCK_SIZE = 2**18
+_CHUNK_SIZE = 2**18
 
 
 @validate_params(
@@ -65,7 +65,7 @@ def make_shifted_dots(
         Rows ``[x | y]`` of zeros and ones.
 
     shifts : ndarray of shape (n_samples, 2), dtype int
-        Rows down and columns right: ``y = np.roll(x, shift, axis=(0, 1))``. Only
+        Pixels down and to the right: ``y = np.roll(x, shift, axis=(0, 1))``. Only
         returned if `return_transformation` is True.
 
     Examples
@@ -87,10 +87,10 @@ def make_shifted_dots(
     shifts = rng.randint(-max_shift, max_shift + 1, (n_samples, 2))
 
     pairs = np.empty((n_samples, 2, size, size), np.float32)
-    for block in gen_batches(n_samples, max(1, _BLOCK_SIZE // size**2)):
-        x, y = pairs[block, 0], pairs[block, 1]
+    for chunk in gen_batches(n_samples, max(1, _CHUNK_SIZE // size**2)):
+        x, y = pairs[chunk, 0], pairs[chunk, 1]
         x[:] = rng.random_sample(x.shape) < density
-        rows, columns = (np.arange(size) - shifts[block].T[:, :, None]) % size
+        rows, columns = (np.arange(size) - shifts[chunk].T[:, :, None]) % size
         y[:] = x[np.arange(len(x))[:, None, None], rows[:, :, None], columns[:, None]]
 
     X = pairs.reshape(n_samples, -1)

@@ -15,7 +15,7 @@ from sklearn.datasets import get_data_home
 from skgated._utils.progress import Progress
 from skgated._utils.warnings import warn
 
-# Seconds for which a server may stay silent. A slow download may take any time.
+# Seconds to wait for data from the server. The total download time is not limited.
 TIMEOUT = 30.0
 
 
@@ -46,7 +46,7 @@ def fetch_archive(
     delay: float,
     verbose: bool = False,
 ) -> Path:
-    """Return the path of a verified copy of `archive`, downloading it if need be."""
+    """Return the path of a verified copy of `archive`, downloading it if necessary."""
     path = Path(get_data_home(data_home), "skgated", archive.filename)
     if path.exists() and archive.matches(path):
         return path
@@ -59,19 +59,19 @@ def fetch_archive(
     if path.exists():
         warn(f"{path} is corrupt, and will be downloaded again.")
 
-    # Only a verified file moves from the scratch folder into place.
+    # Only a verified file is moved from the temporary folder into place.
     path.parent.mkdir(exist_ok=True)
     remedy = f"Try again later, or get the file elsewhere and save it as {path}."
-    with TemporaryDirectory(dir=path.parent) as scratch:
-        download = Path(scratch, archive.filename)
-        for n_left in range(n_retries, -1, -1):
+    with TemporaryDirectory(dir=path.parent) as temp_dir:
+        download = Path(temp_dir, archive.filename)
+        for retries_left in range(n_retries, -1, -1):
             try:
                 with show_progress(f"Downloading {path.name}", verbose) as progress:
                     _download(archive.url, download, progress)
                 break
             except (OSError, HTTPException) as error:
-                failure = f"Could not download {archive.url}: {_explain(error)}."
-                if not n_left:
+                failure = f"Could not download {archive.url}: {_describe_error(error)}."
+                if not retries_left:
                     raise OSError(f"{failure} {remedy}") from error
             warn(f"{failure} Retrying in {delay:g} s.")
             time.sleep(delay)
@@ -84,31 +84,31 @@ def fetch_archive(
 
 
 def show_progress(name: str, verbose: bool) -> Progress:
-    """Return a loader's display, which leaves a program's standard output alone."""
-    return Progress(name, enabled=bool(verbose), aside=True)
+    """Return a loader's progress display, which logs to standard error."""
+    return Progress(name, enabled=bool(verbose), use_stderr=True)
 
 
 def _download(url: str, path: Path, progress: Progress) -> None:
-    """Save a whole reply. scikit-learn's fetch_file would wait for it for ever."""
+    """Save `url` to `path`. Unlike scikit-learn's fetch_file, this has a timeout."""
     try:
-        reply = urlopen(url, timeout=TIMEOUT)
+        response = urlopen(url, timeout=TIMEOUT)
     except HTTPError as error:
         error.close()
         raise
-    with reply, path.open("wb") as file:
-        size = reply.length
+    with response, path.open("wb") as file:
+        size = response.length
         total = f" of {size / 1e6:,.1f}" if size else ""
-        while piece := reply.read(2**16):
+        while piece := response.read(2**16):
             file.write(piece)
             done = file.tell()
             progress.advance(done / size if size else 0, f"{done / 1e6:,.1f}{total} MB")
         # Reading in pieces does not raise if the connection closes early.
-        if reply.length:
-            raise OSError(f"the reply is incomplete, {reply.length:,} bytes short")
+        if response.length:
+            raise OSError(f"the reply is incomplete, {response.length:,} bytes short")
 
 
-def _explain(error: Exception) -> str:
-    """Return the cause of a failed download, in words."""
+def _describe_error(error: Exception) -> str:
+    """Describe the cause of a failed download."""
     if isinstance(getattr(error, "reason", error), TimeoutError):
         return f"timed out, as the server sent nothing for {TIMEOUT:g} s"
     return str(error)

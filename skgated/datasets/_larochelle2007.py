@@ -12,7 +12,7 @@ from sklearn.utils import Bunch
 
 from skgated._utils.progress import Progress
 from skgated._utils.sklearn_compat import Interval, StrOptions, validate_params
-from skgated.datasets._amat import Block, join_blocks, read_blocks
+from skgated.datasets._amat import Chunk, concatenate_chunks, read_chunks
 from skgated.datasets._download import Archive, fetch_archive, show_progress
 
 BASE_URL = "http://www.iro.umontreal.ca/~lisa/icml2007data"
@@ -20,7 +20,7 @@ BASE_URL = "http://www.iro.umontreal.ca/~lisa/icml2007data"
 
 @dataclass(frozen=True)
 class Problem:
-    """Where a problem is stored, and what it shows."""
+    """The files and the description of one benchmark problem."""
 
     filename: str
     sha1: str
@@ -133,7 +133,7 @@ def fetch_larochelle2007(
     delay: float = 1.0,
     verbose: bool = True,
 ) -> Bunch | tuple[np.ndarray, np.ndarray]:
-    """Load a problem of the 2007 benchmark, downloading it if necessary.
+    """Load a benchmark of Larochelle et al. (2007), downloading it if necessary.
 
     The problems were made by Hugo Larochelle, Dumitru Erhan, Aaron Courville, James
     Bergstra and Yoshua Bengio.
@@ -142,7 +142,7 @@ def fetch_larochelle2007(
     ----------
     name : {"rectangles", "rectangles-images", "convex", "mnist-basic", "mnist-rot", \
             "back-rand", "back-image", "rot-back-image"}
-        The problem.
+        The benchmark problem to load.
 
     subset : {"train", "test", "all"}, default="train"
         The training images, the 50,000 test images, or both in that order. There are
@@ -150,8 +150,8 @@ def fetch_larochelle2007(
         last 2,000. In "rectangles" it is the last 200 of 1,200.
 
     data_home : str or path-like, default=None
-        The archive is kept in this folder's subfolder ``skgated``. By default it is
-        scikit-learn's, as given by :func:`~sklearn.datasets.get_data_home`.
+        The cache folder. The archive is stored in its subfolder ``skgated``. The
+        default is the folder given by :func:`~sklearn.datasets.get_data_home`.
 
     download_if_missing : bool, default=True
         If False, a missing or corrupt archive raises an OSError.
@@ -160,15 +160,14 @@ def fetch_larochelle2007(
         If True, return ``(data, target)`` instead of a Bunch.
 
     n_retries : int, default=3
-        Number of further attempts after a network error, or after 30 seconds in which
-        the server sent nothing.
+        Number of retries after a network error or 30 seconds without a response.
 
     delay : float, default=1.0
-        Seconds between attempts.
+        Number of seconds between retries.
 
     verbose : bool, default=True
-        Show the progress of a slow download or reading: a bar in a terminal or
-        notebook, else occasional lines on standard error.
+        Whether to show progress if downloading or reading is slow: as a bar in a
+        terminal or notebook, and otherwise as occasional lines on standard error.
 
     Returns
     -------
@@ -176,12 +175,12 @@ def fetch_larochelle2007(
         With these attributes:
 
         data : ndarray of shape (n_samples, 784), dtype float32
-            The images as flat rows, with values from 0 to 1. Those that are stored
-            transposed ("back-rand" and "back-image") are put upright.
+            The flattened images, with values from 0 to 1. Those that are stored
+            transposed ("back-rand" and "back-image") are transposed back.
         images : ndarray of shape (n_samples, 28, 28), dtype float32
-            The same memory, as images.
+            A view of `data` as images.
         target : ndarray of shape (n_samples,)
-            Class numbers from 0.
+            Class labels from 0.
         target_names : list of str
             The name of each class.
         DESCR : str
@@ -206,7 +205,7 @@ def fetch_larochelle2007(
         verbose=verbose,
     )
     with show_progress(f"Reading {path.name}", verbose) as progress:
-        data, target = join_blocks(_read_upright(path, problem, subset, progress))
+        data, target = concatenate_chunks(_read_subset(path, problem, subset, progress))
     if return_X_y:
         return data, target
     return Bunch(
@@ -220,17 +219,17 @@ def fetch_larochelle2007(
     )
 
 
-def _read_upright(
+def _read_subset(
     path: Path, problem: Problem, subset: str, progress: Progress
-) -> Iterator[Block]:
-    """Stream the rows of a subset out of the archive."""
+) -> Iterator[Chunk]:
+    """Yield a subset from the archive in chunks, undoing any transposition."""
     train, test = [problem.train], [problem.test]
     members = {"train": train, "test": test, "all": train + test}[subset]
     with ZipFile(path) as archive:
         sizes = [archive.getinfo(member).file_size for member in members]
         for i, member in enumerate(members):
             with archive.open(member) as file:
-                for X, y in read_blocks(file, member):
+                for X, y in read_chunks(file, member):
                     if problem.transposed:
                         X = X.reshape(-1, 28, 28).mT.reshape(X.shape)
                     progress.advance((sum(sizes[:i]) + file.tell()) / sum(sizes))

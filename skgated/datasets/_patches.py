@@ -10,10 +10,11 @@ from sklearn.utils import assert_all_finite, check_random_state, gen_batches
 
 from skgated._utils.memory import check_memory
 from skgated._utils.sklearn_compat import Interval, StrOptions, validate_params
+from skgated.datasets._images import crop
 from skgated.datasets._warps import Affine, Discontinuity, Family, Rotation, Translation
 
-# Pixels cut from the images at a time, which bounds the temporary memory.
-_BLOCK_SIZE = 2**17
+# Pixels cropped from the images at a time, which bounds the temporary memory.
+_CHUNK_SIZE = 2**17
 
 
 @validate_params(
@@ -42,9 +43,9 @@ def make_transformed_patches(
     return_transformation: bool = False,
     random_state: Any = None,
 ) -> np.ndarray | tuple[np.ndarray, np.ndarray]:
-    """Cut random patches from images, and pair each with a transformed view of it.
+    """Crop random patches from images, and pair each with a transformed view of it.
 
-    What moves into view comes from the surrounding image, so no pixel is padding.
+    Pixels that move into the patch come from the surrounding image, not from padding.
 
     Parameters
     ----------
@@ -70,12 +71,12 @@ def make_transformed_patches(
         Height and width of the patches.
 
     max_shift : int, default=2
-        Shifts are uniform up to this many pixels either way along each axis. Not used
-        by "rotation".
+        Shifts are uniform between ``-max_shift`` and ``max_shift`` pixels along each
+        axis. Not used by "rotation".
 
     max_angle : float, default=45.0
-        Angles are uniform up to this many degrees either way, 180 at most. Only used
-        by "rotation" and "affine".
+        Angles are uniform between ``-max_angle`` and ``max_angle`` degrees. At most
+        180. Only used by "rotation" and "affine".
 
     return_transformation : bool, default=False
         Whether to return the transformations too.
@@ -86,7 +87,7 @@ def make_transformed_patches(
     Returns
     -------
     pairs : ndarray of shape (n_samples, 2 * patch_size * patch_size * n_channels)
-        Rows ``[x | y]``, channels last, in the units of `images`. The type is float32,
+        Rows ``[x | y]``, channels last, on the scale of `images`. The dtype is float32,
         unless an image is float64.
 
     transformations : ndarray
@@ -98,8 +99,8 @@ def make_transformed_patches(
         - "affine": matrices ``[A | b]``, of shape (n_samples, 2, 3). The point ``p``
           of x moves to ``A @ p + b`` in y.
         - "discontinuity": rows ``[first | second | normal | offset]``, of shape
-          (n_samples, 7). The points ``p`` of y with ``normal @ p < offset`` got there
-          by the shift ``first``, and the others by the shift ``second``.
+          (n_samples, 7). The points ``p`` of y with ``normal @ p < offset`` were
+          shifted by ``first``, and the others by ``second``.
 
     Examples
     --------
@@ -121,8 +122,8 @@ def make_transformed_patches(
     }
     family = families[transformation]
 
-    # A window is a patch with the margin that y may draw on.
-    margin = math.ceil(family.reach - radius)
+    # A window is a patch plus the margin from which pixels of y can come.
+    margin = math.ceil(family.source_radius - radius)
     side = patch_size + 2 * margin
     images = _check_images(images, side)
     n_channels = images[0].shape[2]
@@ -135,24 +136,25 @@ def make_transformed_patches(
     rng = check_random_state(random_state)
     chosen = rng.randint(len(images), size=n_samples)
     sizes = np.array([image.shape[:2] for image in images])
-    places = np.column_stack([chosen, rng.randint(sizes[chosen] - side + 1)])
-    drawn = family.draw(n_samples, rng)
+    positions = np.column_stack([chosen, rng.randint(sizes[chosen] - side + 1)])
+    parameters = family.draw(n_samples, rng)
 
     pairs = np.empty(shape, dtype)
     points = np.indices((patch_size, patch_size)).reshape(2, -1) - radius
     patch = slice(margin, margin + patch_size)
-    for block in gen_batches(n_samples, max(1, _BLOCK_SIZE // side**2)):
-        windows = _cut_windows(images, places[block], side, dtype)
-        sources = family.sources(drawn[block], points) + radius + margin
-        pairs[block, 0] = windows[:, patch, patch]
-        pairs[block, 1] = _interpolate(windows, sources).reshape(-1, *shape[2:])
+    for chunk in gen_batches(n_samples, max(1, _CHUNK_SIZE // side**2)):
+        windows = np.array(crop(images, positions[chunk], side, side), dtype)
+        assert_all_finite(windows, input_name="images")
+        sources = family.source_points(parameters[chunk], points) + radius + margin
+        pairs[chunk, 0] = windows[:, patch, patch]
+        pairs[chunk, 1] = _interpolate(windows, sources).reshape(-1, *shape[2:])
 
     X = pairs.reshape(n_samples, -1)
-    return (X, drawn) if return_transformation else X
+    return (X, parameters) if return_transformation else X
 
 
 def _check_images(images: Any, side: int) -> list[np.ndarray]:
-    """Return views (height, width, n_channels) of images that hold a window each."""
+    """Return (height, width, n_channels) views of images large enough for a window."""
     images = [np.asarray(image) for image in images]
     if not images:
         raise ValueError("images is empty. Give at least one image.")
@@ -183,26 +185,14 @@ def _check_images(images: Any, side: int) -> list[np.ndarray]:
     return images
 
 
-def _cut_windows(
-    images: list[np.ndarray], places: np.ndarray, side: int, dtype: np.dtype
-) -> np.ndarray:
-    """Stack the squares whose places are rows (image, top, left)."""
-    windows = np.array(
-        [images[i][r : r + side, c : c + side] for i, r, c in places.tolist()], dtype
-    )
-    assert_all_finite(windows, input_name="images")
-    return windows
-
-
 def _interpolate(windows: np.ndarray, points: np.ndarray) -> np.ndarray:
-    """Read each window at its own points (n, 2, n_points), channels last."""
+    """Interpolate each window bilinearly at its own points (n, 2, n_points)."""
     n_windows, side, _, n_channels = windows.shape
-    # One above the other, the windows are a single image to interpolate.
+    # Stack the windows vertically, to interpolate them in one call per channel.
     planes = windows.reshape(-1, side, n_channels).transpose(2, 0, 1)
-    where = np.stack(
-        [points[:, 0] + side * np.arange(n_windows)[:, None], points[:, 1]]
-    )
+    rows = points[:, 0] + side * np.arange(n_windows)[:, None]
+    coords = np.stack([rows, points[:, 1]])
     return np.stack(
-        [map_coordinates(plane, where, order=1, mode="nearest") for plane in planes],
+        [map_coordinates(plane, coords, order=1, mode="nearest") for plane in planes],
         axis=-1,
     )

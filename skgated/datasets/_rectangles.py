@@ -1,4 +1,4 @@
-"""Wide and tall rectangles, in outline or cut from photographs."""
+"""Wide and tall rectangles, as outlines or filled with patches of photographs."""
 
 from numbers import Integral
 from typing import Any
@@ -7,14 +7,13 @@ import numpy as np
 from numpy.random import RandomState
 from sklearn.utils import check_random_state, gen_batches
 
-from skgated._utils.memory import check_memory
 from skgated._utils.sklearn_compat import Interval, validate_params
-from skgated.datasets._photographs import check_photographs, draw_patches
+from skgated.datasets._images import allocate_images, check_photographs, draw_patches
 
 _SIZE = 28
 
 # Images made at a time, which bounds the temporary memory.
-_BLOCK_SIZE = 4096
+_CHUNK_SIZE = 4096
 
 
 @validate_params(
@@ -29,7 +28,7 @@ def make_rectangles(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Generate outlines of wide and tall rectangles in images of 28 by 28 pixels.
 
-    A look-alike of the problem "rectangles" of :func:`fetch_larochelle2007`. The sides
+    This imitates the problem "rectangles" of :func:`fetch_larochelle2007`. The sides
     are 4 to 28 pixels long and differ by 3 or more, and the position is uniform.
 
     Parameters
@@ -43,7 +42,7 @@ def make_rectangles(
     Returns
     -------
     X : ndarray of shape (n_samples, 784), dtype float32
-        The images as flat rows: 1 on the outline, and 0 elsewhere.
+        The flattened images: 1 on the outline, and 0 elsewhere.
 
     y : ndarray of shape (n_samples,), dtype int
         0 for wide and 1 for tall, which are equally likely.
@@ -55,15 +54,15 @@ def make_rectangles(
     >>> X.shape, y.shape
     ((100, 784), (100,))
     """
-    images = _allocate(n_samples)
+    images = allocate_images(n_samples, _SIZE)
     rng = check_random_state(random_state)
     height, width = np.mgrid[4 : _SIZE + 1, 4 : _SIZE + 1]
     allowed = abs(height - width) >= 3
     corners, sides = _draw_boxes(height[allowed], width[allowed], n_samples, rng)
-    for block in gen_batches(n_samples, _BLOCK_SIZE):
-        outer = _fill(corners[block], sides[block])
-        inner = _fill(corners[block] + 1, sides[block] - 2)
-        images[block] = outer & ~inner
+    for chunk in gen_batches(n_samples, _CHUNK_SIZE):
+        outer = _box_masks(corners[chunk], sides[chunk])
+        inner = _box_masks(corners[chunk] + 1, sides[chunk] - 2)
+        images[chunk] = outer & ~inner
     return images.reshape(n_samples, -1), (sides[:, 0] > sides[:, 1]).astype(int)
 
 
@@ -78,18 +77,18 @@ def make_rectangles(
 def make_rectangles_images(
     photographs: Any, n_samples: int, *, random_state: Any = None
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Generate wide and tall rectangles of one photographic patch, laid over another.
+    """Generate wide and tall rectangles that show one photograph in front of another.
 
-    A look-alike of the problem "rectangles-images" of :func:`fetch_larochelle2007`. A
+    This imitates the problem "rectangles-images" of :func:`fetch_larochelle2007`. A
     rectangle covers 25 to 75 % of an image of 28 by 28 pixels, and its sides are at
     least 10 pixels long and differ by 5 or more.
 
     Parameters
     ----------
     photographs : array-like of shape (n_photographs, height, width[, 3]), or list
-        In uint8, or with values from 0 to 1. Colours are averaged to grey, and in a
-        list sizes may differ. The two patches of an image are drawn independently, each
-        from a uniformly drawn photograph and position, and flat ones are rejected.
+        In uint8, or with values from 0 to 1. Colours are averaged to grey. In a list,
+        sizes may differ. Rectangle and background are independent patches, each from a
+        uniformly drawn photograph and position. Nearly constant patches are rejected.
 
     n_samples : int
         Number of images.
@@ -100,7 +99,7 @@ def make_rectangles_images(
     Returns
     -------
     X : ndarray of shape (n_samples, 784), dtype float32
-        The images as flat rows, with values from 0 to 1.
+        The flattened images, with values from 0 to 1.
 
     y : ndarray of shape (n_samples,), dtype int
         0 for wide and 1 for tall, which are equally likely.
@@ -116,24 +115,18 @@ def make_rectangles_images(
     """
     shape = (_SIZE, _SIZE)
     photographs = check_photographs(photographs, shape)
-    images = _allocate(n_samples)
+    images = allocate_images(n_samples, _SIZE)
     rng = check_random_state(random_state)
     height, width = np.mgrid[10 : _SIZE + 1, 10 : _SIZE + 1]
-    share = height * width / _SIZE**2
-    allowed = (abs(height - width) >= 5) & (share >= 0.25) & (share <= 0.75)
+    fraction = height * width / _SIZE**2
+    allowed = (abs(height - width) >= 5) & (fraction >= 0.25) & (fraction <= 0.75)
     corners, sides = _draw_boxes(height[allowed], width[allowed], n_samples, rng)
-    for block in gen_batches(n_samples, _BLOCK_SIZE):
-        mask = _fill(corners[block], sides[block])
+    for chunk in gen_batches(n_samples, _CHUNK_SIZE):
+        mask = _box_masks(corners[chunk], sides[chunk])
         inside = draw_patches(photographs, len(mask), shape, rng)
         outside = draw_patches(photographs, len(mask), shape, rng)
-        images[block] = np.where(mask, inside, outside)
+        images[chunk] = np.where(mask, inside, outside)
     return images.reshape(n_samples, -1), (sides[:, 0] > sides[:, 1]).astype(int)
-
-
-def _allocate(n: int) -> np.ndarray:
-    """Return room for `n` images."""
-    check_memory(4.0 * n * _SIZE**2, what="The images", remedy="Lower n_samples.")
-    return np.empty((n, _SIZE, _SIZE), np.float32)
 
 
 def _draw_boxes(
@@ -144,7 +137,7 @@ def _draw_boxes(
     return rng.randint(_SIZE - sides + 1), sides
 
 
-def _fill(corners: np.ndarray, sides: np.ndarray) -> np.ndarray:
+def _box_masks(corners: np.ndarray, sides: np.ndarray) -> np.ndarray:
     """Return masks (n, size, size) that are true inside the boxes."""
     offsets = np.arange(_SIZE) - corners.T[:, :, None]
     rows, columns = (offsets >= 0) & (offsets < sides.T[:, :, None])

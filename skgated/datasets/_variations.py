@@ -7,13 +7,13 @@ import numpy as np
 from sklearn.utils import check_random_state, gen_batches
 
 from skgated._utils.sklearn_compat import StrOptions, validate_params
-from skgated.datasets._photographs import check_photographs, draw_patches, to_unit_range
+from skgated.datasets._images import check_photographs, draw_patches, scale_pixels
 
 # Pixels rotated at a time, few enough to stay in the processor's cache.
-_BLOCK_SIZE = 2**15
+_ROTATION_CHUNK_SIZE = 2**15
 
 # Images given a background at a time, which bounds the temporary memory.
-_N_BACKGROUNDS = 4096
+_BACKGROUND_CHUNK_SIZE = 4096
 
 
 @validate_params(
@@ -34,24 +34,24 @@ def make_digit_variations(
 ) -> np.ndarray:
     """Rotate images of digits at random, put backgrounds behind them, or both.
 
-    From MNIST this makes look-alikes of the problems "mnist-rot", "back-rand",
+    Applied to MNIST, this imitates the problems "mnist-rot", "back-rand",
     "back-image" and "rot-back-image" of :func:`fetch_larochelle2007`.
 
     Parameters
     ----------
     images : array-like of shape (n_samples, height, width) or (n_samples, size * size)
-        Light figures on black, in uint8 or with values from 0 to 1. Flat rows are taken
-        to be square images.
+        Light digits on black, in uint8 or with values from 0 to 1. Flattened images
+        are assumed to be square.
 
     rotate : bool, default=False
-        Whether to turn each image about its centre, by a uniform angle on the whole
-        circle. Interpolation is bilinear, and what comes into view is black.
+        Whether to rotate each image about its centre by a uniform angle from 0 to 360
+        degrees. Interpolation is bilinear, and pixels outside the image are black.
 
     background : "random", list of photographs or None, default=None
-        Each pixel becomes the lighter of the digit, after any rotation, and:
+        Each pixel becomes the maximum of the digit, after any rotation, and of:
 
         - "random": independent uniform noise.
-        - photographs: a random patch of one, not a flat one. They are given as to
+        - photographs: a random patch that is not nearly constant. The format is as in
           :func:`make_rectangles_images`.
         - None: black.
 
@@ -61,8 +61,8 @@ def make_digit_variations(
     Returns
     -------
     X : ndarray of shape (n_samples, height * width), dtype float32
-        Flat rows with values from 0 to 1, in the order of `images`, so that their
-        labels still apply.
+        The flattened images, with values from 0 to 1. They are in the order of
+        `images`, so the original labels still apply.
 
     Examples
     --------
@@ -72,7 +72,7 @@ def make_digit_variations(
     >>> make_digit_variations(digits, rotate=True, background="random").shape
     (1797, 64)
     """
-    images = to_unit_range(_check_stack(images), "images")
+    images = scale_pixels(_check_stack(images), "images")
     n_samples, shape = len(images), images.shape[1:]
     if not (background is None or isinstance(background, str)):
         background = check_photographs(background, shape)
@@ -80,16 +80,17 @@ def make_digit_variations(
 
     if rotate:
         angles = rng.uniform(0, 2 * np.pi, n_samples)
-        for block in gen_batches(n_samples, max(1, _BLOCK_SIZE // math.prod(shape))):
-            images[block] = _rotate(images[block], angles[block])
+        chunk_size = max(1, _ROTATION_CHUNK_SIZE // math.prod(shape))
+        for chunk in gen_batches(n_samples, chunk_size):
+            images[chunk] = _rotate(images[chunk], angles[chunk])
     if background is not None:
-        for block in gen_batches(n_samples, _N_BACKGROUNDS):
-            digits = images[block]
+        for chunk in gen_batches(n_samples, _BACKGROUND_CHUNK_SIZE):
+            digits = images[chunk]
             if background == "random":
-                behind = rng.random_sample(digits.shape)
+                backdrop = rng.random_sample(digits.shape)
             else:
-                behind = draw_patches(background, len(digits), shape, rng)
-            np.maximum(digits, behind, out=digits)
+                backdrop = draw_patches(background, len(digits), shape, rng)
+            np.maximum(digits, backdrop, out=digits)
     return images.reshape(n_samples, -1)
 
 
@@ -109,18 +110,18 @@ def _check_stack(images: Any) -> np.ndarray:
 
 
 def _rotate(images: np.ndarray, angles: np.ndarray) -> np.ndarray:
-    """Turn each image anticlockwise by its angle, in radians."""
+    """Rotate each image anticlockwise by its angle, in radians."""
     n, height, width = images.shape
     cos, sin = np.array([np.cos(angles), np.sin(angles)], np.float32)[:, :, None, None]
-    down = np.arange(height, dtype=np.float32)[:, None] - (height - 1) / 2
-    across = np.arange(width, dtype=np.float32) - (width - 1) / 2
+    dy = np.arange(height, dtype=np.float32)[:, None] - (height - 1) / 2
+    dx = np.arange(width, dtype=np.float32) - (width - 1) / 2
 
-    # Where each pixel comes from, in images with a black border that stands for all
-    # that is outside. SciPy's interpolation is several times slower than this.
+    # Bilinear interpolation, several times faster than SciPy's. Source coordinates
+    # outside the image are clipped onto a black border.
     padded = np.zeros((n, height + 3, width + 3), np.float32)
     padded[:, 1:-2, 1:-2] = images
-    row = np.clip(cos * down + (height + 1) / 2 + sin * across, 0, height + 1)
-    column = np.clip(cos * across + (width + 1) / 2 - sin * down, 0, width + 1)
+    row = np.clip(cos * dy + (height + 1) / 2 + sin * dx, 0, height + 1)
+    column = np.clip(cos * dx + (width + 1) / 2 - sin * dy, 0, width + 1)
     top, left = np.floor(row), np.floor(column)
 
     stride = width + 3

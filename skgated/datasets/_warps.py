@@ -3,10 +3,10 @@
 A point is (row, column), measured from the centre of the patch, whose outermost pixels
 are at plus and minus `radius`. Every family has:
 
-- `reach`: how far from the centre, along either axis, a pixel of y can come from;
-- `draw(n, rng)`: n transformations, in the form in which users get them;
-- `sources(drawn, points)`: where in x the points (2, n_points) of y come from under
-  each transformation, as an array (n, 2, n_points).
+- `source_radius`: the largest distance from the centre, per axis, of a source point;
+- `draw(n, rng)`: the parameters of n transformations, as returned to the user;
+- `source_points(params, points)`: the inverse map under each transformation, from
+  points (2, n_points) of y to their source points (n, 2, n_points) in x.
 """
 
 from dataclasses import dataclass
@@ -25,14 +25,14 @@ class Translation:
     max_shift: int
 
     @property
-    def reach(self) -> float:
+    def source_radius(self) -> float:
         return self.radius + self.max_shift
 
     def draw(self, n: int, rng: RandomState) -> np.ndarray:
         return rng.randint(-self.max_shift, self.max_shift + 1, (n, 2))
 
-    def sources(self, drawn: np.ndarray, points: np.ndarray) -> np.ndarray:
-        return points - drawn[:, :, None]
+    def source_points(self, params: np.ndarray, points: np.ndarray) -> np.ndarray:
+        return points - params[:, :, None]
 
 
 @dataclass
@@ -43,15 +43,15 @@ class Rotation:
     max_angle: float
 
     @property
-    def reach(self) -> float:
+    def source_radius(self) -> float:
         angle = np.radians(min(self.max_angle, 45))
         return self.radius * (np.cos(angle) + np.sin(angle))
 
     def draw(self, n: int, rng: RandomState) -> np.ndarray:
         return rng.uniform(-self.max_angle, self.max_angle, n)
 
-    def sources(self, drawn: np.ndarray, points: np.ndarray) -> np.ndarray:
-        return _rotation_matrices(-drawn) @ points
+    def source_points(self, params: np.ndarray, points: np.ndarray) -> np.ndarray:
+        return _rotation_matrices(-params) @ points
 
 
 @dataclass
@@ -63,7 +63,7 @@ class Affine:
     max_angle: float
 
     @property
-    def reach(self) -> float:
+    def source_radius(self) -> float:
         return np.sqrt(2) * (self.radius + self.max_shift) * MAX_STRETCH
 
     def draw(self, n: int, rng: RandomState) -> np.ndarray:
@@ -73,8 +73,8 @@ class Affine:
         shift = rng.uniform(-self.max_shift, self.max_shift, (n, 2, 1))
         return np.concatenate([rotation @ stretch, shift], axis=2)
 
-    def sources(self, drawn: np.ndarray, points: np.ndarray) -> np.ndarray:
-        return np.linalg.inv(drawn[:, :, :2]) @ (points - drawn[:, :, 2:])
+    def source_points(self, params: np.ndarray, points: np.ndarray) -> np.ndarray:
+        return np.linalg.inv(params[:, :, :2]) @ (points - params[:, :, 2:])
 
 
 class Discontinuity(Translation):
@@ -86,8 +86,8 @@ class Discontinuity(Translation):
         offset = rng.uniform(-self.radius, self.radius, n)
         return np.column_stack([first, second, np.cos(angle), np.sin(angle), offset])
 
-    def sources(self, drawn: np.ndarray, points: np.ndarray) -> np.ndarray:
-        first, second, normal, offset = np.split(drawn, [2, 4, 6], axis=1)
+    def source_points(self, params: np.ndarray, points: np.ndarray) -> np.ndarray:
+        first, second, normal, offset = np.split(params, [2, 4, 6], axis=1)
         on_first_side = (normal @ points < offset)[:, None]
         return points - np.where(on_first_side, first[:, :, None], second[:, :, None])
 
@@ -96,6 +96,6 @@ Family = Translation | Rotation | Affine | Discontinuity
 
 
 def _rotation_matrices(degrees: np.ndarray) -> np.ndarray:
-    """Return matrices (n, 2, 2) that turn a displayed image anticlockwise."""
+    """Return matrices (n, 2, 2) that rotate a displayed image anticlockwise."""
     cos, sin = np.cos(np.radians(degrees)), np.sin(np.radians(degrees))
     return np.column_stack([cos, -sin, sin, cos]).reshape(-1, 2, 2)

@@ -41,14 +41,14 @@ class BagOfWarps(
 ):
     """Describe a video by how patches change from each frame to the next.
 
-    At each keypoint, the same window is cut from two adjacent frames. The encoder sees
-    the two as one float32 row, ``[patch of frame t | patch of frame t + 1]``, and its
-    codes are pooled over all keypoints of all frames, as in section 4.2 of [1]_.
+    At each keypoint, the same window is cropped from two adjacent frames. The encoder
+    gets them as one float32 row, ``[patch of frame t | patch of frame t + 1]``, and its
+    outputs are pooled over all keypoints of all frames, as in section 4.2 of [1]_.
 
     A video is an array, or the path of a local file, which is streamed and needs the
-    "video" extra. Colour is turned to grey. Values are not rescaled, and a file gives 0
-    to 255 (grey of more bits keeps its levels, such as 0 to 4095 for 12 bits), so let
-    the encoder normalise contrast if videos differ in scale.
+    "video" extra. Colour is converted to grey. Values are not rescaled: a file gives 0
+    to 255, or its native range if it is grey with more than 8 bits (0 to 4095 for 12).
+    If videos differ in scale, include contrast normalisation in the encoder.
 
     Parameters
     ----------
@@ -58,9 +58,9 @@ class BagOfWarps(
     patch_size : int or (int, int), default=16
         The height and width of a patch.
     keypoints : {"motion", "dense", "sift"} or callable, default="motion"
-        Where patches are centred. One that would cross the border is moved inside.
+        Where patches are centred. A patch that crosses the border is moved inside.
 
-        - "dense": on a grid with a step of half a patch.
+        - "dense": on a grid with a stride of half a patch.
         - "motion": where a patch of that grid changes by more than a tenth of the
           frame's standard deviation, in root mean square.
         - "sift": on the SIFT keypoints of the first of the two frames, as in [1]_. This
@@ -68,28 +68,28 @@ class BagOfWarps(
         - ``keypoints(frame, next_frame)`` takes two grey float32 frames and returns the
           (row, column) of each point, with shape (n_points, 2).
     pooling : {"mean", "sum"}, default="mean"
-        How the codes of a video are combined. The sum, as in [1]_, grows with its
-        length and size.
+        How the encoder's outputs are combined over a video. The sum, as in [1]_, grows
+        with the video's length and size.
     max_patches : int or None, default=100_000
-        Fit the encoder on at most this many pairs. Each pair of each video is equally
-        likely to be among them. None takes them all.
+        Fit the encoder on at most this many pairs, sampled uniformly from the pairs of
+        all videos. None uses all pairs.
     n_jobs : int, default=None
-        The number of videos that are worked on at once, in threads, of which at most 8
-        are used to bound memory. None means one.
+        The number of threads, each of which processes one video at a time. At most 8
+        are used, to limit memory. None means 1.
     random_state : int, RandomState instance or None, default=None
         Seeds the choice of pairs, and each `random_state` left at None in `encoder`.
     verbose : int, default=0
         If positive, show the progress of long passes over the videos, and of training
-        if the encoder is a gated model or a pipeline that holds one.
+        if the encoder is a gated model or a pipeline that contains one.
 
     Attributes
     ----------
     encoder_ : transformer
         The fitted encoder.
     n_encoder_features_ : int
-        The number of features that it gives for a pair, and so for a video.
+        The number of features that the encoder outputs per pair, and so per video.
     patch_shape_ : (int, int)
-        The height and width of a patch. Reshape a filter to it to draw it.
+        The height and width of a patch. Reshape a filter to this shape to plot it.
 
     See Also
     --------
@@ -171,7 +171,7 @@ class BagOfWarps(
         return self
 
     def transform(self, X: Any) -> np.ndarray:
-        """Encode all pairs of patches, and pool their codes video by video.
+        """Encode all pairs of patches, and pool the features over each video.
 
         Parameters
         ----------
@@ -181,13 +181,13 @@ class BagOfWarps(
         Returns
         -------
         features : ndarray of shape (n_videos, n_encoder_features_)
-            One float32 row a video. A video without keypoints gets zeros, and a
-            warning that names it.
+            One float32 row per video. A video without keypoints gets a row of zeros,
+            with a warning that names the video.
         """
         check_is_fitted(self)
         videos = check_videos(X)
         with self._progress("encoding", videos):
-            totals = map_in_threads(self._sum_codes, videos, self.n_jobs)
+            totals = map_in_threads(self._sum_features, videos, self.n_jobs)
         features = np.empty((len(videos), self.n_encoder_features_), np.float32)
         for row, video, (total, n_pairs) in zip(features, videos, totals, strict=True):
             if n_pairs == 0:
@@ -199,14 +199,14 @@ class BagOfWarps(
         return features
 
     def _progress(self, task: str, videos: list[Video]) -> Progress:
-        """Return a display that follows one reading of all the videos."""
+        """Return a progress display for one pass over all the videos."""
         progress = Progress(f"{type(self).__name__} {task}", enabled=bool(self.verbose))
         for video in videos:
-            video.on_read = lambda share: progress.add(share / len(videos))
+            video.on_read = lambda fraction: progress.add(fraction / len(videos))
         return progress
 
-    def _sum_codes(self, video: Video) -> tuple[np.ndarray, int]:
-        """Return the sum of a video's codes, and how many there are."""
+    def _sum_features(self, video: Video) -> tuple[np.ndarray, int]:
+        """Return the sum of a video's encoded pairs, and the number of pairs."""
         total, n_pairs = np.zeros(self.n_encoder_features_), 0
         for pairs in self._pair_chunks(video, self.n_encoder_features_):
             total += encode(self.encoder_, pairs).sum(axis=0, dtype=np.float64)
@@ -226,7 +226,7 @@ class BagOfWarps(
                 reservoir.add(pairs, keys=rng.random(len(pairs)))
 
         if isinstance(self.encoder, FrozenEstimator):
-            # Any pairs will do to learn its width.
+            # A frozen encoder needs pairs only to find its number of output features.
             for video in videos:
                 for pairs in self._pair_chunks(video):
                     return pairs
@@ -241,22 +241,22 @@ class BagOfWarps(
         return reservoir.sample()
 
     def _pair_chunks(self, video: Video, n_outputs: int = 0) -> Iterator[np.ndarray]:
-        """Yield a video's pairs as rows, in chunks that suit an encoder this wide."""
+        """Yield a video's pairs as rows, in chunks sized for `n_outputs` features."""
         size = self.patch_shape_
         n_rows = chunk_rows(2 * prod(size), n_outputs)
         pieces: list[np.ndarray] = []
-        n_free = n_rows
+        n_missing = n_rows
         for frames in video.frame_pairs(size):
             corners = find_corners(self.keypoints, *frames, size, name=video.name)
             views = [sliding_window_view(frame, size) for frame in frames]
             while len(corners):
-                (rows, columns), corners = corners[:n_free].T, corners[n_free:]
+                (rows, columns), corners = corners[:n_missing].T, corners[n_missing:]
                 pairs = np.stack([view[rows, columns] for view in views], axis=1)
                 pieces.append(pairs.reshape(len(pairs), -1))
-                n_free -= len(pairs)
-                if n_free == 0:
+                n_missing -= len(pairs)
+                if n_missing == 0:
                     yield np.concatenate(pieces)
-                    pieces, n_free = [], n_rows
+                    pieces, n_missing = [], n_rows
         if pieces:
             yield np.concatenate(pieces)
 

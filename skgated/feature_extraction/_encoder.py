@@ -10,8 +10,8 @@ from sklearn import clone, config_context
 from skgated._estimators.base import BaseGatedEstimator
 from skgated._utils.pipelines import flatten
 
-# Patches and codes of a chunk take 16 MB in float32. The limit on rows allows for
-# encoders that are much wider inside than at either end.
+# A chunk's patches and features take 16 MB in float32. The limit on rows allows for
+# encoders whose intermediate arrays are much wider than their input and output.
 CHUNK_VALUES = 2**22
 CHUNK_ROWS = 2**13
 
@@ -24,16 +24,16 @@ def fit_encoder(
     random_state: np.random.RandomState,
     verbose: int = 0,
 ) -> tuple[Any, int]:
-    """Return a clone fitted on `patches`, and the number of features that it gives.
+    """Return a clone fitted on `patches`, and its number of output features.
 
-    A `FrozenEstimator` is its own clone, shows no seed and ignores `fit`. The gated
-    models among the clone's steps are `verbose` while they train.
+    A `FrozenEstimator` clones to itself, exposes no `random_state` and ignores `fit`.
+    Gated models among the clone's steps use `verbose` during this fit only.
     """
     encoder = clone(encoder)
     for name, value in sorted(encoder.get_params().items()):
         if name.rpartition("__")[2] == "random_state" and value is None:
             encoder.set_params(**{name: random_state.randint(MAX_SEED)})
-    probe = patches[:1].copy()  # an encoder may overwrite its input
+    first_patch = patches[:1].copy()  # an encoder may overwrite its input
 
     def set_verbose(positions: list[int], level: int) -> None:
         steps = flatten(encoder, unwrap=False)  # A caching pipeline replaces its steps.
@@ -50,7 +50,7 @@ def fit_encoder(
         with config_context(transform_output="default"):
             encoder.fit(patches, None)
         set_verbose(quiet, 0)
-        return encoder, encode(encoder, probe).shape[1]
+        return encoder, encode(encoder, first_patch).shape[1]
     except ValueError as error:
         error.add_note(
             f"The encoder was given patches as an array of shape {patches.shape}, "
@@ -59,8 +59,8 @@ def fit_encoder(
         raise
 
 
-def least_width(encoder: Any) -> int:
-    """Return how many features an encoder is sure to give, without fitting it."""
+def min_n_outputs(encoder: Any) -> int:
+    """Return a lower bound on an encoder's number of outputs, without fitting it."""
     last = [None, *flatten(encoder)][-1]
     if isinstance(last, BaseGatedEstimator):
         names = ["n_hidden", "n_mean"]
@@ -73,18 +73,18 @@ def least_width(encoder: Any) -> int:
 
 
 def encode(encoder: Any, patches: np.ndarray) -> np.ndarray:
-    """Return the codes of `patches` as a dense array of the same type."""
+    """Return the encoded `patches` as a dense array of the same dtype."""
     with config_context(transform_output="default"):
-        codes = encoder.transform(patches)
-    codes = np.asarray(codes.toarray() if issparse(codes) else codes, patches.dtype)
-    if codes.ndim != 2 or len(codes) != len(patches):
+        out = encoder.transform(patches)
+    features = np.asarray(out.toarray() if issparse(out) else out, patches.dtype)
+    if features.ndim != 2 or len(features) != len(patches):
         raise ValueError(
             "The encoder must return one row of features a patch, but for "
-            f"{len(patches)} patches it returned an array of shape {codes.shape}."
+            f"{len(patches)} patches it returned an array of shape {features.shape}."
         )
-    return codes
+    return features
 
 
 def chunk_rows(n_inputs: int, n_outputs: int) -> int:
-    """Return how many patches to hand at once to an encoder of these widths."""
+    """Return the number of patches per chunk for an encoder of this size."""
     return max(1, min(CHUNK_ROWS, CHUNK_VALUES // (n_inputs + n_outputs)))

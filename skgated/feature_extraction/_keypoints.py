@@ -1,4 +1,4 @@
-"""Where in two adjacent frames to cut patches: (row, column) of each centre."""
+"""Keypoint detectors, which give patch centres (row, column) for adjacent frames."""
 
 from collections.abc import Callable
 from typing import Any
@@ -8,36 +8,36 @@ import numpy as np
 from skgated._utils.optional import import_extra
 from skgated._utils.patch_grid import Shape, half, patch_view
 
-# A patch moves if its root mean square change exceeds this part of the frame's standard
-# deviation: above the noise of a camera, and the same on any scale of brightness.
+# A patch moves if its root mean square change exceeds this fraction of the frame's
+# standard deviation. That is above camera noise, and invariant to the brightness scale.
 MOTION_THRESHOLD = 0.1
 
 
-def dense(frame: np.ndarray, following: np.ndarray, size: Shape) -> np.ndarray:
+def dense(frame: np.ndarray, next_frame: np.ndarray, size: Shape) -> np.ndarray:
     """Return the centres of a grid of patches that overlap by half."""
     grid = patch_view(frame[np.newaxis], size, half(size)).shape[1:3]
     return np.argwhere(np.ones(grid)) * half(size) + np.floor_divide(size, 2)
 
 
-def motion(frame: np.ndarray, following: np.ndarray, size: Shape) -> np.ndarray:
+def motion(frame: np.ndarray, next_frame: np.ndarray, size: Shape) -> np.ndarray:
     """Return the points of the dense grid whose patches change."""
-    change = np.square(following - frame)
+    change = np.square(next_frame - frame)
     energy = patch_view(change[np.newaxis], size, half(size)).mean(axis=(3, 4))
     moves = energy.ravel() > MOTION_THRESHOLD**2 * frame.var()
-    return dense(frame, following, size)[moves]
+    return dense(frame, next_frame, size)[moves]
 
 
-def sift(frame: np.ndarray, following: np.ndarray, size: Shape) -> np.ndarray:
+def sift(frame: np.ndarray, next_frame: np.ndarray, size: Shape) -> np.ndarray:
     """Return the SIFT keypoints of the first frame, each position once."""
     feature = import_extra("skimage.feature", extra="sift", purpose='keypoints="sift"')
-    nothing = np.empty((0, 2), dtype=np.intp)
+    no_points = np.empty((0, 2), dtype=np.intp)
     if np.ptp(frame) == 0 or min(frame.shape) < 6:  # too small for a single octave
-        return nothing
+        return no_points
     detector = feature.SIFT()
     try:
         detector.detect((frame - frame.min()) / np.ptp(frame))
-    except RuntimeError:  # scikit-image's way to say that it found none
-        return nothing
+    except RuntimeError:  # scikit-image raises this if it finds no keypoints
+        return no_points
     return np.unique(detector.keypoints, axis=0)
 
 
@@ -47,19 +47,19 @@ DETECTORS = {"dense": dense, "motion": motion, "sift": sift}
 def find_corners(
     keypoints: str | Callable[..., Any],
     frame: np.ndarray,
-    following: np.ndarray,
+    next_frame: np.ndarray,
     size: Shape,
     *,
     name: str,
 ) -> np.ndarray:
-    """Return the first pixel of each keypoint's patch, moved to lie in the frame."""
+    """Return the top left corner of each keypoint's patch, moved inside the frame."""
     if isinstance(keypoints, str):
-        centres = DETECTORS[keypoints](frame, following, size)
+        centres = DETECTORS[keypoints](frame, next_frame, size)
     else:
-        centres = _check_centres(keypoints(frame.copy(), following.copy()), frame, name)
-    return np.clip(
-        centres - np.floor_divide(size, 2), 0, np.subtract(frame.shape, size)
-    )
+        points = keypoints(frame.copy(), next_frame.copy())
+        centres = _check_centres(points, frame, name)
+    corners = centres - np.floor_divide(size, 2)
+    return np.clip(corners, 0, np.subtract(frame.shape, size))
 
 
 def _check_centres(points: Any, frame: np.ndarray, name: str) -> np.ndarray:

@@ -34,7 +34,7 @@ from skgated.feature_extraction._encoder import (
     chunk_rows,
     encode,
     fit_encoder,
-    least_width,
+    min_n_outputs,
 )
 
 _SIZES = [Interval(Integral, 1, None, closed="left"), "array-like"]
@@ -44,12 +44,12 @@ _SIZES = [Interval(Integral, 1, None, closed="left"), "array-like"]
 class PatchEncoder(
     ClassNamePrefixFeaturesOutMixin, TransformerMixin, StoredFormatMixin, BaseEstimator
 ):
-    """Describe an image or a signal by the codes of its patches on a regular grid.
+    """Describe an image or a signal by encoding its patches on a regular grid.
 
-    The encoder is fitted on patches from random positions. It sees a patch as one
-    row, flattened with the channels last, with the values of the input: in float64
-    if that is float64, else in float32. The input is read in chunks, never converted
-    as a whole, so it may be a memory map.
+    The encoder is fitted on patches from random positions. Each patch is flattened to
+    one row, channels last, and is not rescaled. Its dtype is float64 for float64 input,
+    and otherwise float32. The input is read in chunks and never converted as a whole,
+    so it may be a memory map.
 
     Parameters
     ----------
@@ -57,48 +57,48 @@ class PatchEncoder(
         Turns patches into features. It is cloned, unless it is a
         :class:`~sklearn.frozen.FrozenEstimator`, which is used as it is.
     image_shape : tuple of int, default=None
-        The shape of one image, channels included, by which flat rows are read. None
-        means ``X.shape[1:]``, so that flat rows are one-dimensional signals.
+        The shape of one image, channels included, used to reshape flattened images.
+        None means ``X.shape[1:]``, so that the rows of a 2D `X` are 1D signals.
     channel_axis : {"auto", 0, -1, None}, default="auto"
         The axis of one image that holds its channels: the first, the last or none.
         With "auto" it is the last if an image has more than two axes, or more than a
         tuple `patch_size` has. So (height, width) is a grey image, and signals of
         shape (length, channels) need ``channel_axis=-1`` or ``patch_size=(size,)``.
     patch_size : int or tuple of int, default=8
-        The extent of a patch along each spatial axis. It spans all channels.
+        The size of a patch along each spatial axis. It spans all channels.
     stride : int or tuple of int, default=None
-        The step of the grid, which starts in the first corner and holds only whole
-        patches. None means half a patch.
+        The step between patches. The grid starts at index 0 of each axis and contains
+        only whole patches. None means half the patch size.
     pooling : int or tuple of int, default=None
-        Average the codes over this many cells along each axis, which split the grid
-        as :func:`numpy.array_split` does. None keeps every position.
+        Split the grid into this many cells per axis, as :func:`numpy.array_split` does,
+        and average the features within each cell. None keeps every position.
     max_patches : int or None, default=100_000
         Fit the encoder on at most this many patches, drawn without replacement from
-        all positions of all images, whatever the stride. None takes them all.
+        all positions of all images, whatever the stride. None uses all patches.
     n_jobs : int, default=None
-        The number of threads in `transform`, of which at most 8 are used to bound
-        memory. None means one, with the encoder free to use BLAS's threads.
+        The number of threads in `transform`. At most 8 are used, to limit memory.
+        None means 1, in which case the encoder can still use multithreaded BLAS.
     random_state : int, RandomState instance or None, default=None
         Seeds the choice of patches, and each `random_state` left at None in `encoder`.
     verbose : int, default=0
         If positive, show the progress of a long `transform`, and of training if the
-        encoder is a gated model or a pipeline that holds one.
+        encoder is a gated model or a pipeline that contains one.
 
     Attributes
     ----------
     encoder_ : transformer
         The fitted encoder.
     n_encoder_features_ : int
-        The number of features that it gives for a patch.
+        The number of features that the encoder outputs per patch.
     image_shape_ : tuple of int
         The shape of one image, with its axes in the order of the input.
     channel_axis_ : {0, -1, None}
-        Where the channels are in `image_shape_`.
+        The channel axis of `image_shape_`.
     patch_shape_ : tuple of int
         The shape of a patch, with the channels last if there are any. Reshape a
-        filter to it to draw it.
+        filter to this shape to plot it.
     stride_ : tuple of int
-        The step of the grid along each spatial axis.
+        The step between patches along each spatial axis.
     grid_shape_ : tuple of int
         The number of patches along each spatial axis.
     output_shape_ : tuple of int
@@ -170,7 +170,7 @@ class PatchEncoder(
         Parameters
         ----------
         X : array-like of shape (n_images, *image_shape) or (n_images, n_values)
-            Images or signals of any numeric type, stacked or as flat rows.
+            Images or signals of any numeric dtype, each of which may be flattened.
         y : None
             Ignored.
 
@@ -184,20 +184,20 @@ class PatchEncoder(
     def fit_transform(self, X: Any, y: Any = None) -> np.ndarray:
         """Fit the encoder, then encode the same images.
 
-        Features too large for memory are refused before training, as far as the
-        encoder's parameters tell its width.
+        If the encoder's parameters already show that the output will not fit in
+        memory, the error is raised before training.
 
         Parameters
         ----------
         X : array-like of shape (n_images, *image_shape) or (n_images, n_values)
-            Images or signals of any numeric type, stacked or as flat rows.
+            Images or signals of any numeric dtype, each of which may be flattened.
         y : None
             Ignored.
 
         Returns
         -------
         features : ndarray of shape (n_images, n_positions * n_encoder_features_)
-            As from `transform`.
+            The same as the output of `transform`.
         """
         return self._fit(X, will_transform=True).transform(X)
 
@@ -209,7 +209,7 @@ class PatchEncoder(
         )
         cells = self._check_pooling()
         if will_transform:
-            _check_output(X, prod(cells) * least_width(self.encoder), "or more ")
+            _check_output_size(X, prod(cells) * min_n_outputs(self.encoder), "or more ")
         random_state = check_random_state(self.random_state)
         patches = self._sample_patches(self._as_images(X), random_state)
         self.encoder_, self.n_encoder_features_ = fit_encoder(
@@ -220,22 +220,22 @@ class PatchEncoder(
         return self
 
     def transform(self, X: Any) -> np.ndarray:
-        """Encode the patches on the grid, and pool their codes.
+        """Encode the patches on the grid, and pool their features.
 
         Parameters
         ----------
         X : array-like of shape (n_images, *image_shape) or (n_images, n_values)
-            Images of the shape seen in `fit`, stacked or as flat rows.
+            Images of the shape seen in `fit`, each of which may be flattened.
 
         Returns
         -------
         features : ndarray of shape (n_images, n_positions * n_encoder_features_)
             The features of each position or cell in turn, in row-major order. They
-            are float64 if `X` is, else float32.
+            are float64 if `X` is, and otherwise float32.
         """
         check_is_fitted(self)
         images = self._as_images(self._check_array(X, reset=False))
-        _check_output(images, self._n_features_out)
+        _check_output_size(images, self._n_features_out)
         features = np.zeros((len(images), *self.output_shape_), _working_dtype(images))
         patches = patch_view(images, self.patch_shape_, self.stride_)
         n_rows = chunk_rows(prod(self.patch_shape_), self.n_encoder_features_)
@@ -253,20 +253,17 @@ class PatchEncoder(
     def _encode_into(
         self, out: np.ndarray, patches: np.ndarray, n_rows: int
     ) -> Iterator[int]:
-        """Encode a few images at once, or a large one in bands of its grid.
-
-        After each band, yield the number of patches in it.
-        """
+        """Encode into `out` in chunks of grid rows, yielding their patch counts."""
         grid, cells = self.grid_shape_, self.output_shape_[:-1]
         for rows in gen_batches(grid[0], max(1, n_rows // prod(grid[1:]))):
-            band = patches[:, rows].astype(out.dtype, order="C")
-            codes = encode(self.encoder_, band.reshape(-1, prod(self.patch_shape_)))
-            codes = codes.reshape(len(out), -1, *grid[1:], self.n_encoder_features_)
+            chunk = patches[:, rows].astype(out.dtype, order="C")
+            encoded = encode(self.encoder_, chunk.reshape(-1, prod(self.patch_shape_)))
+            encoded = encoded.reshape(len(out), -1, *grid[1:], self.n_encoder_features_)
             if cells == grid:
-                out[:, rows] = codes
+                out[:, rows] = encoded
             else:
-                out += pool(codes, grid, cells, rows.start)
-            yield prod(codes.shape[:-1])
+                out += pool(encoded, grid, cells, rows.start)
+            yield prod(encoded.shape[:-1])
 
     def _sample_patches(
         self, images: np.ndarray, random_state: np.random.RandomState
@@ -277,14 +274,14 @@ class PatchEncoder(
         positions = view.shape[: 1 + n_axes]
         n_patches = min(prod(positions), self.max_patches or prod(positions))
         if isinstance(self.encoder, FrozenEstimator):
-            n_patches = 1  # enough to learn its width
+            n_patches = 1  # enough to find its number of output features
         dtype = _working_dtype(images)
         check_memory(
             n_patches * prod(self.patch_shape_) * dtype.itemsize,
             what=f"A sample of {n_patches:,} patches",
             remedy="Lower max_patches.",
         )
-        # Unlike a RandomState, a Generator draws without listing all positions first.
+        # Unlike a RandomState, a Generator samples without listing all positions.
         rng = np.random.default_rng(random_state.randint(MAX_SEED))
         chosen = rng.choice(prod(positions), n_patches, replace=False)
         patches = view[np.unravel_index(chosen, positions)]
@@ -310,7 +307,7 @@ class PatchEncoder(
         return cells
 
     def _check_array(self, X: Any, *, reset: bool) -> np.ndarray:
-        """Return X as an array of its own type, without a copy if it is one."""
+        """Return X as an array, keeping its dtype and not copying an existing array."""
         if isinstance(X, list | tuple):
             check_one_shape(X)
         X = validate_data(
@@ -348,7 +345,7 @@ class PatchEncoder(
             )
         if X.dtype.kind == "f":
             axes = tuple(range(1, X.ndim))
-            # The extremes show any NaN or infinity, and need no mask as large as X.
+            # min and max reveal any NaN or infinity without a mask as large as X.
             finite = np.isfinite(X.min(axes)) & np.isfinite(X.max(axes))
             if not finite.all():
                 raise ValueError(
@@ -365,10 +362,10 @@ class PatchEncoder(
         return tags
 
 
-def _check_output(images: np.ndarray, n_features: int, qualifier: str = "") -> None:
+def _check_output_size(images: np.ndarray, n_features: int, bound: str = "") -> None:
     check_memory(
         len(images) * n_features * _working_dtype(images).itemsize,
-        what=f"The {n_features:,} {qualifier}features of {len(images):,} images",
+        what=f"The {n_features:,} {bound}features of {len(images):,} images",
         remedy="Pool to fewer cells with pooling, raise stride, or transform fewer "
         "images at a time.",
     )

@@ -1,10 +1,13 @@
-"""A uniform sample from streams of rows whose length is not known."""
+"""Reservoir sampling: a uniform sample of rows from streams of unknown length."""
 
 from threading import Lock
 
 import numpy as np
 
 from skgated._utils.memory import check_memory
+
+# Trimming sorts and copies all rows, so wait until there are this many times `size`.
+_TRIM_FACTOR = 1.25
 
 
 class Reservoir:
@@ -23,7 +26,7 @@ class Reservoir:
         self._lock = Lock()
 
     def add(self, rows: np.ndarray, keys: np.ndarray) -> None:
-        """Offer some rows, with a key for each."""
+        """Add candidate rows, with one key per row."""
         with self._lock:
             wanted = keys < self._largest_key
             self._rows.append(rows[wanted])
@@ -34,7 +37,7 @@ class Reservoir:
                 what=f"Sampling {self.n_rows:,} pairs of patches",
                 remedy="Lower max_patches.",
             )
-            if self.size is not None and self.n_rows > 1.25 * self.size:
+            if self.size is not None and self.n_rows > _TRIM_FACTOR * self.size:
                 self._trim()
                 self._largest_key = self._keys[0][-1]
 

@@ -1,4 +1,4 @@
-"""Videos, whether arrays or files, as checked streams of grey frames."""
+"""Videos, whether arrays or files, as validated streams of grey frames."""
 
 import os
 from collections.abc import Callable, Iterator
@@ -8,15 +8,18 @@ import numpy as np
 
 from skgated._utils.optional import import_extra
 
+# A file is truncated if it has less than this fraction of its stated duration.
+_MIN_DURATION_FRACTION = 0.9
+
 
 class Video:
-    """One of the user's videos, with a name by which errors point to it.
+    """An input video, with a name that identifies it in error messages.
 
-    While it is read, `on_read` hears of each further share of it.
+    During reading, `on_read` is called with the fraction read since its last call.
     """
 
     def __init__(self, source: Any, index: int) -> None:
-        self.on_read: Callable[[float], None] = lambda share: None
+        self.on_read: Callable[[float], None] = lambda fraction: None
         if isinstance(source, str | bytes | os.PathLike):
             self.source: Any = os.fsdecode(source)
             self.name = f"Video {index} ({self.source})"
@@ -30,7 +33,7 @@ class Video:
             self.source = self._check_array(source)
 
     def frame_pairs(self, patch_size: tuple[int, ...]) -> Iterator[tuple[Any, Any]]:
-        """Yield each grey frame with the next, if they can hold such a patch."""
+        """Yield adjacent grey frames, checking that they are as large as a patch."""
         previous, n_frames = None, 0
         for frame in map(_to_grey, self._frames()):
             if not np.isfinite(frame).all():
@@ -92,7 +95,7 @@ class Video:
 
 
 def check_videos(X: Any) -> list[Video]:
-    """Return the videos in X, refusing at once what shows without reading them."""
+    """Return the videos in X, after the checks that do not need to read them."""
     if hasattr(X, "columns") and X.shape[1] == 1:
         X = np.asarray(X)[:, 0]
     is_sequence = hasattr(X, "__len__") and hasattr(X, "__getitem__")
@@ -114,20 +117,20 @@ def _to_grey(frame: np.ndarray) -> np.ndarray:
     if frame.shape[2] == 1:
         return frame[..., 0]
     red, green, blue = frame[..., 0], frame[..., 1], frame[..., 2]
-    # In this form, grey that is stored as colour comes back without rounding.
+    # In this form, grey that is stored as RGB is recovered without rounding error.
     return green + 0.299 * (red - green) + 0.114 * (blue - green)
 
 
 def _read_frames(path: str, name: str) -> Iterator[tuple[np.ndarray, float]]:
     """Yield the frames of a file one by one, upright as a player would show them.
 
-    Each comes with the share of the file that lies before it, or 0 if that is unknown.
+    Each comes with its position as a fraction of the duration, or 0 if that is unknown.
     """
     av = import_extra("av", extra="video", purpose="Reading video files")
-    # Before version 19, PyAV refuses a file whose tags are not in UTF-8, unless told.
+    # Before version 19, PyAV by default rejects files whose tags are not in UTF-8.
     is_strict = int(av.__version__.partition(".")[0]) < 19
     try:
-        # FFmpeg would take some file names, and the entries of a playlist, for URLs.
+        # Keep FFmpeg from treating file names or playlist entries as URLs.
         with av.open(
             f"file:{os.path.abspath(path)}",
             container_options={"protocol_whitelist": "file"},
@@ -135,9 +138,9 @@ def _read_frames(path: str, name: str) -> Iterator[tuple[np.ndarray, float]]:
         ) as container:
             start, duration = container.start_time or 0, container.duration or np.inf
             for frame in _decode(container):
-                pixels = _as_displayed(_pixels(frame), frame)
+                pixels = _apply_display_matrix(_to_array(frame), frame)
                 yield pixels, (1e6 * (frame.time or 0) - start) / duration
-    except (av.FFmpegError, _BrokenFile) as error:
+    except (av.FFmpegError, _DecodeError) as error:
         reason = getattr(error, "strerror", error)
         raise ValueError(
             f"{name} could not be read as a video: {reason}. Replace the file, or "
@@ -145,8 +148,8 @@ def _read_frames(path: str, name: str) -> Iterator[tuple[np.ndarray, float]]:
         ) from error
 
 
-def _pixels(frame: Any) -> np.ndarray:
-    """Return a decoded frame: grey in its own levels, and colour from 0 to 255."""
+def _to_array(frame: Any) -> np.ndarray:
+    """Return a decoded frame: 0 to 255, or the native range for high-bit grey."""
     components = frame.format.components
     if (bits := components[0].bits) <= 8:
         return frame.to_ndarray(format="rgb24")
@@ -155,8 +158,8 @@ def _pixels(frame: Any) -> np.ndarray:
     return frame.to_ndarray(format="rgb48le") * np.float32(255 / 65535)
 
 
-def _as_displayed(pixels: np.ndarray, frame: Any) -> np.ndarray:
-    """Rotate and mirror the pixels as the frame's display matrix says."""
+def _apply_display_matrix(pixels: np.ndarray, frame: Any) -> np.ndarray:
+    """Rotate and mirror the pixels according to the frame's display matrix."""
     matrix = frame.side_data.get("DISPLAYMATRIX")
     if matrix is None:
         return pixels
@@ -167,27 +170,27 @@ def _as_displayed(pixels: np.ndarray, frame: Any) -> np.ndarray:
     return pixels[:: -1 if d < 0 else 1, :: -1 if a < 0 else 1]
 
 
-class _BrokenFile(Exception):
-    """A fault that FFmpeg passes over in silence."""
+class _DecodeError(Exception):
+    """A defect in a video file for which FFmpeg raises no error."""
 
 
 def _decode(container: Any) -> Iterator[Any]:
-    """Yield the frames of the first video stream, and check that they are all there."""
+    """Yield the frames of the first video stream, and check that none are missing."""
     # The "tty" format draws the characters of a text file as a video.
     if not container.streams.video or container.format.name == "tty":
-        raise _BrokenFile("it has no video stream")
+        raise _DecodeError("it has no video stream")
     stream = container.streams.video[0]
     seconds = 0.0
-    for packet in container.demux():  # all streams, since sound may outlast the picture
+    for packet in container.demux():  # all streams, since audio may outlast the video
         if packet.pts is not None:
             end = (packet.pts + (packet.duration or 0)) * packet.time_base
             seconds = max(seconds, float(end))
         if packet.stream is stream:
             if packet.is_corrupt:
-                raise _BrokenFile("it is truncated or damaged")
+                raise _DecodeError("it is truncated or damaged")
             yield from packet.decode()
     # Matroska and MP4 state their duration, where other formats may only estimate it.
     if container.format.name.startswith(("matroska", "mov")) and container.duration:
         stated = container.duration / 1e6
-        if seconds < 0.9 * stated - 1 / (stream.guessed_rate or 1):
-            raise _BrokenFile(f"it is truncated, at {seconds:.2f} of {stated:.2f} s")
+        if seconds < _MIN_DURATION_FRACTION * stated - 1 / (stream.guessed_rate or 1):
+            raise _DecodeError(f"it is truncated, at {seconds:.2f} of {stated:.2f} s")

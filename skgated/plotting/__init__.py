@@ -1,8 +1,8 @@
-"""Pictures of fitted models. Needs matplotlib, which the "plot" extra installs.
+"""Plots of fitted models. Needs matplotlib, which the "plot" extra installs.
 
-Each function draws on one matplotlib axes. A model may stand alone, or inside a
-:class:`~sklearn.pipeline.Pipeline`, a patch encoder or a search. Steps in front of it,
-such as whitening, are undone, so that pictures are in pixel space.
+Each function draws on one matplotlib axes. A model may be passed directly, or inside a
+:class:`~sklearn.pipeline.Pipeline`, a patch encoder or a search. Preprocessing steps,
+such as whitening, are inverted, so that images are shown in pixel space.
 """
 
 from ._evidence import plot_evidence

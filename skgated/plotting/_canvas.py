@@ -1,4 +1,4 @@
-"""What the pictures share: axes, labels, and sheets of small images."""
+"""Helpers for the plots: axes, tick labels, and mosaics of small images."""
 
 import math
 from collections.abc import Sequence
@@ -11,9 +11,9 @@ from .._utils.arrays import Array
 from .._utils.optional import import_extra
 from .._utils.patch_grid import Shape
 
-_GAP_COLOR = 0.72, 0.82, 0.92  # No grey image holds it.
-MOST_LABELS = 50  # on an axis
-# Otherwise matplotlib reads what stands between two $ signs as mathematics.
+_GAP_COLOR = 0.72, 0.82, 0.92  # Light blue, which occurs in no grey image.
+MOST_LABELS = 50  # The maximum number of tick labels on an axis.
+# Text options that keep matplotlib from parsing text between $ signs as mathematics.
 PLAIN = {"parse_math": False, "usetex": False}
 
 
@@ -31,11 +31,11 @@ def label_bands(
     *,
     step: float = 1,
     gap: int = 0,
-    most: int = MOST_LABELS,
+    max_labels: int = MOST_LABELS,
     **style: Any,
 ) -> None:
-    """Name the bands of an image, which repeat every `step` pixels and end in a gap."""
-    shown = range(0, len(names), math.ceil(len(names) / most))
+    """Label an image's rows or columns of tiles, each `step` pixels including `gap`."""
+    shown = range(0, len(names), math.ceil(len(names) / max_labels))
     centres = [step * i + (step - gap - 1) / 2 for i in shown]
     axis.set_ticks(centres, [str(names[i]) for i in shown], **PLAIN, **style)
     axis.set_tick_params(length=0)
@@ -53,8 +53,8 @@ def as_images(rows: Array, shape: Shape | None) -> Array:
                 f"width), (height, width, 3), or ({size},) for a table."
             )
     shape = tuple(shape)
-    sizes = all(isinstance(n, Integral) and n > 0 for n in shape)
-    if not sizes or math.prod(shape) != size or shape[2:] not in ((), (1,), (3,)):
+    positive = all(isinstance(n, Integral) and n > 0 for n in shape)
+    if not positive or math.prod(shape) != size or shape[2:] not in ((), (1,), (3,)):
         raise ValueError(
             f"Cannot draw {size} values as an image of shape {shape}. Pass "
             "image_shape: (height, width) or (height, width, 3), with the product "
@@ -65,7 +65,7 @@ def as_images(rows: Array, shape: Shape | None) -> Array:
 
 
 def signed(images: Array) -> Array:
-    """Stretch each image into [0, 1], with zero in the middle."""
+    """Scale each image to [0, 1], mapping zero to 0.5."""
     peak = np.abs(images).max(axis=tuple(range(1, images.ndim)), keepdims=True)
     return 0.5 + 0.5 * images / np.where(peak > 0, peak, 1)
 
@@ -76,15 +76,15 @@ def mosaic(tiles: Array, n_columns: int, gap: int = 1) -> Array:
     padding = (0, -n_tiles % n_columns), (0, gap), (0, gap), (0, 0)
     cells = np.pad(tiles.astype(float), padding, constant_values=np.nan)
     cells = cells.reshape(-1, n_columns, height + gap, width + gap, n_channels)
-    sheet = cells.swapaxes(1, 2).reshape(-1, n_columns * (width + gap), n_channels)
-    return sheet[:-gap, :-gap]
+    image = cells.swapaxes(1, 2).reshape(-1, n_columns * (width + gap), n_channels)
+    return image[:-gap, :-gap]
 
 
-def show(sheet: Array, ax: Any) -> Any:
+def show(image: Array, ax: Any) -> Any:
     """Draw a mosaic of values from 0 to 1."""
     ax = get_axes(ax)
-    rgba = np.ones((*sheet.shape[:2], 4))
-    rgba[..., :3] = np.where(np.isnan(sheet), _GAP_COLOR, sheet.clip(0, 1))
+    rgba = np.ones((*image.shape[:2], 4))
+    rgba[..., :3] = np.where(np.isnan(image), _GAP_COLOR, image.clip(0, 1))
     ax.imshow(rgba, interpolation="nearest")
     ax.set(xticks=[], yticks=[], frame_on=False)
     return ax

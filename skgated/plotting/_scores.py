@@ -1,4 +1,4 @@
-"""Pictures of how well models did: training curves and searches."""
+"""Plots of training curves and of hyperparameter search results."""
 
 from collections.abc import Sequence
 from numbers import Real
@@ -28,7 +28,7 @@ def plot_training_curve(estimator: Any, *, ax: Any = None) -> Any:
     """
     model, ax = PixelSpace(estimator).model, get_axes(ax)
     epochs = np.arange(1, model.n_iter_ + 1)
-    marker = "." if len(epochs) <= 30 else None  # One epoch alone makes no line.
+    marker = "." if len(epochs) <= 30 else None  # A single epoch needs a marker.
     ax.plot(epochs, model.loss_curve_, marker=marker, label="training objective")
     if scores := model.validation_scores_:
         ax.plot(epochs, np.negative(scores), marker=marker, label="validation loss")
@@ -48,9 +48,9 @@ def plot_search(
 ) -> Any:
     """Draw the mean test scores of a search as a heat map over two parameters.
 
-    A cell shows the best score over all other parameters, and the best cell is framed.
-    It says "failed" if none of its candidates got a score, and is blank if there were
-    none. Of a halving search, a cell shows the last round that it took part in.
+    A cell shows the best score over all other parameters, and the best is outlined.
+    A cell reads "failed" if none of its candidates got a score, and is blank if it has
+    no candidates. For a halving search, it shows the last round that it reached.
 
     Parameters
     ----------
@@ -58,7 +58,7 @@ def plot_search(
         A :class:`~sklearn.model_selection.GridSearchCV`, or the like.
     x : str, default="n_factors"
         The parameter of the columns. A nested name, such as "step__n_factors", may be
-        cut down to any ending that only one searched parameter has.
+        shortened to any suffix that only one searched parameter has.
     y : str, default="n_hidden"
         The parameter of the rows, likewise. One of the two need not have been searched.
     metric : str, default=None
@@ -78,14 +78,14 @@ def plot_search(
         )
     key = _score_key(search, metric)
     (columns, x_labels), (rows, y_labels) = (
-        _levels(search, name) for name in _full_names(search, x, y)
+        _axis_positions(search, name) for name in _full_names(search, x, y)
     )
 
     scores = np.asarray(_results(search)[key], dtype=float)
     rounds = _results(search).get("iter", np.zeros(len(scores)))
     table = np.full((len(y_labels), len(x_labels)), np.nan)
     best = None
-    for i in np.lexsort((scores, rounds)):  # The better overwrites the worse.
+    for i in np.lexsort((scores, rounds)):  # Later rounds, then better scores, win.
         if np.isfinite(scores[i]):
             table[rows[i], columns[i]], best = scores[i], (columns[i], rows[i])
 
@@ -100,16 +100,16 @@ def plot_search(
             color = "white" if dark else "black"
             ax.text(column, row, text, color=color, ha="center", va="center")
     if best is not None:
-        frame = np.add(best, 0.5 * np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]]))
-        ax.fill(*frame.T, fill=False, color="red", lw=2, clip_on=False, zorder=3)
+        outline = np.add(best, 0.5 * np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]]))
+        ax.fill(*outline.T, fill=False, color="red", lw=2, clip_on=False, zorder=3)
     for axis, name, labels in (ax.xaxis, x, x_labels), (ax.yaxis, y, y_labels):
-        label_bands(axis, labels, most=12)
+        label_bands(axis, labels, max_labels=12)
         axis.set_label_text(name, **PLAIN)
     return ax
 
 
 def _results(search: Any) -> dict[str, Any]:
-    """Since scikit-learn 1.10, a halving search keeps its earlier rounds apart."""
+    """Since scikit-learn 1.10, a halving search stores earlier rounds separately."""
     return getattr(search, "all_cv_results_", search.cv_results_)
 
 
@@ -123,24 +123,24 @@ def _score_key(search: Any, metric: str | None) -> str:
     return f"{prefix}{metric}"
 
 
-def _full_names(search: Any, *endings: str) -> list[str]:
-    """Find the parameter for each ending: among the searched ones, then the others."""
+def _full_names(search: Any, *suffixes: str) -> list[str]:
+    """Return the full parameter name for each suffix, preferring searched ones."""
     searched = sorted(set().union(*_results(search)["params"]))
     names = []
-    for ending in endings:
-        for pool in searched, search.estimator.get_params():
-            matches = [name for name in pool if f"__{name}".endswith(f"__{ending}")]
+    for suffix in suffixes:
+        for known in searched, search.estimator.get_params():
+            matches = [name for name in known if f"__{name}".endswith(f"__{suffix}")]
             if matches:
                 break
         if not matches:
             raise ValueError(
-                f"The search has no parameter {ending!r}. Choose from {searched}."
+                f"The search has no parameter {suffix!r}. Choose from {searched}."
             )
-        if len(matches) > 1 and ending not in matches:
+        if len(matches) > 1 and suffix not in matches:
             raise ValueError(
-                f"{ending!r} could be any of {matches}. Give x and y in full."
+                f"{suffix!r} could be any of {matches}. Give x and y in full."
             )
-        names.append(ending if ending in matches else matches[0])
+        names.append(suffix if suffix in matches else matches[0])
     if len(set(names)) < len(names) or set(names).isdisjoint(searched):
         raise ValueError(
             f"x and y must be two parameters of which at least one was searched, not "
@@ -149,7 +149,7 @@ def _full_names(search: Any, *endings: str) -> list[str]:
     return names
 
 
-def _levels(search: Any, name: str) -> tuple[list[int], list[str]]:
+def _axis_positions(search: Any, name: str) -> tuple[list[int], list[str]]:
     """Return each candidate's position on a parameter's axis, and the axis's labels."""
     values = []
     for params in _results(search)["params"]:
@@ -171,4 +171,5 @@ def _levels(search: Any, name: str) -> tuple[list[int], list[str]]:
 
 
 def _is_dark(color: Sequence[float]) -> bool:
+    """Return whether the ITU-R BT.601 luma of a colour is below one half."""
     return bool(np.dot(color[:3], (0.299, 0.587, 0.114)) < 0.5)

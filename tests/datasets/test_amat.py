@@ -72,7 +72,7 @@ def test_faults(load, content, message):
 
 
 def test_many_blocks(load, monkeypatch):
-    monkeypatch.setattr("skgated.datasets._amat._BLOCK_SIZE", 5)
+    monkeypatch.setattr("skgated.datasets._amat._CHUNK_SIZE", 5)
     text = "# header\nx1 x2 label\n" + (TEXT + "# comment\n") * 10
     X, y = load(text)
     assert (X.shape, y.tolist()) == ((20, 2), [7, 3] * 10)

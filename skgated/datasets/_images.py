@@ -1,19 +1,32 @@
-"""Grey levels from 0 to 1, and textured patches of photographs."""
+"""Helpers for the image generators: allocation, scaling, and cropping of patches."""
 
 from typing import Any
 
 import numpy as np
 from numpy.random import RandomState
 
-# A patch whose grey levels have a lower standard deviation is flat.
+from skgated._utils.memory import check_memory
+
+# Patches with a lower standard deviation than this are rejected as flat.
 MIN_CONTRAST = 0.05
 
-# Patches tried at a time.
+# Patches drawn per round of rejection sampling.
 _N_CANDIDATES = 1024
 
 
-def to_unit_range(pixels: np.ndarray, name: str) -> np.ndarray:
-    """Return a float32 copy from 0 to 1. Errors call the array `name`."""
+def allocate_images(n: int, size: int) -> np.ndarray:
+    """Return an uninitialised array for `n` square images, if it fits in memory."""
+    check_memory(4.0 * n * size**2, what="The images", remedy="Lower n_samples.")
+    return np.empty((n, size, size), np.float32)
+
+
+def crop(images: list, positions: np.ndarray, height: int, width: int) -> list:
+    """Return views of the patches at `positions`, whose rows are (image, top, left)."""
+    return [images[i][r : r + height, c : c + width] for i, r, c in positions.tolist()]
+
+
+def scale_pixels(pixels: np.ndarray, name: str) -> np.ndarray:
+    """Return a float32 copy in [0, 1]. `name` is used in error messages."""
     if pixels.dtype.kind not in "biuf":
         raise ValueError(f"{name} has type {pixels.dtype}. Convert it to real numbers.")
     if pixels.dtype == np.uint8:
@@ -30,7 +43,7 @@ def to_unit_range(pixels: np.ndarray, name: str) -> np.ndarray:
 
 
 def check_photographs(photographs: Any, shape: tuple[int, ...]) -> list[np.ndarray]:
-    """Return grey photographs from 0 to 1, each of which holds a patch of `shape`."""
+    """Return grey photographs in [0, 1], each at least as large as `shape`."""
     checked = []
     for index, photograph in enumerate(map(np.asarray, photographs)):
         if photograph.ndim < 2 or photograph.shape[2:] not in [(), (1,), (3,)]:
@@ -46,7 +59,7 @@ def check_photographs(photographs: Any, shape: tuple[int, ...]) -> list[np.ndarr
                 f"patch of {shape[0]} × {shape[1]}. Use larger photographs, and put a "
                 "single one in a list."
             )
-        scaled = to_unit_range(photograph, f"Photograph {index}")
+        scaled = scale_pixels(photograph, f"Photograph {index}")
         checked.append(np.atleast_3d(scaled).mean(axis=2))
     if not checked:
         raise ValueError("There are no photographs. Give at least one.")
@@ -56,17 +69,15 @@ def check_photographs(photographs: Any, shape: tuple[int, ...]) -> list[np.ndarr
 def draw_patches(
     photographs: list[np.ndarray], n: int, shape: tuple[int, ...], rng: RandomState
 ) -> np.ndarray:
-    """Cut `n` patches, none flat, from uniformly drawn photographs and places."""
+    """Crop `n` non-flat patches from uniformly drawn photographs and positions."""
     height, width = shape
-    n_places = np.array([photograph.shape for photograph in photographs]) - shape + 1
+    n_positions = np.array([photograph.shape for photograph in photographs]) - shape + 1
     patches = np.empty((n, height, width), np.float32)
     n_done = 0
     while n_done < n:
         chosen = rng.randint(len(photographs), size=_N_CANDIDATES)
-        places = np.column_stack([chosen, rng.randint(n_places[chosen])]).tolist()
-        candidates = np.array(
-            [photographs[i][r : r + height, c : c + width] for i, r, c in places]
-        )
+        positions = np.column_stack([chosen, rng.randint(n_positions[chosen])])
+        candidates = np.array(crop(photographs, positions, height, width))
         kept = candidates[candidates.std(axis=(1, 2)) >= MIN_CONTRAST][: n - n_done]
         if not n_done + len(kept):
             raise ValueError(
