@@ -137,8 +137,10 @@ def _read_frames(path: str, name: str) -> Iterator[tuple[np.ndarray, float]]:
             **({"metadata_errors": "ignore"} if is_strict else {}),
         ) as container:
             start, duration = container.start_time or 0, container.duration or np.inf
-            for frame in _decode(container):
-                pixels = _apply_display_matrix(_to_array(frame), frame)
+            for index, frame in enumerate(_decode(container)):
+                if index == 0:  # In PyAV 14, reading side data keeps a frame in memory.
+                    matrix = frame.side_data.get("DISPLAYMATRIX")
+                pixels = _apply_display_matrix(_to_array(frame), matrix)
                 yield pixels, (1e6 * (frame.time or 0) - start) / duration
     except (av.FFmpegError, _DecodeError) as error:
         reason = getattr(error, "strerror", error)
@@ -158,9 +160,8 @@ def _to_array(frame: Any) -> np.ndarray:
     return frame.to_ndarray(format="rgb48le") * np.float32(255 / 65535)
 
 
-def _apply_display_matrix(pixels: np.ndarray, frame: Any) -> np.ndarray:
-    """Rotate and mirror the pixels according to the frame's display matrix."""
-    matrix = frame.side_data.get("DISPLAYMATRIX")
+def _apply_display_matrix(pixels: np.ndarray, matrix: Any) -> np.ndarray:
+    """Rotate and mirror the pixels according to a display matrix, if there is one."""
     if matrix is None:
         return pixels
     # The pixel at (x, y) is shown at (a x + c y, b x + d y).
