@@ -11,14 +11,13 @@ from .jit import inlined, kernel
 
 # float32 constants keep float32 loops in float32, and are exact in float64 ones.
 _ZERO, _ONE = np.float32(0), np.float32(1)
-# Moments of an idle weight decay towards denormals, which are slow: stop them here.
+# Flush smaller values to zero: moments of unused weights decay into slow denormals.
 _TINY = np.float32(1e-30)
-# Factors in (1, 2] that one float64 product holds.
+# The number of factors in (1, 2] whose product is sure not to overflow float64.
 _BLOCK = 1000
 
 
 def rescale(x: Array, offset: Array, scale: Array, dtype: Any) -> Array:
-    """Shift and scale columns."""
     out = np.empty(x.shape, dtype)
     _rescale(_usual(x), offset, scale, out)
     return out
@@ -47,36 +46,35 @@ def limit(x: Array, limits: Array, fill: float) -> None:
                 x[n, i] = fill
 
 
-def column_sums(x: Array, low: Array, high: Array, share: Array) -> Array:
-    """Describe columns in one pass."""
+def column_sums(x: Array, low: Array, high: Array, weights: Array) -> Array:
     sums = np.zeros((5, x.shape[1]))
-    _column_sums(_usual(x), low, high, np.where(high > low, high - low, 1), share, sums)
+    span = np.where(high > low, high - low, 1)
+    _column_sums(_usual(x), low, high, span, weights, sums)
     return sums
 
 
 @kernel
 def _column_sums(
-    x: Array, low: Array, high: Array, span: Array, share: Array, sums: Array
+    x: Array, low: Array, high: Array, span: Array, weights: Array, sums: Array
 ) -> None:
     for n in range(x.shape[0]):
-        part = share[n]
+        weight = weights[n]
         for i in range(x.shape[1]):
             u = (x[n, i] - low[i]) / span[i]
-            sums[0, i] += part * u
-            sums[1, i] += part * u * u
+            sums[0, i] += weight * u
+            sums[1, i] += weight * u * u
         for i in range(x.shape[1]):
-            sums[2, i] += part if x[n, i] == low[i] else 0.0
-            sums[3, i] += part if x[n, i] == high[i] else 0.0
-            sums[4, i] += part if x[n, i] == 0 else 0.0
+            sums[2, i] += weight if x[n, i] == low[i] else 0.0
+            sums[3, i] += weight if x[n, i] == high[i] else 0.0
+            sums[4, i] += weight if x[n, i] == 0 else 0.0
 
 
 def _usual(x: Array) -> Array:
-    """Keep bytes and float32, and let one compilation serve every other type."""
+    """Keep uint8 and float32, and cast the rest to float64 to limit compilations."""
     return np.ascontiguousarray(x, None if x.dtype in (np.uint8, np.float32) else float)
 
 
 def mask(x: Array, draws: Array, threshold: int, gain: float) -> Array:
-    """Blank randomly drawn entries."""
     out = np.empty(x.size, x.dtype)
     _mask(x.ravel(), draws.ravel(), np.int32(threshold), x.dtype.type(gain), out)
     return out.reshape(x.shape)
@@ -89,20 +87,19 @@ def _mask(x: Array, draws: Array, threshold: Any, gain: float, out: Array) -> No
         out[i] = _ZERO if np.int32(draws[i]) < threshold else kept
 
 
-def box_muller(words: Array) -> Array:
-    """Make normal numbers of uniform ones."""
-    out = np.empty(words.shape, np.float32)
-    _box_muller(words, out)
+def box_muller(integers: Array) -> Array:
+    out = np.empty(integers.shape, np.float32)
+    _box_muller(integers, out)
     return out
 
 
 @kernel
-def _box_muller(words: Array, out: Array) -> None:
-    unit = np.float32(2.0**-31)
-    for i in range(words.shape[1]):
-        uniform = abs(np.float32(words[0, i]) * unit) + np.float32(2.0**-32)
+def _box_muller(integers: Array, out: Array) -> None:
+    scale = np.float32(2.0**-31)
+    for i in range(integers.shape[1]):
+        uniform = abs(np.float32(integers[0, i]) * scale) + np.float32(2.0**-32)
         radius = np.sqrt(np.float32(-2) * log(uniform))
-        cos, sin = cos_sin_pi(np.float32(words[1, i]) * unit)
+        cos, sin = cos_sin_pi(np.float32(integers[1, i]) * scale)
         out[0, i], out[1, i] = radius * cos, radius * sin
 
 
@@ -121,18 +118,17 @@ def _multiply_add(a: Array, b: Array, c: Array, d: Array, out: Array) -> None:
 
 @kernel
 def equalize_lengths(matrix: Array) -> None:
-    """Rescale rows in place."""
     n_rows, n_columns = matrix.shape
-    lengths, total = np.empty(n_rows, matrix.dtype), 0.0
+    norms, total = np.empty(n_rows, matrix.dtype), 0.0
     for n in range(n_rows):
         square = _ZERO
         for i in range(n_columns):
             square += matrix[n, i] * matrix[n, i]
-        lengths[n] = math.sqrt(square) + 1e-12
-        total += lengths[n]
+        norms[n] = math.sqrt(square) + 1e-12
+        total += norms[n]
     for n in range(n_rows):
-        lengths[n] = total / n_rows / lengths[n]
-        gain = lengths[n]
+        norms[n] = total / n_rows / norms[n]
+        gain = norms[n]
         for i in range(n_columns):
             matrix[n, i] *= gain
 
@@ -161,39 +157,38 @@ def softplus_sum(z: Array, bias: Array) -> tuple[Array, Array]:
 
 @kernel
 def _softplus_sum(
-    z: Array, bias: Array, sums: Array, ramps: Array, tails: Array
+    z: Array, bias: Array, sums: Array, relus: Array, tails: Array
 ) -> None:
-    # sum softplus(z) = sum max(z, 0) + log prod (1 + exp(-|z|)): one exp a unit, which
-    # gives the sigmoid too, and one log a block. The first loop runs over all groups
-    # at once, so that it vectorises well even when units are few.
+    # sum softplus(z) = sum max(z, 0) + log prod (1 + exp(-|z|)): one exp per hidden
+    # unit, which gives the sigmoid too, and one log per _BLOCK of them. The first loop
+    # runs over all groups at once, so that it vectorises even with few hidden units.
     n_rows, n_groups, n_units = z.shape
     flat_z, flat_bias = z.reshape(n_rows, bias.size), bias.reshape(bias.size)
-    flat_ramps, flat_tails = ramps.reshape(bias.size), tails.reshape(bias.size)
+    flat_relus, flat_tails = relus.reshape(bias.size), tails.reshape(bias.size)
     for n in range(n_rows):
         for j in range(bias.size):
             value = flat_z[n, j] + flat_bias[j]
             tail = exp_tail(value)
-            flat_ramps[j] = _ZERO if value < 0 else value
+            flat_relus[j] = _ZERO if value < 0 else value
             flat_tails[j] = tail
             flat_z[n, j] = (tail if value < 0 else _ONE) / (_ONE + tail)
         for c in range(n_groups):
             for start in range(0, n_units, _BLOCK):
                 total, product = 0.0, 1.0
-                # Unsigned indices spare the wrap-around test, which stops vectorising.
+                # Unsigned indices avoid the wraparound check, which blocks SIMD.
                 for k in range(np.uintp(start), np.uintp(min(start + _BLOCK, n_units))):
-                    total += ramps[c, k]
+                    total += relus[c, k]
                     product *= 1.0 + tails[c, k]
                 sums[n, c] += total + math.log(product)
 
 
 def select_entries(residual: Array, threshold: float) -> tuple[Array, Array]:
-    """Pick the pairs that matter."""
+    """Select only the row-class entries whose residual reaches the threshold."""
     classes, rows = np.nonzero(abs(residual.T) >= threshold)
     return rows, classes
 
 
 def take_entries(values: Array, rows: Array, classes: Array, scales: Array) -> Array:
-    """Gather and scale in one pass."""
     out = np.empty((len(rows), values.shape[2]), values.dtype)
     _take_entries(values, rows, classes, scales, out)
     return out
@@ -210,7 +205,6 @@ def _take_entries(
 
 
 def add_columns(values: Array, columns: Array, n_columns: int) -> Array:
-    """Sum columns by index."""
     out = np.zeros((len(values), n_columns), values.dtype)
     _add_columns(values, columns, out)
     return out
@@ -224,7 +218,7 @@ def _add_columns(values: Array, columns: Array, out: Array) -> None:
 
 
 def product_by_class(x: Array, matrices: Array, classes: Array) -> Array:
-    """Multiply by one matrix a class, in one product for each."""
+    """Multiply each row by its class's matrix, with one product per class."""
     out = np.empty((len(x), matrices.shape[2]), x.dtype)
     for c in np.unique(classes):
         chosen = np.flatnonzero(classes == c)
@@ -235,21 +229,21 @@ def product_by_class(x: Array, matrices: Array, classes: Array) -> Array:
 def outer_by_class(
     left: Array, right: Array, rows: Array, classes: Array, n_classes: int
 ) -> Array:
-    """Sum outer products, in one product for each pair or for each class."""
+    """Sum outer products, with one product per row-class entry or per class."""
     if _use_one_product(left, right):
         return _sum_by(classes, left.mT @ right[rows], n_classes)
     out = np.empty((n_classes, left.shape[-1], right.shape[-1]), left.dtype)
     for c in range(n_classes):
         chosen = np.flatnonzero(classes == c)
-        sides = _take(left, chosen), _take(right, rows[chosen])
-        np.matmul(_lines(sides[0]).T, _lines(sides[1]), out=out[c])
+        operands = _take(left, chosen), _take(right, rows[chosen])
+        np.matmul(_lines(operands[0]).T, _lines(operands[1]), out=out[c])
     return out
 
 
 def add_products_by_row(
     left: Array, matrices: Array, rows: Array, classes: Array, n_rows: int
 ) -> Array:
-    """Sum matrix products, in one product for each pair or for each class."""
+    """Sum matrix products, with one product per row-class entry or per class."""
     if _use_one_product(left, matrices):
         return _sum_by(rows, left @ matrices[classes], n_rows)
     out = np.zeros((n_rows, left.shape[1], matrices.shape[2]), left.dtype)
@@ -263,17 +257,16 @@ def add_products_by_row(
 
 
 def _use_one_product(left: Array, right: Array) -> bool:
-    """Tell whether to multiply all pairs in one call, and not loop over classes.
+    """Return whether to multiply all entries in one call instead of class by class.
 
-    A loop's many short calls make threads queue for the interpreter. One call needs a
-    copy of `right` and a product for every pair, so it is chosen only if neither is
-    larger than `left`.
+    A loop's many short calls make threads contend for the GIL. One call needs a copy of
+    `right` and a product per entry, so is chosen only if neither is larger than `left`.
     """
     return left.ndim == 3 and right.shape[2] <= min(left.shape[1:])
 
 
 def _sum_by(index: Array, matrices: Array, n_sums: int) -> Array:
-    """Add each matrix to the sum that `index` names."""
+    """Add each matrix to the sum given by `index`."""
     out = np.zeros((n_sums, *matrices.shape[1:]), matrices.dtype)
     _add_rows(matrices.reshape(-1, out[0].size), index, out.reshape(n_sums, -1))
     return out
@@ -291,21 +284,20 @@ def _lines(array: Array) -> Array:
     return array.reshape(-1, array.shape[-1])
 
 
-def _take(array: Array, rising: Array) -> Array:
-    """Return ``array[rising]``, without a copy if the index has no gap."""
-    if len(rising) and rising[-1] - rising[0] == len(rising) - 1:
-        return array[rising[0] : rising[-1] + 1]
-    return array[rising]
+def _take(array: Array, index: Array) -> Array:
+    """Return ``array[index]`` for an increasing index, as a view if it has no gap."""
+    if len(index) and index[-1] - index[0] == len(index) - 1:
+        return array[index[0] : index[-1] + 1]
+    return array[index]
 
 
 def split_product_gradient(
     gradient: Array, left: Array, right: Array, rows: Array, classes: Array
 ) -> tuple[Array, Array]:
-    """Scatter a product's gradient to its two factors."""
-    to_left, to_right = np.zeros_like(left), np.zeros_like(right)
-    _scatter_product(gradient, right, classes, to_left, rows)
-    _scatter_product(gradient, left, rows, to_right, classes)
-    return to_left, to_right
+    d_left, d_right = np.zeros_like(left), np.zeros_like(right)
+    _scatter_product(gradient, right, classes, d_left, rows)
+    _scatter_product(gradient, left, rows, d_right, classes)
+    return d_left, d_right
 
 
 @kernel
@@ -321,10 +313,10 @@ def _scatter_product(
 def split_gain_gradient(
     gradient: Array, values: Array, gains: Array, rows: Array, classes: Array
 ) -> tuple[Array, Array, Array]:
-    """Pass a gradient on to the values, in place, and to their gains and biases."""
-    to_gains, to_bias = np.zeros_like(gains), np.zeros_like(gains)
-    _split_gain_gradient(gradient, values, gains, rows, classes, to_gains, to_bias)
-    return gradient, to_gains, to_bias
+    """Backpropagate to the values, in place, and to their gains and biases."""
+    d_gains, d_bias = np.zeros_like(gains), np.zeros_like(gains)
+    _split_gain_gradient(gradient, values, gains, rows, classes, d_gains, d_bias)
+    return gradient, d_gains, d_bias
 
 
 @kernel
@@ -334,24 +326,23 @@ def _split_gain_gradient(
     gains: Array,
     rows: Array,
     classes: Array,
-    to_gains: Array,
-    to_bias: Array,
+    d_gains: Array,
+    d_bias: Array,
 ) -> None:
     for p in range(gradient.shape[0]):
-        line, c = gradient[p], classes[p]
+        row, c = gradient[p], classes[p]
         value, gain = values[rows[p], c], gains[c]
-        gain_sum, bias_sum = to_gains[c], to_bias[c]
-        for j in range(line.size):
-            gain_sum[j] += line[j] * value[j]
-            bias_sum[j] += line[j]
-            line[j] *= gain[j]
+        gain_sum, bias_sum = d_gains[c], d_bias[c]
+        for j in range(row.size):
+            gain_sum[j] += row[j] * value[j]
+            bias_sum[j] += row[j]
+            row[j] *= gain[j]
 
 
 def adam_step(
-    weight: Array, gradient: Array, mean: Array, square: Array, *settings: float
+    weight: Array, gradient: Array, mean: Array, square: Array, *scalars: float
 ) -> None:
-    """Take one Adam step in place."""
-    _adam_step(*_flat(weight, mean, square), gradient.ravel(), *_like(weight, settings))
+    _adam_step(*_flat(weight, mean, square), gradient.ravel(), *_like(weight, scalars))
 
 
 @kernel
@@ -375,10 +366,9 @@ def _adam_step(
 
 
 def momentum_step(
-    weight: Array, gradient: Array, velocity: Array, *settings: float
+    weight: Array, gradient: Array, velocity: Array, *scalars: float
 ) -> None:
-    """Take one heavy-ball step in place."""
-    _momentum_step(*_flat(weight, velocity), gradient.ravel(), *_like(weight, settings))
+    _momentum_step(*_flat(weight, velocity), gradient.ravel(), *_like(weight, scalars))
 
 
 @kernel

@@ -1,7 +1,7 @@
 """Elementary functions as float32 series, which Numba can vectorise, unlike libm.
 
-Numba's cache notices changes to `compiled.py` alone, so a change here needs one there
-too, or users keep their old kernels.
+Numba's cache is invalidated only by changes to `compiled.py`, so a change here needs
+one there too, or users keep their old kernels.
 """
 
 import math
@@ -25,7 +25,7 @@ _SIN = tuple(np.float32((-1) ** n / math.factorial(2 * n + 1)) for n in range(6)
 _COS = tuple(np.float32((-1) ** n / math.factorial(2 * n)) for n in range(7))[::-1]
 _ATANH = tuple(np.float32(1 / (2 * n + 1)) for n in range(5))[::-1]
 _ROOT_HALF_BITS = int(np.float32(0.5**0.5).view(np.int32))
-# exp(-40) is nothing beside 1, yet products with it stay clear of slow denormals.
+# exp(-40) is negligible next to 1, yet products with it avoid slow denormals.
 _CUTOFF = np.float32(40)
 
 
@@ -52,11 +52,11 @@ def _polynomial(coefficients: Any, x: Any) -> Any:
 def log(x: Any) -> Any:
     """Return the logarithm of a positive float32 that is not denormal."""
     bits = _bits_of_float(x)
-    power = np.int32(bits - _ROOT_HALF_BITS) >> 23
-    rest = _float_from_bits(np.int32(bits - (power << 23)))  # Within √2 times of 1.
-    ratio = (rest - _ONE) / (rest + _ONE)
+    exponent = np.int32(bits - _ROOT_HALF_BITS) >> 23
+    mantissa = _float_from_bits(np.int32(bits - (exponent << 23)))  # In [1/√2, √2).
+    ratio = (mantissa - _ONE) / (mantissa + _ONE)
     atanh = ratio * _polynomial(_ATANH, ratio * ratio)
-    return np.float32(np.int32(power)) * np.float32(_LN_2) + _TWO * atanh
+    return np.float32(np.int32(exponent)) * np.float32(_LN_2) + _TWO * atanh
 
 
 @inlined
@@ -75,12 +75,12 @@ def exp_tail(z: Any) -> Any:
 def _exp_tail_float32(z: Any) -> Any:
     """Split the exponential into a power of two and a polynomial."""
     t = -_LOG2_E * (_CUTOFF if abs(z) > _CUTOFF else abs(z))
-    power = np.rint(t)
-    rest = t - power
+    exponent = np.rint(t)
+    rest = t - exponent
     # Two short chains of multiplications run faster than one long one.
     square = rest * rest
     series = _polynomial(_EXP2_EVEN, square) + rest * _polynomial(_EXP2_ODD, square)
-    return series * _float_from_bits(np.int32((np.int32(power) + 127) << 23))
+    return series * _float_from_bits(np.int32((np.int32(exponent) + 127) << 23))
 
 
 @overload(exp_tail, jit_options=OPTIONS)

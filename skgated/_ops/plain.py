@@ -1,4 +1,8 @@
-"""The fused operations in plain array code: their definition and their oracle."""
+"""The fused operations in plain array code: the reference implementation.
+
+The index arrays `rows` and `classes` list row-class entries: entry p is row ``rows[p]``
+together with class ``classes[p]``.
+"""
 
 from typing import Any
 
@@ -26,27 +30,27 @@ def limit(x: Array, limits: Array, fill: float) -> None:
     )
 
 
-def column_sums(x: Array, low: Array, high: Array, share: Array) -> Array:
+def column_sums(x: Array, low: Array, high: Array, weights: Array) -> Array:
     """Return five weighted sums for each column, as rows.
 
-    They are of u, the value's place between `low` and `high`, of its square, and of
-    whether the value is at `low`, at `high` and at zero.
+    With u the value scaled from [`low`, `high`] to [0, 1], they are the sums of u, of
+    its square, and of the indicators that the value equals `low`, `high` and zero.
     """
     xp = namespace(x)
     u = (x - low) / xp.where(high > low, high - low, 1.0)
-    return xp.stack([share @ a for a in (u, u * u, x == low, x == high, x == 0)])
+    return xp.stack([weights @ a for a in (u, u * u, x == low, x == high, x == 0)])
 
 
 def mask(x: Array, draws: Array, threshold: int, gain: float) -> Array:
-    """Return `gain` times `x`, or zero wherever a draw is under `threshold`."""
+    """Return `gain` times `x`, or zero wherever `draws` is below `threshold`."""
     return namespace(x).where(draws < threshold, 0.0, gain * x)
 
 
-def box_muller(words: Array) -> Array:
+def box_muller(integers: Array) -> Array:
     """Turn two rows of uniform int32 into two rows of standard normal float32."""
-    xp = namespace(words)
-    signed = xp.astype(words, xp.float32) * 2**-31
-    radius = xp.sqrt(-2 * xp.log(xp.abs(signed[0]) + 2**-32))  # Never of zero.
+    xp = namespace(integers)
+    signed = xp.astype(integers, xp.float32) * 2**-31
+    radius = xp.sqrt(-2 * xp.log(xp.abs(signed[0]) + 2**-32))  # Avoids log(0).
     angle = np.pi * signed[1]
     return radius * xp.stack([xp.cos(angle), xp.sin(angle)])
 
@@ -57,10 +61,10 @@ def multiply_add(a: Array, b: Array, c: Array, d: Array) -> Array:
 
 
 def equalize_lengths(matrix: Array) -> None:
-    """Give all rows their mean length, in place. A blank row stays blank."""
+    """Scale all rows to their mean L2 norm, in place. A zero row stays zero."""
     xp = namespace(matrix)
-    lengths = xp.sqrt(xp.vecdot(matrix, matrix)) + 1e-12
-    matrix *= (xp.mean(lengths) / lengths)[:, None]
+    norms = xp.sqrt(xp.vecdot(matrix, matrix)) + 1e-12
+    matrix *= (xp.mean(norms) / norms)[:, None]
 
 
 def sigmoid(z: Array) -> Array:
@@ -71,11 +75,11 @@ def sigmoid(z: Array) -> Array:
 
 
 def softplus_sum(z: Array, bias: Array) -> tuple[Array, Array]:
-    """Sum softplus(z + bias) over the last axis, and give its derivative too.
+    """Sum softplus(z + bias) over the last axis, and also return its derivative.
 
-    `z` has shape (rows, groups, units) and may be overwritten; `bias` has shape
-    (groups, units). The sums are float64, because class scores are large and nearly
-    equal: float32 sums of 1,000 units move probabilities by 4e-4.
+    `z` has shape (n_rows, n_groups, n_hidden) and may be overwritten; `bias` has shape
+    (n_groups, n_hidden). The sums are float64 because class scores are large and nearly
+    equal: float32 sums over 1,000 hidden units change probabilities by 4e-4.
     """
     xp = namespace(z)
     z = z + bias
@@ -84,25 +88,25 @@ def softplus_sum(z: Array, bias: Array) -> tuple[Array, Array]:
 
 
 def select_entries(residual: Array, threshold: float) -> tuple[Array, Array]:
-    """Return rows and classes, by class, with every residual as large as `threshold`.
+    """Return all entries with ``abs(residual) >= threshold``, sorted by class.
 
-    This version returns all pairs: picking some would make a device wait.
+    This version returns the others too: filtering would synchronise with the device.
     """
     xp, (n_rows, n_classes) = namespace(residual), residual.shape
-    pairs = xp.arange(n_rows * n_classes, device=residual.device)
-    return pairs % n_rows, pairs // n_rows
+    entries = xp.arange(n_rows * n_classes, device=residual.device)
+    return entries % n_rows, entries // n_rows
 
 
 def take_entries(values: Array, rows: Array, classes: Array, scales: Array) -> Array:
-    """Return ``values[rows[p], classes[p]] * scales[p]``, a line for each p."""
+    """Return ``values[rows[p], classes[p]] * scales[p]``, one row for each entry p."""
     return values[rows, classes] * scales[:, None]
 
 
 def add_columns(values: Array, columns: Array, n_columns: int) -> Array:
-    """Add each column of `values` to the column of the result that `columns` names."""
+    """Add each column of `values` to the column of the result given by `columns`."""
     xp, shape = namespace(values), (values.shape[0], n_columns)
     out = xp.zeros(shape, dtype=values.dtype, device=values.device)
-    if xp is not np:  # The array API has no sum by index.
+    if xp is not np:  # The array API has no scatter-add.
         return out.index_add_(1, columns, values)
     np.add.at(out.T, columns, values.T)
     return out
@@ -118,12 +122,12 @@ def outer_by_class(
 ) -> Array:
     """Sum the outer products of ``left[p]`` and ``right[rows[p]]`` over each class.
 
-    Both may be matrices, and then the products of their lines are summed too. Within a
-    class, `rows` must rise.
+    Both may be matrices, and then the products of their rows are summed too. Within a
+    class, `rows` must be increasing.
     """
-    spread = _scatter(left, (n_classes, right.shape[0]), (classes, rows))
-    lines = right.reshape(-1, right.shape[-1])
-    return spread.reshape(n_classes, lines.shape[0], left.shape[-1]).mT @ lines
+    dense = _scatter(left, (n_classes, right.shape[0]), (classes, rows))
+    flat = right.reshape(-1, right.shape[-1])
+    return dense.reshape(n_classes, flat.shape[0], left.shape[-1]).mT @ flat
 
 
 def add_products_by_row(
@@ -131,38 +135,38 @@ def add_products_by_row(
 ) -> Array:
     """Sum the matrix products ``left[p] @ matrices[classes[p]]`` over each row.
 
-    Within a class, `rows` must rise.
+    Within a class, `rows` must be increasing.
     """
     xp, (n_classes, depth, width) = namespace(left), matrices.shape
-    spread = _scatter(left, (n_rows, n_classes), (rows, classes))
-    lines = xp.permute_dims(spread, (0, 2, 1, 3)).reshape(-1, n_classes * depth)
-    return (lines @ matrices.reshape(-1, width)).reshape(n_rows, -1, width)
+    dense = _scatter(left, (n_rows, n_classes), (rows, classes))
+    flat = xp.permute_dims(dense, (0, 2, 1, 3)).reshape(-1, n_classes * depth)
+    return (flat @ matrices.reshape(-1, width)).reshape(n_rows, -1, width)
 
 
 def split_product_gradient(
     gradient: Array, left: Array, right: Array, rows: Array, classes: Array
 ) -> tuple[Array, Array]:
-    """Pass the gradient of ``left[rows] * right[classes]`` back to both factors.
+    """Backpropagate through ``left[rows] * right[classes]`` to both factors.
 
-    No pair may come twice.
+    The row-class entries must be unique.
     """
     xp = namespace(gradient)
-    spread = _scatter(gradient, (left.shape[0], right.shape[0]), (rows, classes))
-    return xp.sum(spread * right, axis=1), xp.sum(spread * left[:, None], axis=0)
+    dense = _scatter(gradient, (left.shape[0], right.shape[0]), (rows, classes))
+    return xp.sum(dense * right, axis=1), xp.sum(dense * left[:, None], axis=0)
 
 
 def split_gain_gradient(
     gradient: Array, values: Array, gains: Array, rows: Array, classes: Array
 ) -> tuple[Array, Array, Array]:
-    """Pass on the gradient of ``values[rows, classes] * gains[classes] + b[classes]``.
+    """Backpropagate through ``values[rows, classes] * gains[classes] + b[classes]``.
 
-    It goes to those values, a line a pair, to `gains` and to the bias b. No pair may
-    come twice, and `gradient` may be overwritten.
+    Return the gradients of the selected values (one row per entry), of `gains` and of
+    the bias b. The entries must be unique, and `gradient` may be overwritten.
     """
     xp = namespace(gradient)
-    spread = _scatter(gradient, values.shape[:2], (rows, classes))
-    to_gains, to_bias = xp.sum(spread * values, axis=0), xp.sum(spread, axis=0)
-    return gradient * gains[classes], to_gains, to_bias
+    dense = _scatter(gradient, values.shape[:2], (rows, classes))
+    d_gains, d_bias = xp.sum(dense * values, axis=0), xp.sum(dense, axis=0)
+    return gradient * gains[classes], d_gains, d_bias
 
 
 def _scatter(values: Array, grid: tuple[int, int], index: tuple[Array, Array]) -> Array:
