@@ -30,7 +30,8 @@ class Notebook(io.StringIO):
 
 @contextmanager
 def shown_on(screen):
-    pytest.importorskip("tqdm")
+    # Making this lock may start a process, which would keep the screen's file open.
+    pytest.importorskip("tqdm").tqdm.get_lock()
     with redirect_stdout(screen), redirect_stderr(screen):
         yield screen
 
