@@ -20,7 +20,8 @@ from sklearn.pipeline import make_pipeline
 from threadpoolctl import threadpool_limits
 
 import skgated
-from skgated import GatedSoftmaxClassifier, _softmax_estimator
+from skgated import GatedSoftmaxClassifier
+from skgated._estimators import base_classifier
 from skgated.datasets import make_transformed_patches
 from skgated.preprocessing import ContrastNormalizer, PairTransformer
 
@@ -43,14 +44,14 @@ def race(name: str, ours: Any, X: Any, y: Any, X_test: Any, y_test: Any) -> None
     recipe = Recipe.of(ours, X, y)
 
     def fit_ours(n_epochs: int, skip_below: float) -> Any:
-        with patch.object(_softmax_estimator, "SKIP_BELOW", skip_below):
+        with patch.object(base_classifier, "SKIP_BELOW", skip_below):
             return clone(ours).set_params(max_iter=n_epochs).fit(X, y)
 
     def fit_rival(n_epochs: int, trainer: Any) -> Any:
         return recipe.estimator(trainer.fit(X, y, n_epochs))
 
     fits = {
-        "skgated": partial(fit_ours, skip_below=_softmax_estimator.SKIP_BELOW),
+        "skgated": partial(fit_ours, skip_below=base_classifier.SKIP_BELOW),
         "skgated, exact": partial(fit_ours, skip_below=0.0),
         "PyTorch": partial(fit_rival, trainer=TorchTrainer(recipe)),
         "torch.compile": partial(

@@ -6,6 +6,7 @@ that skl2onnx's own functions convert skgated's estimators too.
 """
 
 from contextlib import suppress
+from numbers import Number
 from typing import Any
 
 import numpy as np
@@ -108,11 +109,13 @@ def to_onnx(estimator: Any, X: Any, **options: Any) -> Any:
 def _example_column(column: Any) -> np.ndarray:
     """Return one value of the type in which a pandas column is to be fed."""
     dtype = getattr(column.dtype, "categories", column).dtype
-    present = column.dropna()
-    if dtype.kind in "OU" and (
-        present.empty or any(isinstance(v, str) for v in present)
+    values = column.dropna().tolist()
+    if dtype.kind in "OU" and not (
+        values and all(isinstance(v, Number) for v in values)
     ):
         return np.array([""], object)
+    if not isinstance(dtype, np.dtype) and dtype.kind != "f":  # It may have gaps later.
+        return np.zeros(1)
     values = column.to_numpy()
     return np.zeros(1) if values.dtype.kind == "O" else values[:1]
 

@@ -558,8 +558,15 @@ def test_a_table_with_text_gaps_and_wild_values(make, people):
     text = np.array(
         [[str(v) for v in row] for row in fed.astype({"member": int}).values]
     )
+    text[text == "nan"] = ""
     for example in text, pytest.importorskip("pyarrow").table(X):
         assert_allclose(run(to_onnx(model, example), text)[-1], expected, atol=1e-9)
+
+
+def test_a_column_that_may_have_gaps_is_fed_as_floats(people):
+    X, y = people[0].astype({"member": "boolean"}), people[1]
+    graph = to_onnx(plain().fit(X, y), X[:1]).graph
+    assert graph.input[2].type.tensor_type.elem_type == onnx.TensorProto.DOUBLE
 
 
 def test_an_array_with_categorical_features():

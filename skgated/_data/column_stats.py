@@ -124,7 +124,7 @@ class ColumnStats:
 
     @property
     def activity(self) -> Array:
-        """The fraction of rows off the commonest of minimum, maximum and zero."""
+        """The fraction of rows that differ from the commonest of min, max and 0."""
         return np.maximum(1 - np.max([self.at_low, self.at_high, self.at_zero], 0), 0)
 
     @property
@@ -173,10 +173,10 @@ class ColumnStats:
             return self.low, self.high
         low = np.where(self.varies, common[0], self.low)
         high = low + (common[1] - common[0])
-        own = self._are_flags(*common)
+        own = self._keep_own_scale(*common)
         return np.where(own, self.low, low), np.where(own, self.high, high)
 
-    def _are_flags(self, low: float, high: float) -> Array:
+    def _keep_own_scale(self, low: float, high: float) -> Array:
         """Find narrow columns that are in use too often for a margin's faint pixels."""
         span = (self.high - self.low) / (high - low)
         return self.varies & (span < _NARROW_SPAN) & (span < 2 * self.activity)
@@ -197,8 +197,8 @@ class ColumnStats:
             size = self.std / np.sqrt(np.clip(2 * self.activity, 1e-12, 1))
         if (common := self.common_range()) is not None:
             shared = np.maximum(size, 0.5 * np.median(size[self.varies]))
-            return np.where(self._are_flags(*common) & (size > 0), size, shared)
-        # A constant column may vary later, so it gets the largest size that is at hand.
+            return np.where(self._keep_own_scale(*common) & (size > 0), size, shared)
+        # A constant column may vary later, so it gets its own size or the median one.
         known = self.varies & (size > 0)
         usual = (
             np.median(size[known])

@@ -1,7 +1,7 @@
 """The map from the user's columns to a model's inputs, and back."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -15,6 +15,12 @@ from .layout import ColumnLayout
 
 # No input is larger than this, so that products of inputs stay finite in float32.
 LARGEST_INPUT = 1e6
+# How many ranges beyond the ordinary values an input is clipped, if not at its fence. A
+# sentinel that is seen in training stays recognisable, but must not dominate its row.
+_SENTINEL_MARGIN = 0.5
+# The range of pixels is well known, since so many columns share it and its fences.
+_PIXEL_MARGIN = 1
+_MIN_PIXELS = 16
 
 
 def read_rows(X: Any, index: np.ndarray | slice) -> np.ndarray:
@@ -24,16 +30,16 @@ def read_rows(X: Any, index: np.ndarray | slice) -> np.ndarray:
 
 def widest_limits(n_inputs: int) -> np.ndarray:
     """Return limits that clip only what could overflow."""
-    return np.tile([[-LARGEST_INPUT], [LARGEST_INPUT]], (2, n_inputs))
+    return np.tile([[-LARGEST_INPUT], [LARGEST_INPUT]], (1, n_inputs))
 
 
 @dataclass(frozen=True)
 class InputEncoder:
     """Expands columns as `layout` says, and scales them to ``(x - offset) * scale``.
 
-    The four rows of `limits` are the scaled lower and upper fences, and the values that
-    replace whatever is below and above them. An unknown input becomes `fill`: zero, its
-    mean, or NaN for a model that handles those itself. `inputs` describes the result.
+    The result is clipped to the two rows of `limits`, and `inputs` describes it. An
+    unknown input becomes `fill`: zero, its mean, or NaN for a model that handles those
+    itself. `unscaled` lists the numeric inputs that have not yet varied in training.
     """
 
     layout: ColumnLayout
@@ -42,6 +48,7 @@ class InputEncoder:
     limits: np.ndarray
     inputs: InputStats
     fill: float = 0.0
+    unscaled: np.ndarray = field(default_factory=lambda: np.empty(0, np.int64))
 
     @classmethod
     def from_stats(cls, groups: Sequence[ColumnStats], distribution: str) -> Self:
@@ -61,20 +68,48 @@ class InputEncoder:
         layout = ColumnLayout.identity(len(offset))
         return cls(layout, offset, scale, limits, InputStats(*inputs))
 
-    def with_fences(self, fences: np.ndarray) -> Self:
-        """Set the limits from fences in the user's units. Infinite ones are made up.
-
-        A wild value is put half a range outside the range of the others. It stays the
-        most extreme value, but cannot dominate its row as it would from the fence.
-        """
+    def with_limits(self, fences: np.ndarray, had_wild: np.ndarray) -> Self:
+        """Set the limits, given the fences and on which sides training crossed them."""
         bounds = np.stack([self.inputs.low, self.inputs.high])
         outwards = np.array([[-1], [1]]) * np.maximum(bounds[1] - bounds[0], 1)
+        _, group, sizes = np.unique(
+            fences, axis=1, return_inverse=True, return_counts=True
+        )
+        is_pixel = sizes[group.ravel()] >= _MIN_PIXELS
+        if len(np.unique(self.scale)) > 1:  # Then columns without fences are no images.
+            is_pixel &= np.isfinite(fences[0])
+        ranges = np.where(
+            had_wild, _SENTINEL_MARGIN, np.where(is_pixel, _PIXEL_MARGIN, WIDE_MARGIN)
+        )
+        limits = bounds + ranges * outwards
         with np.errstate(over="ignore"):
-            fences = (fences - self.offset) * self.scale
-        fences = np.where(np.isfinite(fences), fences, bounds + WIDE_MARGIN * outwards)
-        fences = np.clip(fences, -LARGEST_INPUT, LARGEST_INPUT)
-        replacements = np.clip(bounds + outwards / 2, fences[0], fences[1])
-        return replace(self, limits=np.vstack([fences, replacements]))
+            lower, upper = (fences - self.offset) * self.scale
+        limits = np.clip(np.clip(limits, lower, upper), -LARGEST_INPUT, LARGEST_INPUT)
+        return replace(
+            self,
+            limits=limits,
+            unscaled=np.flatnonzero((self.inputs.std == 0) & ~is_pixel),
+        )
+
+    def with_new_scales(self, stats: ColumnStats) -> Self:
+        """Scale the inputs that vary for the first time, given further training rows.
+
+        Their weights have seen only zeros, so nothing that was learned is lost.
+        """
+        inputs, stats = self.unscaled, stats[self.layout.numeric[self.unscaled]]
+        low = np.minimum(stats.low - self.offset[inputs], 0)
+        high = np.maximum(stats.high - self.offset[inputs], 0)
+        varies = (stats.weight > 0) & (
+            high - low > 1e-14 * abs(self.offset[inputs]) + 1e-300
+        )
+        inputs, low, high = inputs[varies], low[varies], high[varies]
+        scale, bounds = self.scale.copy(), np.stack([self.inputs.low, self.inputs.high])
+        scale[inputs] = 1 / (high - low)
+        bounds[:, inputs] = scale[inputs] * [low, high]
+        described = replace(self.inputs, low=bounds[0], high=bounds[1])
+        return replace(
+            self, scale=scale, inputs=described, unscaled=self.unscaled[~varies]
+        )
 
     def with_layout(self, layout: ColumnLayout, means: np.ndarray) -> Self:
         """Add a layout's 0/1 inputs to these numeric ones. They are only centred."""
@@ -110,11 +145,11 @@ class InputEncoder:
         return x
 
     def scale_only(self, rows: np.ndarray, dtype: Any = np.float64) -> np.ndarray:
-        """Return model inputs whose wild and unknown values are not yet replaced."""
+        """Return model inputs that are not yet clipped or filled in."""
         return _ops.rescale(self.layout.expand(rows), self.offset, self.scale, dtype)
 
-    def is_tame(self, x: np.ndarray) -> np.ndarray:
-        """Tell which results of `scale_only` are known and within their fences."""
+    def is_within_limits(self, x: np.ndarray) -> np.ndarray:
+        """Tell which results of `scale_only` are neither NaN nor to be clipped."""
         return (self.limits[0] <= x) & (x <= self.limits[1])
 
     def inverse_transform(self, x: np.ndarray) -> np.ndarray:
@@ -134,10 +169,12 @@ class InputEncoder:
     def chain_gradient(self, gradient: np.ndarray, rows: np.ndarray) -> np.ndarray:
         """Turn a gradient by the inputs of `rows` into one by their columns.
 
-        It is zero for a category, and for a value that is missing or wild.
+        It is zero for a category, and for a value that is missing or clipped.
         """
         with np.errstate(over="ignore"):
-            gradient *= np.where(self.is_tame(self.scale_only(rows)), self.scale, 0)
+            gradient *= np.where(
+                self.is_within_limits(self.scale_only(rows)), self.scale, 0
+            )
         return self.layout.numbers(_keep_finite(gradient))
 
     def _unscale(self, x: np.ndarray) -> np.ndarray:

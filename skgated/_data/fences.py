@@ -1,19 +1,23 @@
 """Finding wild values, such as -999999 for "no data", from robust statistics.
 
-A column's *fences* lie far outside the bulk of its distinct values. Counting each value
-once keeps a frequent sentinel from joining the bulk, and a frequent zero from shrinking
-it to nothing. Fences come as an array of shape (2, n_columns): lower, then upper.
+A column's *fences* lie far outside the range of its ordinary values, and a value beyond
+them is wild. They come as an array of shape (2, n_columns): lower, then upper.
 """
 
 import numpy as np
 
 from .column_stats import ColumnStats
 
-# How many widths of the bulk lie between it and a fence. A width that is estimated from
-# under ten distinct values is unreliable, and gets a wider margin.
-MARGIN = 10
+# How many ranges lie between the ordinary values and a fence. Under ten distinct values
+# say little about the range, and get a wider margin.
+MARGIN = 5
 WIDE_MARGIN = 100
 _FEW_VALUES = 10
+# So many distinct values at each end may be wild, or a thirtieth if that is more. More
+# than those are a second mode of the data.
+_MAX_SENTINELS = 8
+# Each round widens the range by up to the margin, so few rounds span any real tail.
+_MAX_ROUNDS = 8
 # Values that are out of line with all other pixels are a sentinel only if they are
 # rare.
 _MAX_WILD_FRACTION = 0.05
@@ -25,16 +29,16 @@ def column_fences(rows: np.ndarray, stats: ColumnStats) -> np.ndarray:
     Columns that share a range, as pixels do, share their fences too: a pixel that is
     nearly always blank says too little about its own range.
     """
-    if len(rows) < _FEW_VALUES:
+    if len(rows) < _FEW_VALUES or rows.shape[1] == 0:
         return no_fences(rows.shape[1])
     values = np.vstack([rows, stats.low, stats.high])
-    own = _fences(values, stats.at_zero > 0.5)
-    joint = np.repeat(_fences(np.unique(values)[:, None], False), rows.shape[1], axis=1)
+    own = _fences(values)
+    joint = np.repeat(_fences(values.reshape(-1, 1)), rows.shape[1], axis=1)
     is_rare = (
         np.mean((rows < joint[0]) | (rows > joint[1]), axis=0) < _MAX_WILD_FRACTION
     )
-    tame = ColumnStats.measure(rows, np.ones(len(rows)), joint)
-    shared = np.all(is_rare | np.isfinite(own[0])) and tame.common_range() is not None
+    within = ColumnStats.measure(rows, np.ones(len(rows)), joint)
+    shared = np.all(is_rare | np.isfinite(own[0])) and within.common_range() is not None
     return joint if shared else own
 
 
@@ -44,8 +48,7 @@ def pooled_fences(
     """Return the same fences for all the columns that each column of `index` lists."""
     values = np.vstack([rows, stats.low, stats.high])[:, index]
     fences = np.empty((2, rows.shape[1]))
-    is_sparse = stats.at_zero[index].mean(axis=0) > 0.5
-    fences[:, index] = _fences(values.reshape(-1, index.shape[1]), is_sparse)[:, None]
+    fences[:, index] = _fences(values.reshape(-1, index.shape[1]))[:, None]
     return fences
 
 
@@ -54,30 +57,51 @@ def no_fences(n_columns: int) -> np.ndarray:
     return np.repeat([[-np.inf], [np.inf]], n_columns, axis=1)
 
 
-def _fences(values: np.ndarray, mostly_zero: np.ndarray | bool) -> np.ndarray:
-    """Return each column's fences, which are infinite if it has under three values."""
-    values = np.sort(np.where(np.isfinite(values), values, np.nan), axis=0)
+@np.errstate(over="ignore", invalid="ignore")
+def _fences(values: np.ndarray) -> np.ndarray:
+    """Return each column's fences, which are infinite if its values are too few.
+
+    The ordinary values start as the middle ones, and take in all that lie within their
+    fences until no more do. So a heavy tail is ordinary, and only a wide gap ends them.
+    Each value counts once, or a frequent sentinel would be among the middle ones.
+    """
+    sample, values = values, np.sort(values, axis=0)  # NaN goes last.
+    median = _pick(values, (_count(values) - 1) // 2)
     values[1:][values[1:] == values[:-1]] = np.nan
-    values.sort(axis=0)  # The distinct values now come first.
-    n_distinct = np.count_nonzero(~np.isnan(values), axis=0)
-    if n_distinct.max(initial=0) < 3:
-        return no_fences(values.shape[1])
+    values.sort(axis=0)
+    n_distinct = _count(values)
+    values = values[: max(1, n_distinct.max())]
 
-    def pick(ordered: np.ndarray, ranks: np.ndarray) -> np.ndarray:
-        return np.take_along_axis(ordered, np.maximum(ranks, 0)[None], axis=0)[0]
-
-    # The bulk leaves out a tenth of the values at each end, and at least one.
-    n_trimmed = np.maximum(1, n_distinct // 10)
-    low, high = pick(values, n_trimmed), pick(values, n_distinct - 1 - n_trimmed)
-    low, high = (
-        np.where(mostly_zero, f(end, 0), end)
-        for f, end in [(np.minimum, low), (np.maximum, high)]
+    n_trimmed = np.maximum(
+        np.minimum(_MAX_SENTINELS, n_distinct // 3), n_distinct // 30
     )
-    with np.errstate(over="ignore", invalid="ignore"):
-        gaps = np.sort(np.diff(values[: n_distinct.max()], axis=0), axis=0)
-        width = np.maximum(
-            high - low, pick(gaps, (n_distinct - 2) // 2) * (n_distinct - 1)
-        )
-        margin = width * np.where(n_distinct < _FEW_VALUES, WIDE_MARGIN, MARGIN)
+    middle = _pick(values, n_trimmed), _pick(values, n_distinct - 1 - n_trimmed)
+    distance = np.where(
+        np.isnan(values) | (values == median), np.inf, abs(values - median)
+    )
+    nearest = _pick(values, distance.argmin(axis=0))
+    has_few = n_distinct < _FEW_VALUES
+    # A sparse column's zero is ordinary however far it is from the other values.
+    start = np.where(has_few, [median, nearest], middle)
+    start = np.vstack([start, np.where(median == 0, 0, start[0])])
+    low, high = start.min(axis=0), start.max(axis=0)
+
+    for _ in range(_MAX_ROUNDS):
+        margin = (high - low) * np.where(has_few, WIDE_MARGIN, MARGIN)
         fences = np.stack([low - margin, high + margin])
-    return np.where(n_distinct < 3, no_fences(values.shape[1]), fences)
+        inside = (fences[0] <= values) & (values <= fences[1])
+        if not np.any(inside & ((values < low) | (values > high))):
+            break
+        low = values.min(axis=0, where=inside, initial=np.inf)
+        high = values.max(axis=0, where=inside, initial=-np.inf)
+    # The step from zero to one stray value says nothing of a sparse column's range.
+    is_stray = has_few & (median == 0) & (np.sum(sample == nearest, axis=0) < 3)
+    return np.where((n_distinct < 3) | is_stray, no_fences(values.shape[1]), fences)
+
+
+def _count(values: np.ndarray) -> np.ndarray:
+    return np.count_nonzero(~np.isnan(values), axis=0)
+
+
+def _pick(values: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    return values[np.maximum(rows, 0), np.arange(values.shape[1])]

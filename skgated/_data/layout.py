@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from .column_stats import ColumnStats
+from .table import MAX_HASH
 
 # The most categories of one column that get an input, as in histogram boosting.
 MAX_CATEGORIES = 255
@@ -42,20 +43,18 @@ class CategoryCounts(NamedTuple):
         """Return the positions of the categories that get an input of their own.
 
         A stream will bring more rows, so it keeps rare and merely declared categories,
-        unless the column looks like an identifier.
+        unless nearly every row has its own, as in an identifier.
         """
-        total = self.n_rows.sum()
-        least = min(_MIN_ROWS, math.ceil(total**0.5 / 6))
-        if streaming and np.count_nonzero(self.n_rows) <= total / 2:
-            least = 0
-        kept = np.flatnonzero(self.n_rows >= max(least, not streaming))
+        total, n_seen = self.n_rows.sum(), np.count_nonzero(self.n_rows)
+        min_rows = np.clip(math.ceil(total**0.5 / 6), 1, _MIN_ROWS)
+        is_declared = n_seen < len(self.keys) <= MAX_CATEGORIES
+        if streaming and (is_declared or n_seen <= 0.9 * total):
+            min_rows = 0
+        kept = np.flatnonzero(self.n_rows >= min_rows)
         kept = kept[np.argsort(-self.n_rows[kept], kind="stable")[:MAX_CATEGORIES]]
-        texts = [self.labels.get(key, "") for key in self.keys[kept].tolist()]
-        texts = [
-            "" if key % 1 == 0 else t
-            for key, t in zip(self.keys[kept], texts, strict=True)
-        ]
-        return kept[np.lexsort([self.keys[kept], np.array(texts, str)])]
+        keys = self.keys[kept].tolist()
+        texts = [self.labels.get(key, "") if key < MAX_HASH else "" for key in keys]
+        return kept[np.lexsort([keys, np.array(texts, str)])]
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ joined, whatever library made them and however that library codes its categories
 """
 
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from decimal import Decimal
 from hashlib import blake2b
 from numbers import Real
@@ -20,6 +21,8 @@ from .._utils.warnings import warn
 # For each categorical column, the text of each key, or "" if the key is a number.
 Labels: TypeAlias = dict[int, dict[float, str]]
 
+# The keys of text are below this, and exact in float64.
+MAX_HASH = -(2**50)
 _NUMBERS = Real, Decimal, np.bool_
 # Text with this many distinct numbers, and ten for every other word, is probably a
 # numeric column with markers such as "?".
@@ -40,7 +43,9 @@ def column_names(X: Any) -> list[Any] | None:
     """Return the names of a data frame's columns, and None for anything else."""
     if is_pandas_dataframe(X):  # narwhals would refuse repeated names.
         return list(X.columns)
-    frame = nw.from_native(X, eager_only=True, pass_through=True)
+    frame = nw.from_native(X, pass_through=True)
+    if isinstance(frame, nw.LazyFrame):
+        raise TypeError("X is a lazy frame. Pass X.collect() or X.compute() instead.")
     return frame.columns if isinstance(frame, nw.DataFrame) else None
 
 
@@ -86,7 +91,8 @@ def read_table(
 def write_table(columns: list[np.ndarray], like: Any) -> Any:
     """Return columns as a data frame of the kind of `like`, or else as an array."""
     if is_pandas_dataframe(like):
-        frame = type(like)(dict(enumerate(columns)), index=like.index)
+        typed = map(_as_pandas_values, columns, like.dtypes)
+        frame = type(like)(dict(enumerate(typed)), index=like.index)
         return frame.set_axis(like.columns, axis=1)
     if (names := column_names(like)) is None:
         return np.column_stack(columns)
@@ -94,15 +100,34 @@ def write_table(columns: list[np.ndarray], like: Any) -> Any:
     return nw.from_dict(data, backend=nw.get_native_namespace(like)).to_native()
 
 
+def _as_pandas_values(values: np.ndarray, dtype: Any) -> Any:
+    """Return values that a pandas column of this type can hold, as `fillna` needs."""
+    if hasattr(dtype, "categories"):
+        own = {_category_key(category): category for category in dtype.categories}
+        return [own.get(_category_key(value), value) for value in values.tolist()]
+    if values.dtype.kind != "f" or isinstance(dtype, np.dtype):
+        return values
+    if dtype.kind == "b":
+        return values > 0.5
+    return values.round() if dtype.kind in "iu" else values
+
+
 def _category_key(value: Any) -> float:
     """Return a category's key. The text "7" and the number 7 are the same category."""
     if isinstance(value, _NUMBERS):
         return float(value)
     value = str(value)
-    if value.isdecimal() and len(value) < 16 and str(int(value)) == value:
-        return float(value)
+    with suppress(ValueError):
+        number = float({"False": "0", "True": "1"}.get(value, value))
+        if abs(number) < -MAX_HASH and value in (
+            repr(number),
+            f"{number:.0f}",
+            "False",
+            "True",
+        ):
+            return number
     digest = blake2b(value.encode(errors="surrogatepass"), digest_size=8).digest()
-    return -(int.from_bytes(digest) >> 13) - 0.5  # 51 bits, and never a whole number
+    return MAX_HASH - (int.from_bytes(digest) >> 14) - 0.5  # Never a whole number.
 
 
 def _is_plain_number(dtype: Any) -> bool:
@@ -127,9 +152,12 @@ def _columns(X: Any) -> Iterator[_Column]:
                 series = series.cast(nw.Float32 if dtype == nw.Float32 else nw.Float64)
             yield _Column(name, series.to_numpy())
         elif dtype in (nw.Categorical, nw.Enum):
-            # The categories of polars's Categorical are shared with all other columns.
-            shared = frame.implementation.is_polars() and dtype != nw.Enum
-            declared = [] if shared else series.cat.get_categories().to_list()
+            declared = []  # Those of polars's Categorical are shared by all columns.
+            if dtype == nw.Enum or not frame.implementation.is_polars():
+                with suppress(
+                    AttributeError
+                ):  # Arrow types in pandas cannot list them.
+                    declared = series.cat.get_categories().to_list()
             yield _Column(name, series.to_list(), declared)
         else:
             yield _Column(name, series.to_list())
@@ -157,6 +185,10 @@ def _as_numbers(name: Any, values: list[Any], may_be_text: bool) -> dict[Any, fl
     for value in values:
         try:
             numbers[value] = float(value)
+            if isinstance(value, str) and np.isinf(
+                numbers[value]
+            ):  # A code like "2E400".
+                words.append(value)
         except (TypeError, ValueError):
             words.append(value)
     if words and not may_be_text:

@@ -47,7 +47,13 @@ from .encoding import fit_encoder
 from .prediction import FittedModel, ModelT
 from .state import FittedState, StructureT, TargetsT, is_fitted, migrate, remove_weights
 from .streaming import collect_early_rows
-from .validation import check_sample_shape, check_some_weight, validate_rows, validate_X
+from .validation import (
+    check_same_categorical,
+    check_sample_shape,
+    check_some_weight,
+    validate_rows,
+    validate_X,
+)
 
 AUTO = StrOptions({"auto"})
 CATEGORICAL_FEATURES = ["array-like", StrOptions({"from_dtype"}), None]
@@ -146,10 +152,11 @@ class BaseGatedEstimator(
         resume = (streaming or self.warm_start) and is_fitted(self.__dict__)
         previous = self._read_state() if resume else None
         self._diagnostics.check_arguments(self, X, y)
-        # A young stream has yet to settle which of its columns are categorical.
+        # While a stream keeps its first rows, categorical columns are detected again.
         categorical = None
         if previous is not None and not (streaming and previous.early_rows):
             categorical = previous.encoder.layout.non_numeric
+            check_same_categorical(self, previous.encoder.layout)
         data = self._load(X, y, sample_weight, client, not resume, categorical)
         old_targets = previous.targets if previous else None
         targets = self._make_targets(data, old_targets, streaming, classes)
@@ -166,7 +173,7 @@ class BaseGatedEstimator(
         if previous is None:
             fitted = self._start(sample_shape(X), data, targets, streaming)
         else:
-            fitted = self._resume(sample_shape(X), previous, targets, replay)
+            fitted = self._resume(sample_shape(X), previous, targets, data, replay)
             data = replay or data
         fitted = replace(fitted, early_rows=early_rows)
         validation = self._load_validation(fitted, **validation_arguments)
@@ -188,7 +195,7 @@ class BaseGatedEstimator(
         if resume or streaming:
             plan = replace(plan, pretrain=None)
         if previous is not None and replay is not None:
-            plan = plan.in_updates(previous.training.step + 1, data)
+            plan = plan.with_n_updates(previous.training.step + 1, data)
         if validation is not None or monitor.early_stopping:
             monitor.validate = partial(held_out.validation_loss, plan.objective)
 
@@ -303,14 +310,18 @@ class BaseGatedEstimator(
         shape: Shape,
         previous: FittedState[StructureT, TargetsT],
         targets: TargetsT,
+        data: Runner,
         replay: Runner | None,
     ) -> FittedState[StructureT, TargetsT]:
-        """Return the state to train on from. With rows to replay, it has no weights."""
+        """Return the state that training continues from; no weights for a replay."""
         requested = self._make_structure(previous.structure.sample_shape)
         previous.structure.check_resumable(requested)
         check_sample_shape(shape, previous.structure.sample_shape)
         if replay is None:
-            return replace(previous, targets=targets)
+            encoder = previous.encoder
+            if len(encoder.unscaled) and len(data):
+                encoder = encoder.with_new_scales(data.column_stats())
+            return replace(previous, targets=targets, encoder=encoder)
         structure, encoder = fit_encoder(requested, replay, streaming=True)
         training = TrainingState({}, previous.training.seed)
         return replace(
@@ -326,7 +337,8 @@ class BaseGatedEstimator(
         return self.solver in SCIPY_METHODS
 
     def _check_memory(self, model: ModelT) -> None:
-        # Weights, gradient and two averages, with copies. L-BFGS keeps 20 more vectors.
+        # Bytes for each weight: itself, its gradient and two averages, with copies.
+        # L-BFGS keeps 20 more vectors.
         parameters = model.parameters.values()
         n_weights = sum(math.prod(p.shape) for p in parameters if p.penalized)
         check_memory(
@@ -372,6 +384,7 @@ class BaseGatedEstimator(
             return FullBatchSolver(
                 SCIPY_METHODS[self.solver], float(self.alpha), max_iter
             )
+        # On a cluster, "auto" means as many epochs as it would on one machine.
         auto_epochs = math.ceil(auto_updates / math.ceil(len(data) / batch_size))
         n_epochs = 1 if streaming else resolve(self.max_iter, auto_epochs)
         # Without a decay to zero, a lower rate is needed to converge.

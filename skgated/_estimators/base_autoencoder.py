@@ -13,7 +13,7 @@ from .._data.column_stats import ColumnStats
 from .._data.corruption import Corruption
 from .._data.encoder import InputEncoder
 from .._data.inputs import InputStats
-from .._data.table import write_table
+from .._data.table import column_names, write_table
 from .._data.targets import Targets
 from .._models.autoencoder import Autoencoder
 from .._models.gating import FactoredGating, Gating, UnfactoredGating
@@ -136,7 +136,8 @@ class BaseGatedAutoencoder(
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Make one pass over the rows, in minibatches, at a constant learning rate.
 
-        The first call fixes the input scales, and what ``loss="auto"`` means.
+        The first call fixes the input scales, the categories and what ``loss="auto"``
+        means. If it has under 30 rows, they are chosen again until 128 have come.
 
         Parameters
         ----------
@@ -181,16 +182,18 @@ class BaseGatedAutoencoder(
         Returns
         -------
         reconstruction : ndarray or dataframe of shape (n_samples, n_features)
-            In the units of `X`, with missing values filled in. A model with categorical
-            columns returns their categories, in a data frame if `X` is one. A
+            In the units of `X`, with missing values filled in. A data frame gives a
+            data frame if it or the training rows had gaps or categories. A
             relational model with ``symmetric=False`` was never trained to reconstruct
             the x half.
         """
         fitted, rows = self._prepare(X)
         reconstruction = fitted.map_rows(fitted.model.reconstruct, rows)
-        if len(fitted.state.encoder.layout.coded) == 0:
-            return fitted.state.encoder.inverse_transform(reconstruction)
-        return write_table(fitted.state.encoder.decode_table(reconstruction), like=X)
+        encoder = fitted.state.encoder
+        has_gaps = column_names(X) is not None and np.isnan(rows.sum())
+        if encoder.layout.is_identity and not has_gaps:
+            return encoder.inverse_transform(reconstruction)
+        return write_table(encoder.decode_table(reconstruction), like=X)
 
     def score_samples(self, X: Any) -> np.ndarray:
         """Return how well the model predicts each row's columns from the others.
@@ -243,6 +246,7 @@ class BaseGatedAutoencoder(
         -------
         tensor : ndarray of shape (n_hidden, n_features_x, n_features_y)
             It acts on scaled inputs, ``(X - input_offset_) * input_scale_``.
+            With categories or missing values, both last axes are `input_names_`.
         """
         fitted = self._fitted_model()
         gating = fitted.model.gating

@@ -247,7 +247,7 @@ class BaseGatedClassifier(
         -------
         gradient : ndarray of shape (n_samples, n_features)
             d log p(target | x) / dx, in the units of `X`. It is zero for a category,
-            and for a value that is missing or wild.
+            and for a value that is missing or clipped.
         """
         fitted, X = self._prepare(X)
         targets = target_positions(fitted, X, target)
@@ -262,7 +262,8 @@ class BaseGatedClassifier(
         tensor : ndarray of shape (n_classes, n_hidden, n_features)
             It acts on scaled inputs, ``(X - input_offset_) * input_scale_``. In a
             convolutional model, the last axis is a patch, with its channels last, and
-            the gains by region are not included.
+            the gains by region are not included. With categories or missing values, the
+            last axis is `input_names_`.
         """
         fitted = self._fitted_model()
         tensor = fitted.model.layer.tensor

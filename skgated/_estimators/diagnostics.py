@@ -25,32 +25,35 @@ _MIN_PAIR_PREFERENCE = 0.7
 _N_MISMATCHES = 5
 # Rows whose size is off by more than this factor are probably in other units.
 _MAX_RATIO = 10
+_FEW = 10
 
 
 def warn_if_out_of_range(data: Runner, encoder: InputEncoder) -> bool:
     """Warn if rows are far larger or smaller than those that fixed the input scales."""
-    sample, numeric = data.sample(_MIN_ROWS, seed=0), slice(len(encoder.layout.numeric))
+    sample = data.sample(_MIN_ROWS, seed=0)
+    numeric = slice(len(encoder.layout.numeric))
     x = encoder.scale_only(read_rows(sample.X, sample.index))
-    is_tame, x = encoder.is_tame(x)[:, numeric], x[:, numeric]
-    is_wild = ~is_tame & ~np.isnan(x)
-    # Wild values in a few columns are sentinels, and say nothing of the scale.
-    counted = (
-        is_tame | is_wild if 2 * is_wild.any(axis=0).sum() > x.shape[1] else is_tame
-    )
-    if not counted.any():
-        return False
-    x = np.where(counted, x.clip(-1e100, 1e100), 0)
-    std, zero = encoder.inputs.std[numeric], -(encoder.offset * encoder.scale)[numeric]
-    usual_distance = max(float(np.linalg.norm(std)), len(std) ** 0.5 / 4)
+    counted = encoder.is_within_limits(x)[:, numeric]
+    x = x[:, numeric].clip(-1e100, 1e100)  # The squares must stay finite.
+    # Wild values in a few columns are sentinels, but in most they are a change of
+    # units.
+    is_wild = ~counted & ~np.isnan(x)
+    if 2 * is_wild.any(axis=0).sum() > x.shape[1]:
+        counted |= is_wild
+    x = np.where(counted, x, 0)
+    std = encoder.inputs.std[numeric]
+    usual_distance = max(float(np.linalg.norm(std)), len(std) ** 0.5 / 4, 1e-9)
     too_large = np.median(np.linalg.norm(x, axis=1)) / usual_distance
-    # Rows in smaller units crowd near zero, which may be an ordinary place for one row.
-    size, usual_size = (
-        np.sum(counted * a) ** 0.5 for a in ((x - zero) ** 2, zero**2 + std**2)
-    )
-    too_small = usual_size / size if size and counted.sum() >= _MAX_RATIO else 1
+
+    # Rows in smaller units crowd near zero. One row may well lie there by chance, so a
+    # few rows must be five times nearer, and a few values prove nothing.
+    zero = -(encoder.offset * encoder.scale)[numeric]
+    size = np.sum(counted * (x - zero) ** 2) ** 0.5
+    usual_size = np.sum(counted * (zero**2 + std**2)) ** 0.5
+    too_small = usual_size / size if size and counted.sum() >= _FEW else 1
     if too_large > _MAX_RATIO:
         finding = f"about {too_large:.3g} times as far from the mean as"
-    elif too_small > _MAX_RATIO * (1 if len(x) >= 10 else 5):
+    elif too_small > _MAX_RATIO * (1 if len(x) >= _FEW else 5):
         finding = f"about {too_small:.3g} times smaller than"
     else:
         return False
@@ -81,7 +84,7 @@ def warn_if_unconverged(monitor: Monitor, n_epochs: int, expects_tol: bool) -> N
 
 
 class Diagnostics:
-    """The checks that are particular to one kind of model. These find nothing."""
+    """The checks that are particular to one kind of model. By default, none."""
 
     category: type[Warning] = UserWarning
 
@@ -121,7 +124,7 @@ class ClassifierDiagnostics(Diagnostics):
             accuracy += weight @ (log_proba.argmax(axis=1) == y)
             shares += np.bincount(y, weight, model.n_classes)
         # A sample cannot judge a class of which it holds only a few rows.
-        if 1 - shares.max() < _MIN_HOLDOUT / len(sample):
+        if (1 - shares.max()) * len(sample) < _FEW:
             return None
         if loss < 0.99 * entr(shares).sum() or accuracy > shares.max() + 0.02:
             return None

@@ -24,9 +24,10 @@ def fit_encoder(
     sample = data.sample(n_rows, seed=0)
     rows = read_rows(sample.X, sample.index)[:, numeric].astype(float)
     fences[:, numeric] = structure.find_fences(rows, stats[numeric])
-    if np.any((stats.low < fences[0]) | (stats.high > fences[1])):
+    had_wild = np.stack([stats.low < fences[0], stats.high > fences[1]])
+    if had_wild.any():
         stats = data.column_stats(fences)  # Again, without the wild values.
-    stats = stats[numeric]
-    structure = structure.resolve(stats)
-    encoder = structure.make_encoder(stats).with_fences(fences[:, numeric])
+    structure = structure.resolve(stats[numeric])
+    encoder = structure.make_encoder(stats[numeric])
+    encoder = encoder.with_limits(fences[:, numeric], had_wild[:, numeric])
     return structure, encoder.with_layout(layout, means)

@@ -379,5 +379,6 @@ def _choose_references(model: Relational, data: Runner) -> Weights:
     pairs, _, weight = data.sample(1000, seed=0).as_batch()
     x, _ = model.split(pairs)
     order = np.argsort(x @ np.random.default_rng(0).normal(size=x.shape[1]))
+    # An irrational offset keeps the levels off the sums of weights, where ties round.
     levels = (np.arange(_N_REFERENCES) + 0.5**0.5) / _N_REFERENCES
     return {"references": x[order[np.searchsorted(weight[order].cumsum(), levels)]]}

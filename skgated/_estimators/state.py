@@ -2,6 +2,7 @@
 
 Weights and other documented values are public attributes, such as ``filters_``, so that
 a user's edits take effect. The rest is one private dict of arrays, dicts and scalars.
+Its keys include the field names of the dataclasses that it holds: do not rename those.
 """
 
 import math
@@ -85,7 +86,8 @@ TargetsT = TypeVar("TargetsT", bound=Targets)
 class FittedState(Generic[StructureT, TargetsT]):
     """Everything that a fit has learned. `dtype` is that of the stored weights.
 
-    `early_rows` are those that a young stream keeps: see `streaming.py`.
+    `early_rows` are the first rows of a stream, while it keeps them: see
+    `streaming.py`.
     """
 
     structure: StructureT
@@ -118,7 +120,15 @@ class FittedState(Generic[StructureT, TargetsT]):
         return cls(
             structure_type(**stored["structure"]),
             targets_type.restore(attributes),
-            InputEncoder(layout, offset, scale, limits, inputs, stored["fill"]),
+            InputEncoder(
+                layout,
+                offset,
+                scale,
+                limits,
+                inputs,
+                stored["fill"],
+                stored["unscaled"],
+            ),
             stored["dtype"],
             TrainingState(weights, **stored["training"]),
             stored["buffers"],
@@ -147,6 +157,7 @@ class FittedState(Generic[StructureT, TargetsT]):
                 "layout": asdict(self.encoder.layout),
                 "limits": self.encoder.limits,
                 "fill": self.encoder.fill,
+                "unscaled": self.encoder.unscaled,
                 "early_rows": self.early_rows and _pack_rows(self.early_rows),
                 "warned_of_range": self.warned_of_range,
                 "dtype": self.dtype,
@@ -197,9 +208,8 @@ def migrate(attributes: dict[str, Any], version: int) -> None:
     """Convert, in place, the attributes of an estimator stored in an older format."""
     if version > 2:
         return
-    if (
-        "categorical_features" in attributes
-    ):  # Older models read all columns as numbers.
+    # Older models read all columns as numbers.
+    if "categorical_features" in attributes:
         attributes["categorical_features"] = None
     if "_state" not in attributes:
         return
@@ -222,6 +232,7 @@ def migrate(attributes: dict[str, Any], version: int) -> None:
         "layout": asdict(ColumnLayout.identity(attributes["n_features_in_"])),
         "limits": widest_limits(attributes["n_features_in_"]),
         "fill": math.nan if "n_mean" in structure else 0.0,
+        "unscaled": np.empty(0, np.int64),
         "early_rows": None,
         "warned_of_range": False,
         "dtype": attributes.pop("_dtype"),

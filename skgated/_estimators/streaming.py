@@ -27,5 +27,6 @@ def collect_early_rows(
     if earlier is None:
         return rows, None
     rows = LocalRunner.concatenate([earlier, rows])
-    has_doubled = len(rows).bit_length() > len(earlier).bit_length()
-    return rows if len(rows) < ENOUGH_ROWS else None, rows if has_doubled else None
+    passed_power_of_two = len(rows).bit_length() > len(earlier).bit_length()
+    kept = rows if len(rows) < ENOUGH_ROWS else None
+    return kept, rows if passed_power_of_two else None

@@ -8,10 +8,11 @@ import numpy as np
 from sklearn.utils import check_array, check_X_y, get_tags
 from sklearn.utils.validation import check_non_negative, validate_data
 
+from .._data.layout import ColumnLayout
 from .._data.table import Labels, column_names, is_table, read_table
 from .._training.runner import LocalRunner
 from .._utils.patch_grid import Shape, check_one_shape, holds_images
-from .._utils.validation import check_sample_weight, sample_shape
+from .._utils.validation import check_sample_weight, sample_shape, to_python
 
 # Batches are read from these types as they are. Others, such as object, become float64.
 INPUT_DTYPES = [np.dtype(code) for code in "dfe?bBhHiIlLqQ"]
@@ -104,19 +105,45 @@ def validate_rows(
 
 def _positions(listed: Any, names: list[Any] | None, n_columns: int) -> list[int]:
     """Return the columns that `categorical_features` gives by name, index or mask."""
-    listed = np.asarray(listed)
-    if listed.dtype.kind == "b" and listed.shape == (n_columns,):
+    listed = [to_python(column) for column in listed]
+    is_mask = any(isinstance(column, bool) for column in listed)
+    if is_mask and len(listed) == n_columns:
         return np.flatnonzero(listed).tolist()
     known: dict[Any, int] = {j: j % n_columns for j in range(-n_columns, n_columns)}
-    known |= {name: j for j, name in enumerate(names or []) if isinstance(name, str)}
-    unknown = [column for column in listed.ravel().tolist() if column not in known]
-    if unknown or listed.dtype.kind == "b":
+    for j, name in enumerate(names or []):
+        if isinstance(name, str):
+            known[name] = j
+        elif name in listed and name != j:
+            raise ValueError(
+                f"categorical_features takes {name} as a position, but X also has a "
+                "column of that name elsewhere. Pass a boolean mask, or give the "
+                "columns string names."
+            )
+    unknown = [column for column in listed if column not in known]
+    if unknown or is_mask:
         raise ValueError(
             f"categorical_features lists {unknown or listed}, which X does not have. "
             f"Give names of a data frame's columns, indices under {n_columns}, or a "
             f"boolean for each of the {n_columns} columns."
         )
-    return sorted({known[column] for column in listed.ravel().tolist()})
+    return sorted({known[column] for column in listed})
+
+
+def check_same_categorical(estimator: Any, layout: ColumnLayout) -> None:
+    """Refuse to continue training if `categorical_features` now names other columns."""
+    requested = getattr(estimator, "categorical_features", "from_dtype")
+    if isinstance(requested, str):
+        return
+    names = list(getattr(estimator, "feature_names_in_", []))
+    listed = set(
+        _positions([] if requested is None else requested, names, layout.n_columns)
+    )
+    if not set(layout.coded.tolist()) <= listed <= set(layout.non_numeric):
+        raise ValueError(
+            f"Training cannot continue with categorical_features={requested!r}, "
+            "because the model was fitted with other categorical columns. Set it back, "
+            "or call fit with warm_start=False to start again."
+        )
 
 
 def check_sample_shape(given: Shape, expected: Shape) -> None:

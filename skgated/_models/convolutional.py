@@ -78,7 +78,9 @@ class ConvolutionalLayer:
     def parameters(self) -> dict[str, Parameter]:
         rates = _RATES if self.shares_weights else {}
         shape = self.tensor.n_classes, self.regions.shape[1], self.tensor.n_hidden
-        by_region = Parameter(shape, True, _REGION_RATE / self.tensor.n_hidden**0.5)
+        by_region = Parameter(
+            shape, rate_scale=_REGION_RATE / self.tensor.n_hidden**0.5
+        )
         return dict.fromkeys(_BY_REGION, by_region) | {
             name: replace(p, rate_scale=rates.get(name, 1.0) * p.rate_scale)
             for name, p in self.tensor.parameters.items()

@@ -99,15 +99,17 @@ class Gating(ABC):
         """The declaration of every weight, by name."""
         shape = self.n_hidden, self.n_products
         rate_scale = min(1.0, _FULL_RATE_PRODUCTS**0.5 / self.n_products**0.5)
-        mappings = Parameter(shape, True, rate_scale)
-        parameters = {
+        mappings = Parameter(shape, rate_scale=rate_scale)
+        parameters = {  # With tied mappings, the second entry replaces the first.
             self._decoder: Parameter(shape) if self.filter_inputs else mappings,
             "mappings": mappings,
             "hidden_bias": bias(self.n_hidden),
         }
         for name, inputs in self.filter_inputs.items():
             shape = self.n_products, len(inputs)
-            parameters[name] = Parameter(shape, True, _FILTER_RATE / inputs.row_norm)
+            parameters[name] = Parameter(
+                shape, rate_scale=_FILTER_RATE / inputs.row_norm
+            )
         return parameters
 
     def initialize(
@@ -116,7 +118,7 @@ class Gating(ABC):
         """Draw initial weights. Only a factored model can have a `topography`."""
         shape = self.n_hidden, self.n_products
         mappings = rng.normal(0, _INITIAL_RESPONSE * self.n_products**-0.5, shape)
-        weights = {
+        weights = {  # With tied mappings, the second entry replaces the first.
             self._decoder: mappings * 0.1,
             "mappings": mappings,
             "hidden_bias": np.zeros(self.n_hidden),

@@ -35,7 +35,9 @@ class MeanCovariance(Autoencoder):
         inputs = self.gating.y_inputs
         rate_scale = _MEAN_FILTER_RATE / inputs.row_norm
         return self.gating.parameters | {
-            "mean_filters": Parameter((self.n_mean, len(inputs)), True, rate_scale),
+            "mean_filters": Parameter(
+                (self.n_mean, len(inputs)), rate_scale=rate_scale
+            ),
             "mean_bias": bias(self.n_mean),
             "visible_bias": bias(len(inputs)),
         }

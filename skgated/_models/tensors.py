@@ -135,7 +135,9 @@ class FullTensor(WeightTensor):
     @property
     def parameters(self) -> dict[str, Parameter]:
         return {
-            "tensor": Parameter(self.shape, True, _TENSOR_RATE / self.inputs.row_norm),
+            "tensor": Parameter(
+                self.shape, rate_scale=_TENSOR_RATE / self.inputs.row_norm
+            ),
             "hidden_bias": bias(self.n_classes, self.n_hidden),
         }
 
@@ -192,9 +194,13 @@ class FactoredTensor(WeightTensor):
     def parameters(self) -> dict[str, Parameter]:
         (C, K, d), F = self.shape, self.n_factors
         return {
-            "filters": Parameter((F, d), True, _FILTER_RATE / self.inputs.row_norm),
+            "filters": Parameter(
+                (F, d), rate_scale=_FILTER_RATE / self.inputs.row_norm
+            ),
             "class_factors": Parameter((C, F)),
-            "hidden_factors": Parameter((K, F), True, _HIDDEN_FACTOR_RATE / F**0.5),
+            "hidden_factors": Parameter(
+                (K, F), rate_scale=_HIDDEN_FACTOR_RATE / F**0.5
+            ),
             "hidden_bias": bias(C, K),
         }
 

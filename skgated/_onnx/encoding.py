@@ -37,26 +37,34 @@ def read_rows(graph: Graph, model: Any, inputs: Sequence[Tensor]) -> str:
 
 def _read_text(graph: Graph, text: str, layout: ColumnLayout, column: int) -> str:
     if column in layout.numeric:
+        is_empty = graph("Equal", _position(graph, text, [""]), 0)
+        text = graph("Where", is_empty, np.array("nan"), text)
         return graph("Cast", text, to=TensorProto.DOUBLE)
     own = (layout.coded == column) & ~np.isnan(layout.keys)
     keys, labels = layout.keys[own].tolist(), layout.texts[own].tolist()
     labels = [label or f"{key:.15g}" for key, label in zip(keys, labels, strict=True)]
-    lookup: dict[str, Any] = {
-        "keys_strings": [*labels, ""],  # Empty text stands for a missing value.
-        "values_int64s": list(range(len(keys) + 1)),
-        "default_int64": len(keys) + 1,
-    }
-    position = graph("LabelEncoder", text, domain="ai.onnx.ml", **lookup)
+    position = _position(graph, text, [*labels, ""])  # Empty text is a missing value.
     return graph("Gather", [*keys, np.nan, _UNSEEN], position)
+
+
+def _position(graph: Graph, text: str, known: list[str]) -> str:
+    """Return the position of text in a list, or that list's length."""
+    return graph(
+        "LabelEncoder",
+        text,
+        domain="ai.onnx.ml",
+        keys_strings=known,
+        values_int64s=list(range(len(known))),
+        default_int64=len(known),
+    )
 
 
 def encode(graph: Graph, encoder: InputEncoder, rows: str) -> str:
     """Return `InputEncoder.transform`, with zeros for what is unknown."""
     x = graph("Sub", _expand(graph, encoder.layout, rows), encoder.offset)
-    x, (lower, upper, low, high) = graph("Mul", x, encoder.scale), encoder.limits
-    x = graph("Where", graph("Less", x, lower), low, x)
-    x = graph("Where", graph("Greater", x, upper), high, x)
-    return graph("Where", graph("Equal", x, x), x, 0.0)
+    x = graph("Mul", x, encoder.scale)
+    x = graph("Where", graph("Equal", x, x), x, 0.0)
+    return graph("Min", graph("Max", x, encoder.limits[0]), encoder.limits[1])
 
 
 def _expand(graph: Graph, layout: ColumnLayout, rows: str) -> str:

@@ -32,18 +32,14 @@ def _rescale(x: Array, offset: Array, scale: Array, out: Array) -> None:
 
 @kernel
 def limit(x: Array, limits: Array, fill: float) -> None:
-    """Replace wild and missing values in place."""
+    """Clip, and fill in NaN."""
+    lower, upper = limits[0], limits[1]
     for n in range(x.shape[0]):
-        n_odd = 0  # Counting vectorises, and most rows have none.
-        for i in range(x.shape[1]):
-            n_odd += not (limits[0, i] <= x[n, i]) & (x[n, i] <= limits[1, i])
-        for i in range(x.shape[1] if n_odd else 0):
-            if x[n, i] < limits[0, i]:
-                x[n, i] = limits[2, i]
-            elif x[n, i] > limits[1, i]:
-                x[n, i] = limits[3, i]
-            elif np.isnan(x[n, i]):
-                x[n, i] = fill
+        row = x[n]
+        for i in range(row.size):
+            value = lower[i] if row[i] < lower[i] else row[i]
+            value = upper[i] if value > upper[i] else value
+            row[i] = fill if np.isnan(value) else value
 
 
 def column_sums(x: Array, low: Array, high: Array, weights: Array) -> Array:

@@ -19,15 +19,9 @@ def rescale(x: Array, offset: Array, scale: Array, dtype: Any) -> Array:
 
 
 def limit(x: Array, limits: Array, fill: float) -> None:
-    """Replace NaN with `fill`, and values outside two limits with two others, in place.
-
-    The rows of `limits` are the lower and the upper limit, and then their replacements.
-    """
+    """Clip each column to its lower and upper limit, and fill in NaN, in place."""
     xp = namespace(x)
-    inside = xp.where(xp.isnan(x), fill, x)
-    x[...] = xp.where(
-        x < limits[0], limits[2], xp.where(x > limits[1], limits[3], inside)
-    )
+    x[...] = xp.where(xp.isnan(x), fill, xp.clip(x, limits[0], limits[1]))
 
 
 def column_sums(x: Array, low: Array, high: Array, weights: Array) -> Array:

@@ -11,9 +11,9 @@ from .._utils.sklearn_compat import CallbackSupportMixin
 
 
 def has_callbacks(estimator: Any) -> bool:
-    """Tell whether removing its callbacks would change an estimator.
+    """Tell whether an estimator has callbacks.
 
-    scikit-learn has no public way to list them.
+    scikit-learn has no public way to list them, so this removes them from a copy.
     """
     probe = CallbackSupportMixin()
     vars(probe).update(vars(estimator))

@@ -29,7 +29,7 @@ class TrainingPlan:
     pretrain: Callable[[TrainingState, Runner, Monitor], None] | None = None
     make_buffers: Callable[[Runner], Weights] = lambda data: {}
 
-    def in_updates(self, n_updates: int, data: Runner) -> Self:
+    def with_n_updates(self, n_updates: int, data: Runner) -> Self:
         """Return a minibatch plan that makes one pass in about so many updates."""
         assert isinstance(self.solver, MinibatchSolver)
         size = min(self.solver.batch_size, math.ceil(len(data) / n_updates))

@@ -15,7 +15,7 @@ from .solvers import MinibatchSolver
 
 # Pre-training may take this fraction of max_time.
 _TIME_FRACTION = 0.25
-# Contrastive divergence always uses Adam at the classifiers' default rate.
+# Contrastive divergence uses Adam at this rate, whatever the solver of the main fit.
 _CD_RATE = 0.006
 # One bias for each class needs few rows.
 _CLASS_BIAS_ROWS = 2000
@@ -37,10 +37,10 @@ def pretrain_generatively(
     batch_size: int,
 ) -> None:
     """Run class-conditional contrastive divergence, and then fit the class biases."""
-    n_steps = math.ceil(
-        n_steps / data.n_workers
-    )  # Workers divide them, as with epochs.
-    solver = MinibatchSolver(Adam(0.9), _CD_RATE, alpha, batch_size, n_steps, True)
+    n_steps = math.ceil(n_steps / data.n_workers)  # Workers divide them, like epochs.
+    solver = MinibatchSolver(
+        Adam(0.9), _CD_RATE, alpha, batch_size, n_steps, scheduled=True
+    )
     name = f"{monitor.name} pre-training"
     max_time = monitor.max_time and monitor.max_time * _TIME_FRACTION
     with Progress(name, enabled=monitor.progress.enabled, delay=0) as progress:

@@ -21,7 +21,7 @@ Update: TypeAlias = Callable[[TrainingState, Batch, RandomStream, float], Array]
 
 
 class Runner(Protocol):
-    """Training rows, with the work that is done where they are.
+    """Training rows, local or on a cluster, and the computations over them.
 
     The members without a docstring are those of `Dataset`.
     """
@@ -47,7 +47,7 @@ class Runner(Protocol):
 
     @property
     def n_workers(self) -> int:
-        """How many minibatches go into each update."""
+        """The number of workers that train in parallel."""
 
     def run_epoch(
         self, update: Update, state: TrainingState, size: int, clock: Iterator[float]

@@ -10,7 +10,11 @@ from sklearn.datasets import load_breast_cancer, load_wine
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import train_test_split
 
-from skgated import ConvolutionalGatedSoftmaxClassifier, GatedSoftmaxClassifier
+from skgated import (
+    ConvolutionalGatedSoftmaxClassifier,
+    GatedSoftmaxClassifier,
+    MeanCovarianceAutoencoder,
+)
 
 
 def one_pass(estimator, X, y):
@@ -166,3 +170,47 @@ def test_a_classifier_that_has_learned_nothing_warns(model, digits):
         model.fit(np.ones_like(X), y)
     with pytest.warns(ConvergenceWarning, match=message):
         model.set_params(alpha=100).fit(X, y)
+
+
+@pytest.mark.parametrize("n_levels", [2, 5, 12, 16, 500])
+@pytest.mark.parametrize("sentinels", [(9998, 9999), (-999_999, -888_888), (-1e6, 1e6)])
+def test_two_sentinels_do_not_hide_each_other(estimator, rng, n_levels, sentinels):
+    X, y = rng.integers(n_levels, size=(90, 8)).astype(float), np.arange(90) % 3
+    clean = clone(estimator).fit(X, y).input_scale_
+    X[:2, 3] = sentinels
+    assert_allclose(estimator.fit(X, y).input_scale_, clean, rtol=0.1)
+
+
+def test_a_heavy_tail_and_a_second_mode_are_not_wild(rng):
+    modes = np.where(
+        rng.random(3000) < 0.07, rng.uniform(100, 1000, 3000), rng.random(3000)
+    )
+    X = np.c_[rng.lognormal(0, 2, 3000), modes]
+    model = GatedSoftmaxClassifier(2, max_iter=0).fit(X, np.arange(3000) % 2)
+    assert_allclose(model.input_offset_, X.mean(axis=0))
+
+
+def test_a_wilder_value_never_scores_as_more_normal(rng):
+    X = rng.normal(size=(300, 6))
+    model = MeanCovarianceAutoencoder(4, n_mean=4, random_state=0).fit(X)
+    rows = np.tile(X[0], (7, 1))
+    rows[:, 0] = 3, 8, 25, 30, 100, 1e6, 1e300
+    assert (np.diff(model.score_samples(rows)) <= 0).all()
+
+
+@pytest.mark.parametrize("size", [1, 5000])
+def test_a_column_that_is_constant_in_the_first_batch_is_learned_later(rng, size):
+    X = np.c_[rng.integers(100_000, size=(6000, 3)), np.zeros(6000)]
+    y = (rng.random(6000) < 0.1) & (np.arange(6000) >= 50)
+    X[y, 3] = size * rng.uniform(0.5, 1, y.sum())
+    model = GatedSoftmaxClassifier(20, random_state=0)
+    for rows in np.split(np.arange(6000), 120):
+        model.partial_fit(X[rows], y[rows], classes=[False, True])
+    assert model.predict(X[y]).mean() > 0.95
+
+
+def test_a_sparse_column_has_no_wild_value_for_having_a_tiny_one(rng):
+    X = np.c_[rng.normal(0, 100, (200, 2)), np.zeros(200)]
+    X[:2, 2] = 1e-4, 0.9
+    model = GatedSoftmaxClassifier(2, max_iter=0).fit(X, np.arange(200) % 2)
+    assert_allclose(model.input_offset_, X.mean(axis=0))

@@ -71,6 +71,13 @@ def copies(X):
     yield X.astype(dict.fromkeys(texts, object)).astype(
         {k: pd.CategoricalDtype(levels[k]) for k in texts}
     )
+    yield X.astype(
+        {
+            k: pd.ArrowDtype(pa.dictionary(pa.int8(), pa.string()))
+            for k in texts
+            if X[k].dtype != "category"
+        }
+    )
     yield pl.DataFrame(columns)
     yield pl.DataFrame(columns).cast(dict.fromkeys(texts, pl.Categorical))
     yield pl.DataFrame(columns).cast({k: pl.Enum(levels[k]) for k in texts})
@@ -144,8 +151,9 @@ def test_numbers_that_come_as_text_stay_numbers(model, people):
         model.fit(text.replace("", "?"), y)
 
 
-def test_codes_match_whether_they_come_as_text_or_as_numbers(model, rng):
-    numbers = pd.DataFrame({"code": rng.choice([3, 10, 200], 90), "x": rng.random(90)})
+@pytest.mark.parametrize("codes", [[3, 10, 200], [-1.0, 0.0, 1.0], [False, True]])
+def test_codes_match_whether_they_come_as_text_or_as_numbers(model, rng, codes):
+    numbers = pd.DataFrame({"code": rng.choice(codes, 90), "x": rng.random(90)})
     model.fit(numbers.astype({"code": str}).astype({"code": "category"}), numbers.code)
     assert_array_equal(
         result(model, numbers), result(model, numbers.astype({"code": str}))
@@ -225,6 +233,7 @@ def test_dates_and_lists_are_refused_by_name(estimator, library, value):
         ({"categorical_features": [True]}, {}, "a boolean for each of the 5"),
         ({"categorical_features": None}, {}, "Column 'town' holds the string"),
         ({"warm_start": True}, {"income": "high"}, "Column 'income' holds the string"),
+        ({"warm_start": True, "categorical_features": [3]}, {}, "cannot continue"),
         ({}, {"income": np.inf}, "infinity"),
         ({}, dict.fromkeys(["age", "income", "member", "town", "size"]), "is missing"),
     ],
@@ -333,7 +342,7 @@ def test_reconstruct_fills_gaps_in_the_users_terms(filler):
     assert r2_score(X.x2[gaps.x2.isna()], filled.x2[gaps.x2.isna()]) > 0.8
     for name in "sign", "grade":
         assert (filled[name] == X[name].tolist())[gaps[name].isna()].mean() > 0.88
-    for copy in list(copies(gaps))[4::3]:
+    for copy in list(copies(gaps))[5::3]:
         other = model.reconstruct(copy)
         assert type(other) is type(copy)
         assert np.asarray(other["sign"]).tolist() == filled.sign.tolist()
@@ -352,3 +361,33 @@ def test_a_category_is_not_scored_from_its_own_code(rng):
     X = pd.DataFrame(rng.choice([*"abcdefgh"], (1500, 3)))
     model = MeanCovarianceAutoencoder(4, n_mean=30, random_state=0).fit(X[:1000])
     assert model.score(X[1000:]) < 0.02
+
+
+def test_reconstruct_gives_what_fillna_accepts(rng):
+    x = rng.normal(size=90)
+    X = pd.DataFrame(
+        {"x": x, "n": pd.array((3 * x).astype(int)), "on": pd.array(x > 0)}
+    )
+    X = X.assign(band=pd.cut(x, 3), yes=pd.Categorical(x > 1)).mask(
+        rng.random((90, 5)) < 0.1
+    )
+    for frame in X, X[["x", "n"]]:
+        filled = frame.fillna(clone(MODELS[1]).fit(frame).reconstruct(frame))
+        assert filled.notna().all().all()
+        assert filled.dtypes.equals(frame.dtypes)
+
+
+def test_a_stream_keeps_every_declared_level(model):
+    X = pd.DataFrame({"c": pd.Categorical(range(32), range(40))})
+    assert len(stream(model, X, np.arange(32) % 2 > 0, 32).input_names_) == 40 + 2
+
+
+def test_an_index_that_is_also_another_columns_name_is_refused(model, table):
+    X = pd.DataFrame(table[0]).drop(columns=0)
+    with pytest.raises(ValueError, match="takes 1 as a position"):
+        model.set_params(categorical_features=[1]).fit(X, table[1])
+
+
+def test_a_lazy_frame_is_refused(model, table):
+    with pytest.raises(TypeError, match="collect"):
+        model.fit(pl.LazyFrame(table[0]), table[1])

@@ -226,5 +226,5 @@ def test_adam_treats_tiny_weights_and_gradients_as_zero(dtype):
 @pytest.mark.parametrize("backend", [compiled, plain])
 def test_limit(backend, dtype, fill):
     x = np.array([[-np.inf, -5, 0], [5, 5.5, np.nan], [1, 2, 3]], dtype)
-    backend.limit(x, np.tile([[-5.0], [5], [-2], [3]], 3), fill)
-    assert_array_equal(x, [[-2, -5, 0], [5, 3, fill], [1, 2, 3]])
+    backend.limit(x, np.tile([[-5.0], [5]], 3), fill)
+    assert_array_equal(x, [[-5, -5, 0], [5, 5, fill], [1, 2, 3]])
