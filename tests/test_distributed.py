@@ -182,5 +182,5 @@ def test_a_data_frame_matches_the_local_fit(client, people, output, kind):
     frame = pytest.importorskip("dask.dataframe").from_pandas(
         X.assign(y=y), npartitions=5
     )
-    distributed.fit(model, frame.drop(columns="y"), frame.y, client)
+    distributed.fit(model, frame[list(X.columns)], frame.y, client)
     assert_allclose(output(model, X), expected, atol=1e-7)
