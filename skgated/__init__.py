@@ -1,6 +1,7 @@
 """Gated softmax classifiers and gated autoencoders for scikit-learn."""
 
 from ._estimators.convolutional import ConvolutionalGatedSoftmaxClassifier
+from ._estimators.cross_validated import GatedSoftmaxClassifierCV
 from ._estimators.gated_softmax import GatedSoftmaxClassifier
 from ._estimators.mean_covariance import MeanCovarianceAutoencoder
 from ._estimators.relational import RelationalAutoencoder
@@ -8,6 +9,7 @@ from ._estimators.relational import RelationalAutoencoder
 __all__ = [
     "ConvolutionalGatedSoftmaxClassifier",
     "GatedSoftmaxClassifier",
+    "GatedSoftmaxClassifierCV",
     "MeanCovarianceAutoencoder",
     "RelationalAutoencoder",
 ]

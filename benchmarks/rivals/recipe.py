@@ -16,7 +16,8 @@ __all__ = ["Recipe", "plan_of", "schedule"]
 def plan_of(estimator: Any, n_rows: int) -> Any:
     """Return the plan by which a fitted estimator would train on so many rows."""
     data = LocalRunner(None, None, np.ones(n_rows), np.arange(n_rows))
-    return estimator._make_plan(estimator._fitted_model().model, data, False)
+    fitted = estimator._fitted_model()
+    return estimator._make_plan(fitted.state.structure, fitted.model, data, False)
 
 
 @dataclass(frozen=True)

@@ -17,6 +17,10 @@ from .layout import CategoryCounts
 from .table import Labels
 from .targets import Targets
 
+# Bytes that a table's encoded rows may take. Encoding bins and categories again for
+# every batch would take as long as the update itself.
+_HOST_BUDGET = 2**27
+
 
 class Batch(NamedTuple):
     """Model inputs, targets or None, and weights. A loss is a weighted sum of rows."""
@@ -36,7 +40,8 @@ class Dataset:
     """The rows `index` of X, y and `weight`.
 
     X is never copied or converted whole: a batch is read and encoded when it is needed,
-    and splitting only splits `index`. Only a device with enough memory gets all rows.
+    and splitting only splits `index`. All rows are encoded at once only for a device
+    with enough memory, or if they are a small table that is slow to encode.
     """
 
     X: Any
@@ -183,7 +188,7 @@ class Dataset:
     def minibatches(self, batch_size: int, rng: np.random.Generator) -> Iterator[Batch]:
         """Shuffle, and yield even batches whose losses each estimate the mean loss."""
         order, n_batches = rng.permutation(len(self)), self.n_batches(batch_size)
-        if self._on_device is not None:
+        if self._encoded is not None:
             order = move(order, self.device)
         size, n_larger = divmod(len(self), n_batches)
         for i in range(n_batches):
@@ -192,10 +197,10 @@ class Dataset:
 
     def batch(self, positions: Array | slice, n_rows: int) -> Batch:
         """Return some rows, weighted as a part of a mean over `n_rows` rows."""
-        if self._on_device is None:
+        if self._encoded is None:
             x, y, weight = self._read(positions)
         else:
-            x, y, weight = self._on_device.take(positions)
+            x, y, weight = self._encoded.take(positions)
         return Batch(x, y, weight / n_rows)
 
     def _read(self, positions: Array | slice) -> Batch:
@@ -209,12 +214,16 @@ class Dataset:
         return Batch(x, y, move(weight.astype(self.dtype), self.device))
 
     @cached_property
-    def _on_device(self) -> Batch | None:
-        """All rows on the device, if they fit there twice over."""
+    def _encoded(self) -> Batch | None:
+        """All rows as model inputs, if that is worth it and they fit twice over."""
         assert self.encoder is not None
         n_inputs = len(self.encoder.inputs)
         n_bytes = len(self) * n_inputs * np.dtype(self.dtype).itemsize
-        if self.device is None or 2 * n_bytes > data_budget(self.device):
+        if self.device is not None:
+            budget = data_budget(self.device)
+        else:
+            budget = 0 if self.encoder.layout.is_identity else _HOST_BUDGET
+        if not 0 < 2 * n_bytes <= budget:
             return None
         parts = [self._read(chunk) for chunk in chunks(len(self), n_inputs)]
         concat = namespace(parts[0].x).concat

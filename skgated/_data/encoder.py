@@ -111,17 +111,19 @@ class InputEncoder:
             self, scale=scale, inputs=described, unscaled=self.unscaled[~varies]
         )
 
-    def with_layout(self, layout: ColumnLayout, means: np.ndarray) -> Self:
-        """Add a layout's 0/1 inputs to these numeric ones. They are only centred."""
+    def with_layout(
+        self, layout: ColumnLayout, means: np.ndarray, std: np.ndarray
+    ) -> Self:
+        """Add a layout's inputs from 0 to 1 to these numeric ones, only centred."""
         if layout.is_identity:
             return self
-        old, n_numeric = self.inputs, len(self.offset)
+        old, first_flag = self.inputs, len(self.offset) + len(layout.binned)
         inputs = InputStats(
             np.append(old.low, -means),
             np.append(old.high, 1 - means),
-            np.append(old.std, np.sqrt(np.clip(means * (1 - means), 0, 1))),
+            np.append(old.std, std),
             columns=np.unique(layout.sources, return_inverse=True)[1],
-            flags=n_numeric + np.arange(len(layout.flagged)),
+            flags=first_flag + np.arange(len(layout.flagged)),
         )
         return replace(
             self,
@@ -175,7 +177,8 @@ class InputEncoder:
             gradient *= np.where(
                 self.is_within_limits(self.scale_only(rows)), self.scale, 0
             )
-        return self.layout.numbers(_keep_finite(gradient))
+            gradient = self.layout.chain_gradient(_keep_finite(gradient), rows)
+        return _keep_finite(gradient)
 
     def _unscale(self, x: np.ndarray) -> np.ndarray:
         with np.errstate(over="ignore"):

@@ -1,13 +1,15 @@
-"""Which model inputs a table's columns become: numbers, flags and one-hot codes."""
+"""Which model inputs a table's columns become: numbers, bins, flags, categories."""
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from .. import _ops
+from .bins import bin_code, bin_gradient
 from .column_stats import ColumnStats
 from .table import MAX_HASH
 
@@ -59,12 +61,12 @@ class CategoryCounts(NamedTuple):
 
 @dataclass(frozen=True)
 class ColumnLayout:
-    """The inputs are the `numeric` columns, then flags, and then one-hot codes.
+    """The inputs are the `numeric` columns, then bins, flags, and one-hot codes.
 
-    A flag is 1 where one of the columns `flagged` is missing. One-hot input i is 1
-    where column ``coded[i]`` has ``keys[i]``, whose text is ``texts[i]``. A key of NaN
-    is the fallback, for rare and unseen categories. A column without values has no
-    input.
+    Bin i is of column ``binned[i]``, and lies between the two ``edges[:, i]``. A flag
+    is 1 where one of the columns `flagged` is missing. One-hot input i is 1 where
+    column ``coded[i]`` has ``keys[i]``, whose text is ``texts[i]``. A key of NaN is the
+    fallback, for rare and unseen categories. A column without values has no input.
     """
 
     n_columns: int
@@ -73,6 +75,8 @@ class ColumnLayout:
     coded: np.ndarray
     keys: np.ndarray
     texts: np.ndarray
+    binned: np.ndarray = field(default_factory=lambda: np.empty(0, np.int64))
+    edges: np.ndarray = field(default_factory=lambda: np.empty((2, 0)))
 
     @classmethod
     def identity(cls, n_columns: int) -> Self:
@@ -113,12 +117,12 @@ class ColumnLayout:
     @cached_property
     def sources(self) -> np.ndarray:
         """The column that each input comes from."""
-        return np.concatenate([self.numeric, self.flagged, self.coded])
+        return np.concatenate([self.numeric, self.binned, self.flagged, self.coded])
 
     @property
     def is_identity(self) -> bool:
         """Whether each column is one input."""
-        return len(self.numeric) == self.n_columns and not len(self.flagged)
+        return len(self.sources) == len(self.numeric) == self.n_columns
 
     @property
     def non_numeric(self) -> list[int]:
@@ -136,7 +140,11 @@ class ColumnLayout:
         """Return the inputs before scaling. They are NaN where they are unknown."""
         if self.is_identity:
             return rows
-        parts = [rows[:, self.numeric], np.isnan(rows[:, self.flagged])]
+        parts = [
+            rows[:, self.numeric],
+            bin_code(rows[:, self.binned], self.edges),
+            np.isnan(rows[:, self.flagged]),
+        ]
         if len(self.coded):
             (starts, block), values = self.blocks, rows[:, self.coded]
             code = values == self.keys
@@ -154,6 +162,18 @@ class ColumnLayout:
         columns[:, self.numeric] = x[:, : len(self.numeric)]
         return columns
 
+    def chain_gradient(self, gradient: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """Turn a gradient by the result of `expand` into one by the numeric columns."""
+        columns = self.numbers(gradient)
+        by_bin = gradient[:, len(self.numeric) :][:, : len(self.binned)]
+        by_bin = bin_gradient(by_bin, rows[:, self.binned], self.edges)
+        np.add.at(columns.T, self.binned, by_bin.T)
+        return columns
+
+    def sum_by_column(self, values: np.ndarray) -> np.ndarray:
+        """Add up values by input to values by column."""
+        return _ops.add_columns(values, self.sources, self.n_columns)
+
     def categories(self, x: np.ndarray) -> dict[int, np.ndarray]:
         """Return for each categorical column the categories with the largest inputs."""
         code, columns = x[:, x.shape[1] - len(self.coded) :], {}
@@ -168,6 +188,8 @@ class ColumnLayout:
     def names(self, columns: Sequence[Any]) -> np.ndarray:
         """Return a name for each input, given those of the columns."""
         names = [f"{columns[j]}" for j in self.numeric]
+        for j, low, high in zip(self.binned, *self.edges, strict=True):
+            names.append(f"{columns[j]} from {low:.10g} to {high:.10g}")
         names += [f"{columns[j]} missing" for j in self.flagged]
         for j, key, text in zip(self.coded, self.keys, self.texts, strict=True):
             label = " other" if np.isnan(key) else f"={text or f'{key:.15g}'}"

@@ -72,9 +72,9 @@ def has_minibatch_solver(estimator: "BaseGatedEstimator") -> bool:
     return True
 
 
-def auto_batch_size(n_rows: int) -> int:
+def auto_batch_size(n_rows: int, largest: int = 128) -> int:
     """Return a batch size that gives small data several updates an epoch."""
-    return min(128, max(32, n_rows // 16))
+    return min(largest, max(32, n_rows // 16))
 
 
 class BaseGatedEstimator(
@@ -131,7 +131,9 @@ class BaseGatedEstimator(
         """Build the network. Predictions use it too, so it may read no parameter."""
 
     @abstractmethod
-    def _make_plan(self, model: ModelT, data: Runner, streaming: bool) -> TrainingPlan:
+    def _make_plan(
+        self, structure: StructureT, model: ModelT, data: Runner, streaming: bool
+    ) -> TrainingPlan:
         """Return how to train on `data`. `streaming` is true in `partial_fit`."""
 
     @fit_method
@@ -191,7 +193,7 @@ class BaseGatedEstimator(
             held_out = validation.with_encoder(fitted.encoder, dtype, device)
         elif not streaming and (n_holdout := self._n_holdout(len(data))):
             data, held_out = data.split(n_holdout, rng)
-        plan = self._make_plan(model, data, streaming)
+        plan = self._make_plan(fitted.structure, model, data, streaming)
         if resume or streaming:
             plan = replace(plan, pretrain=None)
         if previous is not None and replay is not None:
@@ -214,7 +216,7 @@ class BaseGatedEstimator(
             data = data.with_mean_weight(state.total_weight / state.n_rows)
 
         # Train and publish.
-        attributes = partial(_attributes, fitted, plan, state, monitor)
+        attributes = partial(_attributes, fitted, plan, state, monitor, dtype)
         n_epochs = plan.solver.n_epochs(data)
         if has_callbacks(self):
             given = {"X": X, "y": y, "sample_weight": sample_weight}
@@ -295,7 +297,7 @@ class BaseGatedEstimator(
         self._diagnostics.check_new_fit(self)
         structure = self._make_structure(shape)
         check_sample_shape(shape, structure.sample_shape)
-        structure, encoder = fit_encoder(structure, data, streaming)
+        structure, encoder = fit_encoder(structure, targets, data, streaming)
         if self.random_state is None:  # Leave NumPy's global stream alone.
             seed = np.random.default_rng().integers(2**31)
         else:
@@ -322,7 +324,7 @@ class BaseGatedEstimator(
             if len(encoder.unscaled) and len(data):
                 encoder = encoder.with_new_scales(data.column_stats())
             return replace(previous, targets=targets, encoder=encoder)
-        structure, encoder = fit_encoder(requested, replay, streaming=True)
+        structure, encoder = fit_encoder(requested, targets, replay, streaming=True)
         training = TrainingState({}, previous.training.seed)
         return replace(
             previous,
@@ -377,13 +379,12 @@ class BaseGatedEstimator(
         batch_size: int,
         auto_updates: int,
         auto_rate: float,
+        alpha: float,
     ) -> MinibatchSolver | FullBatchSolver:
         """Build the solver, given the automatic number of updates and learning rate."""
         if self._is_full_batch:
             max_iter = resolve(self.max_iter, _AUTO_FULL_BATCH_ITERATIONS)
-            return FullBatchSolver(
-                SCIPY_METHODS[self.solver], float(self.alpha), max_iter
-            )
+            return FullBatchSolver(SCIPY_METHODS[self.solver], float(alpha), max_iter)
         # On a cluster, "auto" means as many epochs as it would on one machine.
         auto_epochs = math.ceil(auto_updates / math.ceil(len(data) / batch_size))
         n_epochs = 1 if streaming else resolve(self.max_iter, auto_epochs)
@@ -394,7 +395,7 @@ class BaseGatedEstimator(
         return MinibatchSolver(
             OPTIMIZERS[self.solver](self.momentum),
             rate=rate,
-            alpha=self.alpha,
+            alpha=alpha,
             batch_size=batch_size,
             n_steps=n_epochs * data.n_batches(batch_size),
             scheduled=not streaming,
@@ -424,10 +425,13 @@ class BaseGatedEstimator(
         check_sample_shape(sample_shape(X), fitted.state.structure.sample_shape)
         return fitted, rows
 
-    def _input_names(self) -> np.ndarray:
+    def _column_names(self) -> Any:
         check_is_fitted(self)
         unnamed = [f"x{j}" for j in range(self.n_features_in_)]
-        columns = getattr(self, "feature_names_in_", unnamed)
+        return getattr(self, "feature_names_in_", unnamed)
+
+    def _input_names(self) -> np.ndarray:
+        columns = self._column_names()
         return self._read_state().encoder.layout.names(columns)
 
     def _migrate(self, version: int) -> None:
@@ -451,13 +455,15 @@ def _attributes(
     plan: TrainingPlan,
     state: TrainingState,
     monitor: Monitor,
+    training_dtype: Any,
     keep_slots: bool = False,
 ) -> dict[str, Any]:
     """Return the estimator's attributes as they would be if training ended now."""
-    state = replace(state, weights=monitor.best_weights or state.weights)
-    state = state.copy_to(fitted.dtype, None, keep_slots=keep_slots)
+    state = replace(state, weights=monitor.best_weights or state.result)
+    state = state.copy_to(training_dtype, None, keep_slots=keep_slots)
+    plan.objective.canonicalize(state.weights)
+    state.weights = move_weights(state.weights, fitted.dtype)
     if not all_finite(state.weights):
         raise divergence(monitor)
-    plan.objective.canonicalize(state.weights)
     scores = None if monitor.validate is None else monitor.validation_scores
     return fitted.extend(state, monitor.losses, scores).attributes()

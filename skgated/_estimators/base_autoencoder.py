@@ -26,7 +26,7 @@ from .._utils.sklearn_compat import StrOptions
 from .._utils.validation import check_sample_weight, resolve
 from .base import BaseGatedEstimator, auto_batch_size, has_minibatch_solver
 from .diagnostics import AutoencoderDiagnostics
-from .state import Structure
+from .state import DataSummary, Structure
 
 _TOPOGRAPHY_DIMENSIONS = {None: None, "1d": 1, "2d": 2}
 _AUTO_ADAM_RATE = 0.005
@@ -43,10 +43,10 @@ class AutoencoderStructure(Structure):
     tie_mappings: bool
     positive_mappings: bool
 
-    def resolve(self, stats: ColumnStats) -> Self:
+    def resolve(self, data: DataSummary) -> Self:
         if self.loss != "auto":
             return self
-        binary = all(stats[group].looks_binary() for group in self.column_groups)
+        binary = all(data.stats[group].looks_binary() for group in self.column_groups)
         return replace(self, loss="cross_entropy" if binary else "squared_error")
 
     def make_encoder(self, stats: ColumnStats) -> InputEncoder:
@@ -294,6 +294,7 @@ class BaseGatedAutoencoder(
             batch_size=resolve(self.batch_size, auto_batch_size(len(data))),
             auto_updates=max(400, round(40 * len(data) ** 0.5)),
             auto_rate=_AUTO_ADAM_RATE if self.solver == "adam" else sgd_rate,
+            alpha=self.alpha,
         )
         topography = _TOPOGRAPHY_DIMENSIONS[self.topography]
         return TrainingPlan(

@@ -6,7 +6,6 @@ from numbers import Integral, Real
 from typing import Any, Self, TypeVar
 
 import numpy as np
-from sklearn.base import ClassifierMixin
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import unique_labels
 
@@ -21,8 +20,10 @@ from .._training.runner import Runner
 from .._utils.sklearn_compat import Interval, StrOptions
 from .base import AUTO, BaseGatedEstimator, has_minibatch_solver
 from .diagnostics import ClassifierDiagnostics
+from .explanation import feature_contributions, feature_importances
 from .prediction import FittedModel
-from .state import Structure
+from .probabilities import LogProbaClassifierMixin, round_certain
+from .state import DataSummary, Structure
 
 # Minibatch gradients may skip a row's class if its residual is smaller than this.
 SKIP_BELOW = 1e-4
@@ -40,11 +41,11 @@ class SoftmaxStructure(Structure):
 
     visible: str
 
-    def resolve(self, stats: ColumnStats) -> Self:
+    def resolve(self, data: DataSummary) -> Self:
         if self.visible != "auto":
             return self
         return replace(
-            self, visible="bernoulli" if stats.looks_binary() else "gaussian"
+            self, visible="bernoulli" if data.stats.looks_binary() else "gaussian"
         )
 
     def make_encoder(self, stats: ColumnStats) -> InputEncoder:
@@ -58,7 +59,7 @@ StructureT = TypeVar("StructureT", bound=SoftmaxStructure)
 
 
 class BaseGatedClassifier(
-    ClassifierMixin, BaseGatedEstimator[StructureT, ClassTargets, GatedSoftmax]
+    LogProbaClassifierMixin, BaseGatedEstimator[StructureT, ClassTargets, GatedSoftmax]
 ):
     """Fitting and predicting, for a model whose hidden units sum out exactly."""
 
@@ -157,58 +158,7 @@ class BaseGatedClassifier(
             Columns are in the order of `classes_`.
         """
         fitted, X = self._prepare(X)
-        log_proba = fitted.map_rows(fitted.model.log_proba, X)
-        # Agree with the log of `predict_proba`, which rounds such values to 1.
-        log_proba[log_proba > -2 * np.finfo(log_proba.dtype).eps] = 0
-        return log_proba
-
-    def predict_proba(self, X: Any) -> np.ndarray:
-        """Return the probability of each class, summed exactly over hidden states.
-
-        Parameters
-        ----------
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            Rows to classify.
-
-        Returns
-        -------
-        proba : ndarray of shape (n_samples, n_classes)
-            Columns are in the order of `classes_`.
-        """
-        log_proba = self.predict_log_proba(X)
-        return np.exp(log_proba, out=log_proba)
-
-    def decision_function(self, X: Any) -> np.ndarray:
-        """Return class scores: log probabilities, or for two classes the log odds.
-
-        Parameters
-        ----------
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            Rows to classify.
-
-        Returns
-        -------
-        scores : ndarray of shape (n_samples, n_classes) or (n_samples,)
-            With two classes, a positive score favours ``classes_[1]``.
-        """
-        scores = self.predict_log_proba(X)
-        return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
-
-    def predict(self, X: Any) -> np.ndarray:
-        """Return the most probable class of each row.
-
-        Parameters
-        ----------
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            Rows to classify.
-
-        Returns
-        -------
-        y : ndarray of shape (n_samples,)
-            Labels from `classes_`.
-        """
-        best = self.predict_log_proba(X).argmax(axis=1)
-        return self.classes_[best]
+        return round_certain(fitted.map_rows(fitted.model.log_proba, X))
 
     def hidden_proba(self, X: Any, target: Any = None) -> np.ndarray:
         """Return the probability that each hidden unit is on, given a row and a class.
@@ -253,6 +203,34 @@ class BaseGatedClassifier(
         targets = target_positions(fitted, X, target)
         chain = fitted.state.encoder.chain_gradient
         return fitted.map_rows(fitted.model.input_gradient, X, targets, finish=chain)
+
+    def feature_contributions(self, X: Any, target: Any = None) -> np.ndarray:
+        """Return how much each column raises a class's log odds in each row.
+
+        These are integrated gradients. A row's contributions add up to its log odds,
+        log(p / (1 - p)), less those of a typical row, in which every input has its
+        mean. A column's bins, categories and missing values count towards the column.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            The rows.
+        target : label or array-like of shape (n_samples,), default=None
+            One class for all rows, or one per row. By default, the predicted class.
+
+        Returns
+        -------
+        contributions : ndarray of shape (n_samples, n_features)
+            Positive where a value speaks for `target`, and negative where against.
+        """
+        fitted, X = self._prepare(X)
+        classes = target_positions(fitted, X, target)
+        return feature_contributions([(1.0, fitted)], X, classes)
+
+    @property
+    def feature_importances_(self) -> np.ndarray:
+        """Each column's share of the typical size of `feature_contributions`."""
+        return feature_importances(self._fitted_model())
 
     def weight_tensor(self) -> np.ndarray:
         """Return the three-way weights, multiplied out if the model is factored.
@@ -304,6 +282,8 @@ class BaseGatedClassifier(
         streaming: bool,
         batch_size: int,
         pretrain_steps: int,
+        alpha: float,
+        auto_rate: float | None = None,
     ) -> TrainingPlan:
         """Complete a plan with the settings that both classifiers have."""
         if self.generative_weight > 0 and self._is_full_batch:
@@ -317,17 +297,19 @@ class BaseGatedClassifier(
             objective = replace(
                 objective, generative_weight=weight, skip_below=SKIP_BELOW
             )
-        rate = _AUTO_RATES.get(self.solver, 0.0)
+        rate = auto_rate or _AUTO_RATES.get(self.solver, 0.0)
         pretrain = partial(
             pretrain_generatively,
             model=objective.model,
             n_steps=pretrain_steps,
-            alpha=self.alpha,
+            alpha=alpha,
             batch_size=batch_size,
         )
         return TrainingPlan(
             objective,
-            self._solver(data, streaming, batch_size, auto_updates(len(data)), rate),
+            self._solver(
+                data, streaming, batch_size, auto_updates(len(data)), rate, alpha
+            ),
             objective.model.initialize,
             pretrain if pretrain_steps else None,
         )

@@ -388,7 +388,11 @@ class ConvolutionalGatedSoftmaxClassifier(BaseGatedClassifier[ConvolutionalStruc
         return GatedSoftmax(layer, inputs, structure.visible == "bernoulli")
 
     def _make_plan(
-        self, model: GatedSoftmax, data: Runner, streaming: bool
+        self,
+        structure: ConvolutionalStructure,
+        model: GatedSoftmax,
+        data: Runner,
+        streaming: bool,
     ) -> TrainingPlan:
         layer, flips = cast(ConvolutionalLayer, model.layer), _FLIPS[self.augment_flip]
         objective = ConvolutionalClassification(
@@ -401,7 +405,7 @@ class ConvolutionalGatedSoftmaxClassifier(BaseGatedClassifier[ConvolutionalStruc
         )
         batch_size = resolve(self.batch_size, _AUTO_BATCH_SIZE)
         return self._classification_plan(
-            objective, data, streaming, batch_size, int(self.pretrain_steps)
+            objective, data, streaming, batch_size, int(self.pretrain_steps), self.alpha
         )
 
     def _grid(self, shape: Shape) -> Grid:

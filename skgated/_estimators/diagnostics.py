@@ -130,9 +130,9 @@ class ClassifierDiagnostics(Diagnostics):
             return None
         return (
             "predicts its own training rows no better than the class shares do. Likely "
-            "causes are too high an alpha, learning_rate_init or corruption_level, too "
-            "low a max_iter, labels in another order than the rows, or columns "
-            "that say nothing about them."
+            "causes are too high an alpha, sparsity, learning_rate_init or "
+            "corruption_level, too low a max_iter, labels in another order than the "
+            "rows, or columns that say nothing about them."
         )
 
 

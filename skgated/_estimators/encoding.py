@@ -1,20 +1,25 @@
 """Choosing a new model's encoder from its training rows."""
 
+from dataclasses import replace
+
 import numpy as np
 
+from .._data.bins import bin_code, choose_bins
+from .._data.column_stats import ColumnStats
 from .._data.encoder import InputEncoder, read_rows
 from .._data.fences import no_fences
 from .._data.layout import ColumnLayout
+from .._data.targets import Targets
 from .._training.runner import Runner
-from .state import StructureT
+from .state import DataSummary, StructureT
 
-# Fences come from a sample of at most so many rows, and so many values.
+# Fences and bins come from a sample of at most so many rows, and so many values.
 _SAMPLE_ROWS = 2000
 _SAMPLE_VALUES = 2**19
 
 
 def fit_encoder(
-    structure: StructureT, data: Runner, streaming: bool
+    structure: StructureT, targets: Targets, data: Runner, streaming: bool
 ) -> tuple[StructureT, InputEncoder]:
     """Return the structure with every "auto" resolved, and its encoder."""
     stats = data.column_stats()
@@ -22,12 +27,27 @@ def fit_encoder(
     numeric, fences = layout.numeric, no_fences(layout.n_columns)
     n_rows = int(np.clip(_SAMPLE_VALUES // layout.n_columns, 1, _SAMPLE_ROWS))
     sample = data.sample(n_rows, seed=0)
-    rows = read_rows(sample.X, sample.index)[:, numeric].astype(float)
-    fences[:, numeric] = structure.find_fences(rows, stats[numeric])
+    rows = read_rows(sample.X, sample.index).astype(float)
+    fences[:, numeric] = structure.find_fences(rows[:, numeric], stats[numeric])
     had_wild = np.stack([stats.low < fences[0], stats.high > fences[1]])
     if had_wild.any():
         stats = data.column_stats(fences)  # Again, without the wild values.
-    structure = structure.resolve(stats[numeric])
+    structure = structure.resolve(
+        DataSummary(
+            stats[numeric], len(data), len(layout.coded) > 0, targets, streaming
+        )
+    )
     encoder = structure.make_encoder(stats[numeric])
     encoder = encoder.with_limits(fences[:, numeric], had_wild[:, numeric])
-    return structure, encoder.with_layout(layout, means)
+
+    std = np.sqrt(np.clip(means * (1 - means), 0, 1))
+    if structure.n_bins is not None:
+        weight = sample.weight[sample.index]
+        ordinary = np.where((stats.low <= rows) & (rows <= stats.high), rows, np.nan)
+        binned, edges = choose_bins(
+            ordinary[:, numeric], weight, numeric, structure.n_bins
+        )
+        layout = replace(layout, binned=binned, edges=edges)
+        bins = ColumnStats.measure(bin_code(rows[:, binned], edges), weight)
+        means, std = np.append(bins.mean, means), np.append(bins.std, std)
+    return structure, encoder.with_layout(layout, means, std)

@@ -1,6 +1,8 @@
 """The gated softmax classifier."""
 
-from typing import Any
+from dataclasses import replace
+from numbers import Integral, Real
+from typing import Any, cast
 
 import numpy as np
 from sklearn.utils import Tags
@@ -13,39 +15,53 @@ from .._models.objectives import Classification
 from .._models.tensors import make_tensor
 from .._training.fit import TrainingPlan
 from .._training.runner import Runner
+from .._training.solvers import MinibatchSolver
 from .._utils.device import TorchDevice
 from .._utils.patch_grid import Shape
 from .._utils.persistence import public
+from .._utils.sklearn_compat import Interval
 from .._utils.validation import resolve
-from .base import CATEGORICAL_FEATURES, auto_batch_size
-from .base_classifier import BaseGatedClassifier, SoftmaxStructure, auto_updates
-
-# Fewer columns have too little structure for pre-training to find.
-_MIN_COLUMNS_TO_PRETRAIN = 10
+from .base import AUTO, CATEGORICAL_FEATURES
+from .base_classifier import BaseGatedClassifier
+from .defaults import PlainStructure, general_defaults, table_defaults, with_sparsity
 
 
 @public("skgated")
-class GatedSoftmaxClassifier(BaseGatedClassifier[SoftmaxStructure]):
+class GatedSoftmaxClassifier(BaseGatedClassifier[PlainStructure]):
     """Gated softmax classifier: a mixture of 2^K logistic regressors, summed exactly.
 
     Binary hidden units choose a mixture of linear classifiers for each row, and are
     marginalised in closed form. It takes arrays and data frames as they are: in any
     units, and with categories, text and missing values.
 
+    Several "auto" settings differ for a *table*: any data but a stream, or many numeric
+    columns that share one range, such as pixels. With ``sparsity=0``, a table trains as
+    other data does.
+
     Parameters
     ----------
-    n_hidden : int, default=200
-        K, the number of binary hidden units.
+    n_hidden : int or "auto", default="auto"
+        K, the number of binary hidden units. "auto" is 200, or for a table from 16 to
+        200, growing with its rows and classes.
     n_factors : int, "auto" or None, default="auto"
         F, the number of filters that the classes share. "auto" is `n_hidden`. None
         gives the unfactored model, with K filters for every class.
-    alpha : float, default=1e-4
+    alpha : float or "auto", default="auto"
         The objective is the weighted mean log loss plus `alpha` times the sum of
-        squares of the weights, biases excluded.
+        squares of the weights, biases excluded. "auto" is 1e-4, or 0 for a table.
+    sparsity : float or "auto", default="auto"
+        Switches useless inputs off. `fit` learns a scale for each input, under an L1
+        penalty of ``1.3 * sparsity / n_samples ** 0.75`` and with decay of the other
+        weights, and folds it into the filters. "auto" is 1 for a table under Adam, and
+        otherwise 0, for no scales. Minibatch solvers only.
+    n_bins : int, "auto" or None, default="auto"
+        Add a piecewise-linear code of each numeric column, over up to so many quantile
+        bins. That usually helps on a table. "auto" is 16 if some column is categorical,
+        and otherwise None, for no bins.
     pretrain_steps : int or "auto", default="auto"
         Updates of class-conditional contrastive divergence before the first `fit`.
         "auto" is a quarter of the updates that ``max_iter="auto"`` makes, or none for
-        fewer than ten features.
+        a table or for fewer than ten features.
     generative_weight : float, default=0.0
         Starting weight of the generative term in the hybrid objective. It falls to
         zero half-way through `fit`. Minibatch solvers only.
@@ -64,7 +80,8 @@ default="from_dtype"
     corruption_level : float or "auto", default="auto"
         The fraction of entries masked or flipped, or the noise's standard deviation on
         scaled inputs. "auto" is ``n_features / 200``, up to 0.4. Gaussian inputs stop
-        at 0.15 unless there are over 300 of them. It is 0 under a full-batch solver.
+        at 0.15 unless there are over 300 of them. It is 0 under a full-batch solver,
+        and ``n_features / 500``, up to 0.04, for a table.
     class_weight : dict, "balanced" or None, default=None
         Weights by label, which multiply `sample_weight`. "balanced" gives every class
         the same total weight.
@@ -73,12 +90,16 @@ default="from_dtype"
         decays to zero along a cosine. L-BFGS and conjugate gradients use the exact
         full gradient, with one fixed draw of the corruption.
     learning_rate_init : float or "auto", default="auto"
-        The peak learning rate. "auto" is 0.006 for Adam and 0.05 for SGD, and a third
-        of that in `partial_fit`.
+        The peak learning rate. "auto" is 0.006 for Adam, or 0.02 on a table, and 0.05
+        for SGD. `partial_fit` takes 0.002 and a third of 0.05.
+    average : bool or "auto", default="auto"
+        Make `fit` keep the learning rate at its peak, and return an average of the
+        weights over the updates. "auto" is on for a table. Minibatch solvers only.
     momentum : float, default=0.9
         SGD's momentum, and the decay of Adam's first moment.
     batch_size : int or "auto", default="auto"
-        The maximum size of a minibatch. "auto" is ``n_samples // 16``, from 32 to 128.
+        The maximum size of a minibatch. "auto" is ``n_samples // 16``, from 32 to 128,
+        or to 256 for a table.
     max_iter : int or "auto", default="auto"
         Epochs, or iterations of a full-batch solver. "auto" is enough epochs for
         ``max(600, 25 * sqrt(n_samples))`` updates, or 500 iterations.
@@ -128,9 +149,12 @@ default="from_dtype"
         The distribution of the inputs that was used.
     input_offset_, input_scale_ : ndarray of shape (n_inputs,)
         The weights act on ``(X - input_offset_) * input_scale_``, where X has a column
-        for each input. Without categories and missing values, those are the features.
+        for each input. Without bins, categories and gaps, those are the features.
     input_names_ : ndarray of shape (n_inputs,)
-        The inputs: numeric columns, flags for missing values, and then categories.
+        The inputs: numeric columns, bins, flags for missing values, and categories.
+    feature_importances_ : ndarray of shape (n_features_in_,)
+        Each column's root mean square `feature_contributions`, as a share of their
+        sum. It is computed on access, from simulated rows with independent columns.
     n_iter_ : int
         The number of epochs trained so far, without pre-training.
     loss_curve_ : list of float
@@ -160,15 +184,22 @@ default="from_dtype"
     _parameter_constraints: dict[str, Any] = {
         **BaseGatedClassifier._parameter_constraints,
         "categorical_features": CATEGORICAL_FEATURES,
+        "n_hidden": [Interval(Integral, 1, None, closed="left"), AUTO],
+        "alpha": [Interval(Real, 0, None, closed="left"), AUTO],
+        "sparsity": [Interval(Real, 0, None, closed="left"), AUTO],
+        "n_bins": [Interval(Integral, 2, None, closed="left"), AUTO, None],
+        "average": ["boolean", AUTO],
     }
-    _structure_type = SoftmaxStructure
+    _structure_type = PlainStructure
 
     def __init__(
         self,
-        n_hidden: int = 200,
+        n_hidden: int | str = "auto",
         *,
         n_factors: int | str | None = "auto",
-        alpha: float = 1e-4,
+        alpha: float | str = "auto",
+        sparsity: float | str = "auto",
+        n_bins: int | str | None = "auto",
         pretrain_steps: int | str = "auto",
         generative_weight: float = 0.0,
         visible: str = "auto",
@@ -178,6 +209,7 @@ default="from_dtype"
         class_weight: dict[Any, float] | str | None = None,
         solver: str = "adam",
         learning_rate_init: float | str = "auto",
+        average: bool | str = "auto",
         momentum: float = 0.9,
         batch_size: int | str = "auto",
         max_iter: int | str = "auto",
@@ -194,6 +226,8 @@ default="from_dtype"
         self.n_hidden = n_hidden
         self.n_factors = n_factors
         self.alpha = alpha
+        self.sparsity = sparsity
+        self.n_bins = n_bins
         self.pretrain_steps = pretrain_steps
         self.generative_weight = generative_weight
         self.visible = visible
@@ -203,6 +237,7 @@ default="from_dtype"
         self.class_weight = class_weight
         self.solver = solver
         self.learning_rate_init = learning_rate_init
+        self.average = average
         self.momentum = momentum
         self.batch_size = batch_size
         self.max_iter = max_iter
@@ -221,45 +256,60 @@ default="from_dtype"
         """The names of the inputs that the weights act on."""
         return self._input_names()
 
-    def _make_structure(self, shape: Shape) -> SoftmaxStructure:
-        return SoftmaxStructure(
+    def _make_structure(self, shape: Shape) -> PlainStructure:
+        return PlainStructure(
             sample_shape=shape,
-            n_hidden=self.n_hidden,
+            n_hidden=cast(int, self.n_hidden),
             n_factors=resolve(self.n_factors, self.n_hidden),
+            n_bins=cast(int | None, self.n_bins),
             visible=self.visible,
         )
 
     def _make_model(
-        self, structure: SoftmaxStructure, inputs: InputStats, targets: ClassTargets
+        self, structure: PlainStructure, inputs: InputStats, targets: ClassTargets
     ) -> GatedSoftmax:
         sizes = len(targets.classes), structure.n_hidden, structure.n_factors
         bernoulli = structure.visible == "bernoulli"
         return GatedSoftmax(make_tensor(inputs, *sizes), inputs, bernoulli)
 
     def _make_plan(
-        self, model: GatedSoftmax, data: Runner, streaming: bool
+        self,
+        structure: PlainStructure,
+        model: GatedSoftmax,
+        data: Runner,
+        streaming: bool,
     ) -> TrainingPlan:
-        # A full-batch solver uses one fixed draw, which would only lose information.
-        auto_level = 0.0 if self._is_full_batch else _auto_corruption_level(model)
-        level = float(resolve(self.corruption_level, auto_level))
-        is_wide = model.inputs.n_columns >= _MIN_COLUMNS_TO_PRETRAIN
-        auto_pretraining = auto_updates(len(data)) // 4 if is_wide else 0
-        return self._classification_plan(
+        is_table = structure.is_table and self.solver == "adam"
+        sparsity = 0.0 if streaming else resolve(self.sparsity, float(is_table))
+        if is_table and sparsity > 0:
+            auto = table_defaults(model, len(data))
+        else:
+            auto = general_defaults(model, len(data), self._is_full_batch)
+        level = float(resolve(self.corruption_level, auto.corruption_level))
+        plan = self._classification_plan(
             Classification(model, Corruption(self.corruption, level)),
             data,
             streaming,
-            batch_size=resolve(self.batch_size, auto_batch_size(len(data))),
-            pretrain_steps=resolve(self.pretrain_steps, auto_pretraining),
+            batch_size=resolve(self.batch_size, auto.batch_size),
+            pretrain_steps=resolve(self.pretrain_steps, auto.pretrain_steps),
+            alpha=resolve(self.alpha, auto.alpha),
+            auto_rate=auto.rate,
+        )
+        average = resolve(self.average, auto.average) and not streaming
+        if not (average or sparsity):
+            return plan
+        if not isinstance(plan.solver, MinibatchSolver):
+            raise ValueError(
+                f"sparsity and average need minibatches, which solver={self.solver!r} "
+                "does not take. Leave them at 'auto', or use solver='adam' or 'sgd'."
+            )
+        return replace(
+            plan,
+            objective=with_sparsity(plan.objective, sparsity, len(data)),
+            solver=replace(plan.solver, average=average),
         )
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
         return tags
-
-
-def _auto_corruption_level(model: GatedSoftmax) -> float:
-    """Drop more of a wider row, and more of pixels, since they are more redundant."""
-    n_columns = model.inputs.n_columns
-    limit = 0.4 if model.bernoulli else max(0.15, n_columns / 2000)
-    return min(limit, 0.4, n_columns / 200)

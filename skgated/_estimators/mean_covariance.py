@@ -263,7 +263,11 @@ default="from_dtype"
         return MeanCovariance(inputs, gating, (loss, loss), structure.n_mean)
 
     def _make_plan(
-        self, model: MeanCovariance, data: Runner, streaming: bool
+        self,
+        structure: MeanCovarianceStructure,
+        model: MeanCovariance,
+        data: Runner,
+        streaming: bool,
     ) -> TrainingPlan:
         # A wider row is more redundant, and takes more noise.
         width = model.inputs.n_columns

@@ -360,7 +360,11 @@ class RelationalAutoencoder(BaseGatedAutoencoder[RelationalStructure, Relational
         return Relational(inputs, gating, (loss(x), loss(y)))
 
     def _make_plan(
-        self, model: Relational, data: Runner, streaming: bool
+        self,
+        structure: RelationalStructure,
+        model: Relational,
+        data: Runner,
+        streaming: bool,
     ) -> TrainingPlan:
         levels = _AUTO_CORRUPTION_LEVELS
         return replace(

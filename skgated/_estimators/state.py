@@ -7,7 +7,7 @@ Its keys include the field names of the dataclasses that it holds: do not rename
 
 import math
 from dataclasses import asdict, dataclass, field, fields, replace
-from typing import Any, Generic, Self, TypeVar
+from typing import Any, Generic, NamedTuple, Self, TypeVar
 
 import numpy as np
 
@@ -24,6 +24,23 @@ from .._utils.patch_grid import Shape
 from .._utils.validation import to_python
 
 _KEY = "_fitted_state"
+# The values with which newer parameters keep the behaviour of formats 1 and 2.
+_AS_IN_FORMAT_2 = {
+    "categorical_features": None,
+    "n_bins": None,
+    "sparsity": 0.0,
+    "average": False,
+}
+
+
+class DataSummary(NamedTuple):
+    """What "auto" settings may depend on. `stats` describes the numeric columns."""
+
+    stats: ColumnStats
+    n_rows: int
+    has_categories: bool
+    targets: Targets
+    streaming: bool
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,6 +54,7 @@ class Structure:
     sample_shape: Shape
     n_hidden: int
     n_factors: int | None
+    n_bins: int | None = None
 
     def __post_init__(self) -> None:
         for name, value in vars(self).items():
@@ -53,7 +71,7 @@ class Structure:
             [column_fences(rows[:, g], stats[g]) for g in self.column_groups]
         )
 
-    def resolve(self, stats: ColumnStats) -> Self:
+    def resolve(self, data: DataSummary) -> Self:
         """Replace every "auto" with what the data suggests."""
         return self
 
@@ -208,9 +226,7 @@ def migrate(attributes: dict[str, Any], version: int) -> None:
     """Convert, in place, the attributes of an estimator stored in an older format."""
     if version > 2:
         return
-    # Older models read all columns as numbers.
-    if "categorical_features" in attributes:
-        attributes["categorical_features"] = None
+    attributes.update({k: v for k, v in _AS_IN_FORMAT_2.items() if k in attributes})
     if "_state" not in attributes:
         return
     training, structure = dict(attributes.pop("_state")), attributes.pop("_structure")

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sized
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -26,6 +27,28 @@ class Validated(NamedTuple):
     labels: Labels
 
 
+@dataclass(frozen=True)
+class ValidatedX:
+    """An X that one estimator has validated, so that its clones need not do so."""
+
+    matrix: Any
+    labels: Labels
+    sample_shape: Shape
+    names: np.ndarray | None
+
+    @property
+    def shape(self) -> Shape:
+        """The shape that X came in."""
+        return self.matrix.shape[0], *self.sample_shape
+
+    def describe_to(self, estimator: Any) -> None:
+        """Give an estimator the attributes that validating X would."""
+        estimator.n_features_in_ = self.matrix.shape[1]
+        vars(estimator).pop("feature_names_in_", None)
+        if self.names is not None:
+            estimator.feature_names_in_ = self.names
+
+
 # scikit-learn looks for infinities in a sum, which extreme finite values make NaN.
 @np.errstate(invalid="ignore")
 def validate_X(
@@ -41,6 +64,9 @@ def validate_X(
     `categorical` lists the columns that a fitted model reads as categories. With None,
     the estimator's `categorical_features` decides.
     """
+    if isinstance(X, ValidatedX):
+        X.describe_to(estimator)
+        return Validated(X.matrix, y, X.labels)
     tags = get_tags(estimator).input_tags
     if isinstance(X, list | tuple):
         if tags.three_d_array:

@@ -12,11 +12,15 @@ from .._utils.arrays import Array, Weights
 
 @dataclass(frozen=True)
 class Parameter:
-    """A weight's shape, whether alpha applies to it, and its multiple of the rate."""
+    """A weight's shape, whether alpha applies to it, and its multiple of the rate.
+
+    `decay` is decoupled weight decay: an update shrinks it by `decay` times the rate.
+    """
 
     shape: tuple[int, ...]
     penalized: bool = True
     rate_scale: float = 1.0
+    decay: float = 0.0
 
 
 def bias(*shape: int) -> Parameter:
@@ -48,6 +52,10 @@ class Objective(Protocol):
     def parameters(self) -> dict[str, Parameter]:
         """The weights as the solver should treat them."""
         return self.model.parameters
+
+    def prepare(self, weights: Weights) -> None:
+        """Add any weights that exist during training alone, in place."""
+        return None
 
     def loss_and_gradient(
         self, weights: Weights, batch: Batch, stream: RandomStream, progress: float

@@ -217,8 +217,7 @@ def _shape_classifier(operator: Any) -> None:
 def _convert_classifier(scope: Any, operator: Any, container: Any) -> None:
     form = _plain_outputs(operator.raw_operator, scope, container)
     with _writing(scope, container) as graph:
-        rows = read_rows(graph, operator.raw_operator, _tensors(operator.inputs))
-        values = form.predict(graph, rows, TensorProto.DOUBLE)
+        values = form.predict(graph, _tensors(operator.inputs), TensorProto.DOUBLE)
         for value, variable in zip(values, operator.outputs, strict=True):
             _write(graph, value, variable)
 

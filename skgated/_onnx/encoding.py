@@ -83,6 +83,11 @@ def _expand(graph: Graph, layout: ColumnLayout, rows: str) -> str:
     parts = []
     if len(layout.numeric):
         parts.append(graph("Gather", rows, layout.numeric, axis=1))
+    if len(layout.binned):
+        (low, high), values = layout.edges, graph("Gather", rows, layout.binned, axis=1)
+        code = graph("Div", graph("Sub", values, low), high - low)
+        code = graph("Min", graph("Max", code, 0.0), 1.0)
+        parts.append(graph("Where", graph("Equal", values, values), code, np.nan))
     if len(layout.flagged):
         values = graph("Gather", rows, layout.flagged, axis=1)
         parts.append(graph("Sub", 1.0, equal(values, values)))

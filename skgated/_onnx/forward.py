@@ -1,22 +1,30 @@
 """The forward pass of each fitted estimator, as ONNX nodes on flat float64 rows."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
+from .._estimators.cross_validated import GatedSoftmaxClassifierCV
 from .._models.convolutional import ConvolutionalLayer
 from .._models.gating import FactoredGating, Gating
 from .._models.tensors import FullTensor
 from .._utils.arrays import Weights
-from .encoding import encode
-from .graph import Graph
+from .encoding import encode, read_rows
+from .graph import Graph, Tensor
 
 
-def class_scores(graph: Graph, classifier: Any, rows: str) -> str:
-    """Return the scores whose softmax is `predict_proba`, of shape (n, C).
+def class_scores(graph: Graph, classifier: Any, inputs: Sequence[Tensor]) -> str:
+    """Return the scores whose softmax is `predict_proba`, of shape (n, C)."""
+    if not isinstance(classifier, GatedSoftmaxClassifierCV):
+        return _model_scores(graph, classifier, read_rows(graph, classifier, inputs))
+    members = zip(classifier.estimators_, classifier.estimator_weights_, strict=True)
+    terms = [graph("Mul", class_scores(graph, m, inputs), w) for m, w in members]
+    return graph("Sum", *terms)
 
-    The plain model is treated as a convolutional one with a single position.
-    """
+
+def _model_scores(graph: Graph, classifier: Any, rows: str) -> str:
+    """Treat the plain model as a convolutional one with a single position."""
     fitted = classifier._fitted_model()
     layer, weights = fitted.model.layer, fitted.weights(np.float64)
     n_classes, n_hidden, n_values = layer.tensor.shape

@@ -7,7 +7,7 @@ import numpy as np
 from onnx import TensorProto, ValueInfoProto, helper
 
 from . import forward
-from .graph import Graph
+from .graph import Graph, Tensor
 
 CLASSIFIER_OPTIONS: dict[str, list[Any]] = {
     "zipmap": [True, False, "columns"],
@@ -76,9 +76,9 @@ class ClassifierOutputs:
             outputs.append(tensor("class_labels", label_type, [len(labels)]))
         return outputs
 
-    def predict(self, graph: Graph, rows: str, real: int) -> tuple[str, str]:
+    def predict(self, graph: Graph, inputs: list[Tensor], real: int) -> tuple[str, str]:
         """Return the predicted labels, and the matrix of probabilities or scores."""
-        scores = forward.class_scores(graph, self.classifier, rows)
+        scores = forward.class_scores(graph, self.classifier, inputs)
         best = graph("ArgMax", scores, axis=1, keepdims=0)
         if self.raw_scores:
             matrix = forward.decisions(graph, self.classifier, scores)

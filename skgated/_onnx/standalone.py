@@ -62,10 +62,7 @@ def build_model(
     features = _transform(graph, steps, inputs)
     if form:
         check_inputs(form.classifier, features)
-        values = form.arrange(
-            graph,
-            *form.predict(graph, read_rows(graph, form.classifier, features), real),
-        )
+        values = form.arrange(graph, *form.predict(graph, features, real))
     else:
         values = [graph.read(features, real)]
         shape = [None, _width(features)]

@@ -3,6 +3,7 @@
 from typing import Any, NoReturn
 
 from .._estimators.convolutional import ConvolutionalGatedSoftmaxClassifier
+from .._estimators.cross_validated import GatedSoftmaxClassifierCV
 from .._estimators.gated_softmax import GatedSoftmaxClassifier
 from .._estimators.mean_covariance import MeanCovarianceAutoencoder
 from .._estimators.relational import RelationalAutoencoder
@@ -10,7 +11,11 @@ from ..feature_extraction import BagOfWarps, PatchEncoder
 from ..preprocessing import ContrastNormalizer
 from . import forward
 
-CLASSIFIERS = GatedSoftmaxClassifier, ConvolutionalGatedSoftmaxClassifier
+CLASSIFIERS = (
+    GatedSoftmaxClassifier,
+    ConvolutionalGatedSoftmaxClassifier,
+    GatedSoftmaxClassifierCV,
+)
 TRANSFORMERS = {
     RelationalAutoencoder: forward.mapping_units,
     MeanCovarianceAutoencoder: forward.mean_covariance_units,

@@ -44,5 +44,6 @@ def train(
     with np.errstate(over="ignore", invalid="ignore"):  # The solvers check for these.
         if plan.pretrain is not None:
             plan.pretrain(state, data, monitor)
+        plan.objective.prepare(state.weights)
         with monitor.progress:
             plan.solver.solve(plan.objective, state, data, monitor)

@@ -8,6 +8,9 @@ from .. import _ops
 from .._utils.arrays import Array, Weights
 from .._utils.device import move_weights
 
+# The slot in which a solver may keep an average of the weights.
+AVERAGE = "average"
+
 
 @dataclass
 class TrainingState:
@@ -25,6 +28,11 @@ class TrainingState:
     n_rows: int = 0
     total_weight: float = 0.0
     slots: dict[str, Weights] = field(default_factory=dict)
+
+    @property
+    def result(self) -> Weights:
+        """The weights that the fit would end with: their average, if one is kept."""
+        return self.slots.get(AVERAGE, self.weights)
 
     def copy_to(self, dtype: Any, device: str | None, *, keep_slots: bool) -> Self:
         """Return a copy with arrays of another type, on a device or on the host."""

@@ -17,7 +17,7 @@ from .._models.base import Objective
 from .._utils.arrays import Array, Weights, namespace, to_numpy, zeros_like
 from .._utils.device import move_weights
 from .monitor import Clock, Monitor
-from .optimizers import Adam, Momentum, TrainingState
+from .optimizers import AVERAGE, Adam, Momentum, TrainingState
 from .runner import Runner, batch_gradient
 
 SCIPY_METHODS = {"lbfgs": "L-BFGS-B", "cg": "CG"}
@@ -27,6 +27,11 @@ _WARM_UP_FRACTION = 0.03
 _WARM_UP_STEPS = 50
 # The most updates between two checks: a longer epoch is checked along the way.
 _CHECK_EVERY = 1000
+# In the average of the weights, those of update t count as t to this power. So early
+# ones fade, and the fit may end at any time (Shamir and Zhang's polynomial decay).
+_AVERAGE_POWER = 3
+# Later updates are so alike that it is enough to average one in this many.
+_AVERAGE_EVERY = 5
 
 
 def divergence(monitor: Monitor) -> ValueError:
@@ -57,7 +62,11 @@ def schedule(progress: float) -> float:
 
 @dataclass(frozen=True)
 class MinibatchSolver:
-    """Adam or SGD for `n_steps` updates, on a schedule if `scheduled`."""
+    """Adam or SGD for `n_steps` updates, on a schedule if `scheduled`.
+
+    With `average`, the result is an average of the weights over the updates. That
+    removes their noise, so the rate warms up and then stays constant.
+    """
 
     optimizer: Adam | Momentum
     rate: float
@@ -65,6 +74,7 @@ class MinibatchSolver:
     batch_size: int
     n_steps: int
     scheduled: bool
+    average: bool = False
 
     def n_epochs(self, data: Runner) -> int:
         """Return the most epochs that `solve` will run."""
@@ -94,10 +104,10 @@ class MinibatchSolver:
                 losses.append(loss)
                 if len(losses) - checked == check_every:
                     recent, checked = losses[checked:], len(losses)
-                    if monitor.check(mean(recent), state.weights):
+                    if monitor.check(mean(recent), state.result):
                         break
             if checked < len(losses):
-                monitor.check(mean(losses[checked:]), state.weights)
+                monitor.check(mean(losses[checked:]), state.result)
             if monitor.end_epoch(mean(losses)):
                 break
 
@@ -115,25 +125,46 @@ class MinibatchSolver:
             objective, state.weights, batch, stream, progress
         )
         state.step += 1
-        warm_up = min(1, state.step / _WARM_UP_STEPS)
-        rate = self.rate * (schedule(progress) if self.scheduled else warm_up)
+        rate = self.rate * self._rate_fraction(state.step, progress)
         parameters = objective.parameters
         for name, value in gradient.items():
             decay = 2 * self.alpha if parameters[name].penalized else 0.0
             value = objective.precondition(name, value, state.weights[name], decay)
+            if parameters[name].decay:
+                state.weights[name] *= math.exp(-rate * parameters[name].decay)
             step = rate * parameters[name].rate_scale
             self.optimizer.update(state, name, value, decay, step)
         objective.constrain(state.weights)
+        if self.average:
+            _update_average(state)
         return loss
+
+    def _rate_fraction(self, step: int, progress: float) -> float:
+        if not self.scheduled:
+            return min(1, step / _WARM_UP_STEPS)
+        return (
+            min(1, progress / _WARM_UP_FRACTION) if self.average else schedule(progress)
+        )
 
     def _prepare_slots(self, state: TrainingState) -> None:
         """Start the optimiser afresh, unless the state holds its running averages."""
-        if set(state.slots) != set(self.optimizer.slots):
+        slots = [*self.optimizer.slots, *[AVERAGE] * self.average]
+        if set(state.slots) != set(slots):
             state.step = 0
             state.slots = {
                 slot: {name: zeros_like(w) for name, w in state.weights.items()}
-                for slot in self.optimizer.slots
+                for slot in slots
             }
+            if self.average:
+                _update_average(state)
+
+
+def _update_average(state: TrainingState) -> None:
+    stride = 1 if state.step <= _WARM_UP_STEPS else _AVERAGE_EVERY
+    if state.step % stride == 0:
+        share = stride * (_AVERAGE_POWER + 1) / (max(state.step, 1) + _AVERAGE_POWER)
+        for name, average in state.slots[AVERAGE].items():
+            average += share * (state.weights[name] - average)
 
 
 @dataclass(frozen=True)

@@ -29,6 +29,15 @@ def public(module: str) -> Callable[[_Class], _Class]:
     return rename
 
 
+def check_parameters(estimator: BaseEstimator) -> None:
+    """Refuse parameters that break the estimator's declared constraints."""
+    validate_parameter_constraints(
+        estimator._parameter_constraints,
+        estimator.get_params(deep=False),
+        caller_name=type(estimator).__name__,
+    )
+
+
 def fit_method(method: _Method) -> _Method:
     """Validate the parameters first, and undo a fit that raises an error.
 
@@ -39,11 +48,7 @@ def fit_method(method: _Method) -> _Method:
 
     @wraps(method)
     def guarded(self: BaseEstimator, *args: Any, **kwargs: Any) -> Any:
-        validate_parameter_constraints(
-            self._parameter_constraints,
-            self.get_params(deep=False),
-            caller_name=type(self).__name__,
-        )
+        check_parameters(self)
         before = vars(self).copy()
         try:
             return method(self, *args, **kwargs)

@@ -5,12 +5,14 @@ Each function draws on one matplotlib axes. A model may be passed directly, or i
 such as whitening, are inverted, so that images are shown in pixel space.
 """
 
+from ._contributions import plot_contributions
 from ._evidence import plot_evidence
 from ._filters import plot_analogies, plot_filter_pairs, plot_filters
 from ._scores import plot_search, plot_training_curve
 
 __all__ = [
     "plot_analogies",
+    "plot_contributions",
     "plot_evidence",
     "plot_filter_pairs",
     "plot_filters",

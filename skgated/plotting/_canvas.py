@@ -13,6 +13,7 @@ from .._utils.patch_grid import Shape
 
 _GAP_COLOR = 0.72, 0.82, 0.92  # Light blue, which occurs in no grey image.
 MOST_LABELS = 50  # The maximum number of tick labels on an axis.
+_LONGEST_NAME = 30
 # Text options that keep matplotlib from parsing text between $ signs as mathematics.
 PLAIN = {"parse_math": False, "usetex": False}
 
@@ -41,17 +42,27 @@ def label_bands(
     axis.set_tick_params(length=0)
 
 
+def shorten(name: Any) -> str:
+    """Cut the middle out of a name that would leave no room for the plot."""
+    text, half = str(name), _LONGEST_NAME // 2
+    return text if len(text) <= _LONGEST_NAME else f"{text[: half - 1]}…{text[-half:]}"
+
+
+def square_shape(size: int) -> Shape | None:
+    """Return the shape of a square image, grey or colour, with so many values."""
+    side, color_side = math.isqrt(size), math.isqrt(size // 3)
+    shape = (side, side) if side**2 == size else (color_side, color_side, 3)
+    return shape if math.prod(shape) == size else None
+
+
 def as_images(rows: Array, shape: Shape | None) -> Array:
     """Reshape flat rows to (n, height, width, channels)."""
     size = rows.shape[1]
-    if shape is None:
-        side, color_side = math.isqrt(size), math.isqrt(size // 3)
-        shape = (side, side) if side**2 == size else (color_side, color_side, 3)
-        if math.prod(shape) != size:
-            raise ValueError(
-                f"{size} values make no square image. Pass image_shape: (height, "
-                f"width), (height, width, 3), or ({size},) for a table."
-            )
+    if shape is None and (shape := square_shape(size)) is None:
+        raise ValueError(
+            f"{size} values make no square image. Pass image_shape: (height, width), "
+            f"(height, width, 3), or ({size},) for a table."
+        )
     shape = tuple(shape)
     positive = all(isinstance(n, Integral) and n > 0 for n in shape)
     if not positive or math.prod(shape) != size or shape[2:] not in ((), (1,), (3,)):
@@ -87,18 +98,4 @@ def show(image: Array, ax: Any) -> Any:
     rgba[..., :3] = np.where(np.isnan(image), _GAP_COLOR, image.clip(0, 1))
     ax.imshow(rgba, interpolation="nearest")
     ax.set(xticks=[], yticks=[], frame_on=False)
-    return ax
-
-
-def show_table(rows: Array, names: Array | None, ax: Any) -> Any:
-    """Draw rows of values from 0 to 1 as a heat map, with named columns."""
-    ax = get_axes(ax)
-    scale = {"cmap": "RdBu_r", "vmin": 0, "vmax": 1}
-    ax.imshow(rows, aspect="auto", interpolation="nearest", **scale)
-    ax.locator_params(integer=True, min_n_ticks=1)
-    ax.set_ylabel("filter")
-    if names is None:
-        ax.set_xlabel("feature")
-    else:
-        label_bands(ax.xaxis, names, rotation=90, fontsize="small")
     return ax

@@ -17,10 +17,11 @@ from ._canvas import (
     label_bands,
     mosaic,
     show,
-    show_table,
     signed,
+    square_shape,
 )
 from ._pixel_space import PixelSpace
+from ._table import responses_by_value, show_table
 
 _check_params = validate_params(
     {
@@ -43,16 +44,20 @@ def plot_filters(
     """Draw a model's filters as a grid of images, with zero as middle grey.
 
     Each filter is stretched to full contrast. For a table or a signal, each is a row
-    of a heat map instead, from blue (negative) to red, in standardised units.
+    of a heat map instead, from blue (negative) to red, in standardised units. A
+    category has a cell of its own, and a binned column shows the response to a low, a
+    middle and a high value. Of over 50 named cells, the strongest are drawn.
 
     Parameters
     ----------
     estimator : fitted estimator
-        A gated model, alone or inside a pipeline or patch encoder.
+        A gated model, alone or inside a pipeline or patch encoder. Of an average of
+        fold models, the first is drawn.
     image_shape : tuple of int, default=None
         (height, width), or (height, width, 3) for colour, or (n_features,) for a table.
         By default it is the patch of a patch encoder or convolutional model, a table if
-        there are up to 50 named columns, or else a square.
+        there are up to 50 named columns, or else a square. A classifier of a table that
+        makes no square is drawn as a table too.
     kind : str or label, default=None
         Which filters, by default the first kind listed: "covariance" or "mean" for a
         mean-covariance autoencoder, "x" or "y" for a relational one. An unfactored
@@ -70,11 +75,14 @@ def plot_filters(
     space = PixelSpace(estimator)
     filters, names = space.filters(kind)[:max_filters], space.feature_names(kind)
     shape = space.patch_shape if image_shape is None else image_shape
-    by_input = shape is None and space.input_names is not None
-    if by_input:  # Categories and flags are drawn as columns of their own.
-        names, shape = space.input_names, filters.shape[1:]
-    if shape is None and names is not None and len(names) <= MOST_LABELS:
+    encoder = space.fitted.state.encoder
+    by_value = shape is None and not encoder.layout.is_identity
+    if by_value:
+        shape = filters.shape[1:]
+    elif shape is None and names is not None and len(names) <= MOST_LABELS:
         shape = (len(names),)
+    elif shape is None and space.is_table:
+        shape = square_shape(space.n_inputs) or (space.n_inputs,)
     if image_shape is None and space.grid and space.grid.patch_shape[1:] == (1,):
         shape = space.grid.size  # A signal with one channel is a plain signal.
     is_table = shape is not None and len(shape) == 1
@@ -89,20 +97,21 @@ def plot_filters(
         filters = np.vstack(tensor[:, : n_rows * n_columns])
         classes = space.model.classes_[: len(tensor)].tolist()
 
-    patterns = filters if by_input else space.patterns(filters, kind)
+    patterns = filters if by_value else space.patterns(filters, kind)
     if space.grid is not None and image_shape is None:
         images = _as_patches(filters, patterns, space.grid)
     else:
         images = as_images(patterns, shape)
     if is_table:
-        # Columns of a table have unlike units, so each is measured by its own spread.
-        spread = np.ones(images.shape[2])
-        if not by_input:
-            spread = np.linalg.norm(
-                space.patterns(np.eye(filters.shape[1]), kind), axis=0
-            )
-        sheet = signed(images[:, 0, :, 0] / np.where(spread > 0, spread, 1))
-        ax, gap = show_table(sheet, names, ax), 0
+        sheet, sizes = images[:, 0, :, 0], 1
+        if by_value:
+            columns = space.model._column_names()
+            sheet, names, sizes = responses_by_value(filters, encoder, columns)
+        else:  # Columns have unlike units, so each is measured by its own spread.
+            units = space.patterns(np.eye(filters.shape[1]), kind)
+            spread = np.linalg.norm(units, axis=0)
+            sheet = sheet / np.where(spread > 0, spread, 1)
+        ax, gap = show_table(sheet, names, sizes, ax), 0
         if space.grid is not None:
             ax.set_xlabel("position in the patch")
     else:

@@ -9,6 +9,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._estimators.base import BaseGatedEstimator
 from .._estimators.convolutional import ConvolutionalGatedSoftmaxClassifier
+from .._estimators.cross_validated import GatedSoftmaxClassifierCV
+from .._estimators.defaults import PlainStructure
 from .._estimators.relational import RelationalAutoencoder
 from .._models.gated_softmax import GatedSoftmax
 from .._models.mean_covariance import MeanCovariance
@@ -69,11 +71,10 @@ class PixelSpace:
         )
 
     @property
-    def input_names(self) -> Array | None:
-        """The model's inputs, if it has some for categories or missing values."""
-        if self.fitted.state.encoder.layout.is_identity:
-            return None
-        return self.model.input_names_
+    def is_table(self) -> bool:
+        """Whether the model is a classifier that took its rows for a table."""
+        structure = self.fitted.state.structure
+        return isinstance(structure, PlainStructure) and structure.is_table
 
     def filters(self, kind: Any) -> Array:
         """Return one kind of filters, as they act on the model's inputs."""
@@ -157,6 +158,9 @@ def _find_model(estimator: Any) -> tuple[Any, list[Any], Any] | None:
     for position, step in enumerate(steps):
         if isinstance(step, BaseGatedEstimator):
             return step, steps[:position], None
+        if isinstance(step, GatedSoftmaxClassifierCV):
+            check_is_fitted(step)
+            return step.estimators_[0], steps[:position], None
         if isinstance(step, PatchEncoder | BagOfWarps):
             check_is_fitted(step)
             if found := _find_model(step.encoder_):

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
+from .._estimators.cross_validated import GatedSoftmaxClassifierCV
 from ._canvas import PLAIN, get_axes, label_bands
 from ._pixel_space import PixelSpace
 
@@ -55,7 +56,8 @@ def plot_search(
     Parameters
     ----------
     search : fitted search
-        A :class:`~sklearn.model_selection.GridSearchCV`, or the like.
+        A :class:`~sklearn.model_selection.GridSearchCV`, a
+        :class:`~skgated.GatedSoftmaxClassifierCV`, or the like.
     x : str, default="n_factors"
         The parameter of the columns. A nested name, such as "step__n_factors", may be
         shortened to any suffix that only one searched parameter has.
@@ -113,6 +115,11 @@ def _results(search: Any) -> dict[str, Any]:
     return getattr(search, "all_cv_results_", search.cv_results_)
 
 
+def _searched(search: Any) -> Any:
+    is_own = isinstance(search, GatedSoftmaxClassifierCV)
+    return search._template() if is_own else search.estimator
+
+
 def _score_key(search: Any, metric: str | None) -> str:
     prefix = "mean_test_"
     known = [k.removeprefix(prefix) for k in _results(search) if k.startswith(prefix)]
@@ -128,7 +135,7 @@ def _full_names(search: Any, *suffixes: str) -> list[str]:
     searched = sorted(set().union(*_results(search)["params"]))
     names = []
     for suffix in suffixes:
-        for known in searched, search.estimator.get_params():
+        for known in searched, _searched(search).get_params():
             matches = [name for name in known if f"__{name}".endswith(f"__{suffix}")]
             if matches:
                 break
@@ -154,7 +161,7 @@ def _axis_positions(search: Any, name: str) -> tuple[list[int], list[str]]:
     values = []
     for params in _results(search)["params"]:
         if name not in params:  # The candidate may have replaced a whole step.
-            candidate = clone(search.estimator).set_params(**clone(params, safe=False))
+            candidate = clone(_searched(search)).set_params(**clone(params, safe=False))
             params = candidate.get_params()
         values.append(params.get(name, "n/a"))
     # Numbers come first and None last, since the unfactored model is the largest.

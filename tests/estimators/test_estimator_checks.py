@@ -6,12 +6,14 @@ from sklearn.utils import estimator_checks as checks
 from skgated import (
     ConvolutionalGatedSoftmaxClassifier,
     GatedSoftmaxClassifier,
+    GatedSoftmaxClassifierCV,
     MeanCovarianceAutoencoder,
     RelationalAutoencoder,
 )
 
-# The checks feed noise, of any width, which the autoencoders rightly remark on.
+# The checks feed noise, of any width, which the estimators rightly remark on.
 pytestmark = pytest.mark.filterwarnings(
+    "ignore:GatedSoftmaxClassifier predicts its own training rows no better",
     "ignore:X has an odd number of columns",
     "ignore:RelationalAutoencoder explains true pairs hardly better",
 )
@@ -21,6 +23,9 @@ STOCHASTIC = [
     GatedSoftmaxClassifier(8, max_iter=30),
     GatedSoftmaxClassifier(8, n_factors=None, max_iter=30, pretrain_steps=5),
     ConvolutionalGatedSoftmaxClassifier(8, max_iter=30),
+    GatedSoftmaxClassifierCV(
+        GatedSoftmaxClassifier(8, max_iter=15), param_grid={"n_bins": [None, 4]}, cv=2
+    ),
     RelationalAutoencoder(4, max_iter=5),
     RelationalAutoencoder(4, n_factors=None, max_iter=5),
     MeanCovarianceAutoencoder(4, n_mean=3, max_iter=5),
@@ -28,6 +33,7 @@ STOCHASTIC = [
 DETERMINISTIC = [
     GatedSoftmaxClassifier(8, pretrain_steps=0, **EXACT),
     GatedSoftmaxClassifier(8, n_factors=None, pretrain_steps=0, **EXACT),
+    GatedSoftmaxClassifier(8, n_bins=4, pretrain_steps=0, **EXACT),
     ConvolutionalGatedSoftmaxClassifier(8, **EXACT),
     RelationalAutoencoder(4, pretrain_steps=0, **EXACT),
     MeanCovarianceAutoencoder(4, n_mean=3, **EXACT),
@@ -35,7 +41,7 @@ DETERMINISTIC = [
 
 
 def expected_failures(estimator):
-    if estimator.solver == "lbfgs":
+    if getattr(estimator, "solver", None) == "lbfgs":
         return {}
     reason = "a repeated row changes the minibatches, and a weighted one does not"
     return {

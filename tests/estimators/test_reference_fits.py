@@ -21,8 +21,11 @@ from skgated import (
 
 RECORD = Path(__file__).with_name("reference_fits.json")
 MODELS = {
-    "factored": GatedSoftmaxClassifier(5, n_factors=4, pretrain_steps=0),
-    "unfactored": GatedSoftmaxClassifier(3, n_factors=None, pretrain_steps=2),
+    "factored": GatedSoftmaxClassifier(5, n_factors=4, pretrain_steps=0, sparsity=0),
+    "unfactored": GatedSoftmaxClassifier(
+        3, n_factors=None, pretrain_steps=2, sparsity=0
+    ),
+    "table": GatedSoftmaxClassifier(5, n_bins=4, pretrain_steps=0),
     "convolutional": ConvolutionalGatedSoftmaxClassifier(
         3, image_shape=(4, 4), padding=1, n_regions=2, augment_shift=1
     ),

@@ -52,6 +52,8 @@ def test_categories_and_gaps_are_learned(people):
     X, y = people
     model = GatedSoftmaxClassifier(20, random_state=0).fit(X[:400], y[:400])
     assert model.score(X[400:], y[400:]) > 0.98
+    model.set_params(n_bins=None).fit(X[:400], y[:400])
+    assert model.score(X[400:], y[400:]) > 0.98
     assert model.input_names_.tolist() == [
         *("age", "income", "member", "age missing", "town missing"),
         *("town=north", "town=south", "size=large", "size=small"),
@@ -200,6 +202,8 @@ def test_only_the_commonest_categories_get_an_input(model):
 @pytest.mark.parametrize("gap", [None, np.nan, pd.NA])
 def test_a_gap_that_is_first_met_in_a_prediction_is_the_mean(model, people, gap):
     X, y = people
+    if "n_bins" in model.get_params():  # Bins take their own means.
+        model.set_params(n_bins=None)
     method = getattr(model.fit(X, y), "predict_proba", None) or model.transform
     expected = method(X.assign(income=X.income.mean()))
     assert_allclose(method(X.assign(income=gap)), expected, atol=1e-6)
@@ -310,6 +314,7 @@ def test_a_memory_map_with_categories_is_read_in_batches(model, tmp_path, rng):
 def test_the_gradient_is_by_the_users_columns(people):
     X, y = people
     model = clone(MODELS[0]).fit(X, y)
+    X = X.assign(age=X.age + 0.0123)  # Off the edges of the bins.
     gradient = model.input_gradient(X, target=True)
     ahead, behind = (
         model.predict_log_proba(X.assign(age=X.age + h)) for h in (1e-4, -1e-4)

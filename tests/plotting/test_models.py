@@ -257,7 +257,7 @@ def test_bad_input():
         (NotFittedError, "not fitted", lambda: plot_filters(PatchEncoder(model))),
         (ValueError, "no gated model", lambda: plot_training_curve(PCA().fit(X))),
         (ValueError, "no gated model", lambda: plot_filters(model.filters_)),
-        (ValueError, "no square image", lambda: plot_filters(model)),
+        (ValueError, "no square image", lambda: plot_filters(pairs)),
         (ValueError, "product 10", lambda: plot_filters(model, image_shape=(3, 3))),
         (ValueError, "product 10", lambda: plot_filters(model, image_shape=(-2, -5))),
         (ValueError, "'image_shape'", lambda: plot_filters(model, image_shape=10)),
@@ -417,9 +417,44 @@ def test_volumes_are_not_taken_for_colour_images():
     assert len(drawn(plot_filters(model, image_shape=(9, 3)), (9, 3))) == 4
 
 
-def test_categories_and_flags_are_drawn_by_name(people):
-    model = GatedSoftmaxClassifier(5, max_iter=10, random_state=0).fit(*people)
-    ax = plot_filters(model)
-    assert [t.get_text() for t in ax.get_xticklabels()] == model.input_names_.tolist()
+def tick_labels(ax):
+    return [text.get_text() for text in ax.get_xticklabels()]
+
+
+def test_categories_and_flags_are_drawn_by_name_beside_their_column(people):
+    model = GatedSoftmaxClassifier(5, n_bins=None, max_iter=10, random_state=0)
+    ax = plot_filters(model.fit(*people))
+    names = model.input_names_.tolist()
+    assert sorted(tick_labels(ax)) == sorted(names)
+    assert tick_labels(ax)[:3] == ["age", "age missing", "income"]
+    filters = model.filters_[:, [names.index(name) for name in tick_labels(ax)]]
     drawn = ax.images[0].get_array() - 0.5
-    np.testing.assert_array_equal(np.sign(drawn), np.sign(model.filters_))
+    np.testing.assert_array_equal(np.sign(drawn), np.sign(filters))
+    assert ax.images[0].colorbar is not None
+
+
+def test_a_binned_column_is_drawn_as_the_response_to_three_values():
+    X = pd.DataFrame({"size": np.arange(60.0) % 11})
+    model = GatedSoftmaxClassifier(1, n_bins=10, max_iter=0).fit(X, labels())
+    model.filters_[:] = 0
+    model.filters_[0, [3, 7]] = 1, -1  # A bump, which rises at 2 and falls at 6.
+    ax = plot_filters(model)
+    assert tick_labels(ax) == ["size=1", "size=5", "size=9"]
+    low, middle, high = ax.images[0].get_array()[0]
+    assert low == pytest.approx(high)
+    assert low < 0.5 < middle
+
+
+def test_of_a_wide_table_the_strongest_columns_are_drawn():
+    X = pd.DataFrame(noise(60, 70)).add_prefix("a very long name for a column, number ")
+    model = GatedSoftmaxClassifier(2, max_iter=0, random_state=0).fit(X, labels())
+    model.filters_[:, :32] *= 1e-3
+    model.filters_[:, 64:] *= 1e-3
+    names = tick_labels(plot_filters(model))
+    assert [int(name[-2:]) for name in names] == list(range(32, 64))
+    assert max(map(len, names)) == 30
+
+
+def test_a_table_without_names_needs_no_shape():
+    ax = plot_filters(classifier().fit(noise(60, 10), labels()))
+    assert ax.images[0].get_array().shape == (4, 10)

@@ -1,0 +1,80 @@
+"""Classifiers for tables at their defaults, each behind the encoding that it needs."""
+
+from collections.abc import Callable
+from typing import Any
+
+import pandas as pd
+from sklearn.compose import make_column_selector, make_column_transformer
+from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
+from sklearn.impute import SimpleImputer
+from sklearn.linear_model import LogisticRegression
+from sklearn.neural_network import MLPClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
+
+_NUMERIC = make_column_selector(dtype_exclude="category")
+_CATEGORICAL = make_column_selector(dtype_include="category")
+
+
+def boosting(X: pd.DataFrame) -> Any:
+    """Return histogram boosting, which takes the table as it is."""
+    return HistGradientBoostingClassifier(random_state=0)
+
+
+def catboost(X: pd.DataFrame) -> Any:
+    """Return CatBoost, with its own handling of categories and of missing numbers."""
+    from catboost import CatBoostClassifier
+
+    model = CatBoostClassifier(
+        cat_features=_CATEGORICAL(X),
+        thread_count=1,
+        random_seed=0,
+        verbose=False,
+        allow_writing_files=False,
+    )
+    return make_pipeline(FunctionTransformer(_name_missing_categories), model)
+
+
+def realmlp(X: pd.DataFrame) -> Any:
+    """Return RealMLP, which handles categories but needs complete numbers."""
+    from pytabkit import RealMLP_TD_Classifier
+
+    impute = make_column_transformer(
+        (SimpleImputer(strategy="median", add_indicator=True), _NUMERIC),
+        remainder="passthrough",
+    ).set_output(transform="pandas")
+    model = RealMLP_TD_Classifier(device="cpu", n_threads=1, random_state=0)
+    return make_pipeline(FunctionTransformer(_name_missing_categories), impute, model)
+
+
+def _on_numbers(make_model: Callable[[], Any]) -> Callable[[pd.DataFrame], Any]:
+    """Put one-hot codes, median imputation with flags, and a scaler before a model."""
+
+    def make(X: pd.DataFrame) -> Any:
+        impute = SimpleImputer(strategy="median", add_indicator=True)
+        encode = make_column_transformer(
+            (make_pipeline(impute, StandardScaler()), _NUMERIC),
+            (OneHotEncoder(handle_unknown="ignore", sparse_output=False), _CATEGORICAL),
+        )
+        return make_pipeline(encode, make_model())
+
+    return make
+
+
+def _name_missing_categories(X: pd.DataFrame) -> pd.DataFrame:
+    X = X.copy()
+    for name in _CATEGORICAL(X):
+        X[name] = (
+            X[name].astype(object).fillna("missing").astype(str).astype("category")
+        )
+    return X
+
+
+RIVALS: dict[str, Callable[[pd.DataFrame], Any]] = {
+    "boosting": boosting,
+    "CatBoost": catboost,
+    "RealMLP": realmlp,
+    "forest": _on_numbers(lambda: RandomForestClassifier(random_state=0)),
+    "MLP": _on_numbers(lambda: MLPClassifier(random_state=0)),
+    "logistic": _on_numbers(LogisticRegression),
+}

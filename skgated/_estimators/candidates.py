@@ -1,0 +1,69 @@
+"""The settings that `GatedSoftmaxClassifierCV` tries when it is given no grid.
+
+They differ in kind more than in degree, since an average gains most from models whose
+errors differ. Each list starts with the safest, because a time limit cuts it short.
+"""
+
+import math
+from typing import Any
+
+from .base_classifier import auto_updates
+from .defaults import AUTO_BINS, PlainStructure
+
+Params = dict[str, Any]
+
+
+def auto_candidates(template: Any, untrained: Any, n_rows: int) -> list[Params]:
+    """Return settings for a template, given a copy of it that has seen the data."""
+    structure = untrained._fitted_model().state.structure
+    if not isinstance(structure, PlainStructure):
+        candidates = _for_convolution(structure.n_hidden)
+    elif structure.is_table and template.solver == "adam":
+        candidates = _for_table(structure.n_hidden)
+    else:
+        candidates = _for_alike_columns(structure.n_hidden, n_rows)
+
+    defaults = type(template)().get_params()
+    free = {name for name, value in defaults.items() if _is(template, name, value)}
+    distinct: list[Params] = []
+    for params in candidates:
+        params = {name: value for name, value in params.items() if name in free}
+        if params not in distinct:
+            distinct.append(params)
+    return distinct
+
+
+def _is(template: Any, name: str, default: Any) -> bool:
+    value = getattr(template, name)
+    return isinstance(value, type(default)) and value == default
+
+
+def _sizes(n_hidden: float, n_factors: float | None) -> Params:
+    factors = None if n_factors is None else math.ceil(n_factors)
+    return {"n_hidden": math.ceil(n_hidden), "n_factors": factors}
+
+
+def _for_table(K: int) -> list[Params]:
+    usual = _sizes(K, K) | {"n_bins": AUTO_BINS, "sparsity": 1.0}
+    return [usual]
+
+
+def _for_alike_columns(K: int, n_rows: int) -> list[Params]:
+    long_pretraining = {"pretrain_steps": auto_updates(n_rows), "corruption_level": 0.1}
+    return [
+        _sizes(K, K) | {"alpha": 1e-4},
+        _sizes(K / 2, K / 2) | {"alpha": 1e-4} | long_pretraining,
+        _sizes(K, 2 * K) | {"alpha": 3e-5, "corruption_level": 0.55},
+        _sizes(K / 2, None) | {"alpha": 1e-3, "corruption_level": 0.75},
+        _sizes(K / 2, K) | {"alpha": 1e-3, "corruption_level": 0.25},
+    ]
+
+
+def _for_convolution(K: int) -> list[Params]:
+    dropout = {"corruption": "mask", "corruption_level": 0.15}
+    return [
+        _sizes(K, K) | {"alpha": 1e-4},
+        _sizes(3 * K, K) | {"alpha": 1e-4} | dropout,
+        _sizes(K, K) | {"alpha": 1e-6, "learning_rate_init": 0.02},
+        _sizes(K / 2, K / 2) | {"alpha": 1e-3},
+    ]

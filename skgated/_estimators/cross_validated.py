@@ -1,0 +1,381 @@
+"""The gated softmax classifier that chooses its own settings."""
+
+import math
+import time
+from numbers import Integral, Real
+from typing import Any, Self
+
+import numpy as np
+from scipy.stats import rankdata
+from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone
+from sklearn.exceptions import FitFailedWarning
+from sklearn.metrics import check_scoring, get_scorer_names
+from sklearn.model_selection import ParameterGrid
+from sklearn.utils import Tags, check_random_state, get_tags, indexable
+from sklearn.utils.validation import check_is_fitted
+
+from .._models.blending import blend_weights
+from .._utils.arrays import log_softmax
+from .._utils.persistence import StoredFormatMixin, check_parameters, fit_method, public
+from .._utils.progress import Progress
+from .._utils.sklearn_compat import Interval, StrOptions
+from .._utils.validation import sample_shape
+from .._utils.warnings import warn
+from .base import AUTO
+from .base_classifier import BaseGatedClassifier, target_positions
+from .candidates import auto_candidates
+from .explanation import feature_contributions
+from .folds import Folds, make_splits
+from .gated_softmax import GatedSoftmaxClassifier
+from .prediction import FittedModel
+from .probabilities import LogProbaClassifierMixin, round_certain
+from .race import Candidate, Race, mean_score
+from .validation import (
+    ValidatedX,
+    check_sample_shape,
+    check_some_weight,
+    validate_rows,
+    validate_X,
+)
+
+# A candidate with less than this share of the largest weight is not worth its cost.
+_NEGLIGIBLE_WEIGHT = 0.02
+
+
+@public("skgated")
+class GatedSoftmaxClassifierCV(
+    LogProbaClassifierMixin, MetaEstimatorMixin, StoredFormatMixin, BaseEstimator
+):
+    """Gated softmax classifier that tunes itself, and averages its fold models.
+
+    Candidate settings are compared by cross-validation. The worse half is dropped after
+    a fifth of the splits, and again after two fifths, but four always go on. Nothing is
+    refitted: a prediction is a weighted sum of the log probabilities of the best four's
+    fold models. Out-of-fold predictions fix the weights, which also calibrates them.
+
+    Parameters
+    ----------
+    estimator : gated classifier, default=None
+        A `GatedSoftmaxClassifier` or `ConvolutionalGatedSoftmaxClassifier`. None is the
+        former, with its defaults.
+    param_grid : "auto", dict or list of dicts, default="auto"
+        The candidates, as for `GridSearchCV`. "auto" is a short list that suits the
+        data. It varies K, F, the penalties, the bins, input dropout and pre-training,
+        but no parameter that `estimator` sets to other than its default.
+    cv : int, cross-validation splitter or iterable, default=5
+        An integer gives shuffled, stratified folds, which keep any `groups` together.
+        Validation rows of a class that a split's training rows lack are moved to those.
+    scoring : str, callable or None, default=None
+        The score that ranks the candidates. None is minus the log loss after
+        temperature scaling. The weights always minimise the log loss.
+    max_time : float or None, default=None
+        An approximate time limit for `fit`, in seconds. Fewer candidates are tried, and
+        if even one takes too long, its training is shortened.
+    n_jobs : int, default=None
+        The number of fits to run in parallel, as in joblib. It changes no result unless
+        there is a time limit.
+    random_state : int, RandomState instance or None, default=None
+        Seeds the folds and every fit. None takes that of `estimator`.
+    verbose : int, default=0
+        If positive, show progress: a bar in a terminal or notebook, else plain lines.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The labels.
+    estimators_ : list of classifiers
+        The fold models, those with the largest weight first.
+    estimator_weights_ : ndarray of shape (n_estimators,)
+        Their weights. The sum is an inverse temperature, and need not be one.
+    best_params_ : dict
+        The settings of the candidate with the best score.
+    best_score_ : float
+        Its mean validation score. The average of the models usually does better.
+    best_index_ : int
+        Its position in `cv_results_`.
+    cv_results_ : dict of arrays
+        A row for each candidate, as in `GridSearchCV`. "n_splits" counts the splits
+        that it ran on, and "weight" is its part in the average. If it was dropped, its
+        "mean_test_score" is the best one, less its shortfall on those splits.
+    n_splits_ : int
+        The number of splits.
+    feature_importances_ : ndarray of shape (n_features_in_,)
+        The weighted mean of those of the fold models.
+    n_features_in_ : int
+        The number of columns seen in `fit`.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Their names, if `X` had string column names.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> from skgated import GatedSoftmaxClassifierCV
+    >>> X, y = load_wine(return_X_y=True)
+    >>> model = GatedSoftmaxClassifierCV(cv=3, random_state=0).fit(X[::2], y[::2])
+    >>> model.score(X[1::2], y[1::2]) > 0.93
+    True
+    """
+
+    _parameter_constraints: dict[str, Any] = {
+        "estimator": [BaseGatedClassifier, None],
+        "param_grid": [dict, list, AUTO],
+        "cv": ["cv_object"],
+        "scoring": [StrOptions(set(get_scorer_names())), callable, None],
+        "max_time": [Interval(Real, 0, None, closed="neither"), None],
+        "n_jobs": [Integral, None],
+        "random_state": ["random_state"],
+        "verbose": ["verbose"],
+    }
+    # With metadata routing, groups come here unasked, as they do to a group splitter.
+    __metadata_request__fit = {"groups": True}
+
+    def __init__(
+        self,
+        estimator: Any = None,
+        *,
+        param_grid: Any = "auto",
+        cv: Any = 5,
+        scoring: Any = None,
+        max_time: float | None = None,
+        n_jobs: int | None = None,
+        random_state: int | np.random.RandomState | None = None,
+        verbose: int = 0,
+    ) -> None:
+        self.estimator = estimator
+        self.param_grid = param_grid
+        self.cv = cv
+        self.scoring = scoring
+        self.max_time = max_time
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.verbose = verbose
+
+    @fit_method
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None
+    ) -> Self:
+        """Cross-validate the candidates, and weight the fold models of the best.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            Training rows, in any form that `estimator` takes.
+        y : array-like of shape (n_samples,)
+            Their labels.
+        sample_weight : array-like of shape (n_samples,), default=None
+            Their weights, in training, scoring and calibration.
+        groups : array-like of shape (n_samples,), default=None
+            Their groups, for the splitter.
+
+        Returns
+        -------
+        self : object
+            The fitted classifier.
+        """
+        deadline = time.perf_counter() + (self.max_time or math.inf)
+        template = clone(self._template()).set_callbacks()
+        check_parameters(template)
+        seed = template.random_state if self.random_state is None else self.random_state
+        rng = np.random.default_rng(
+            None if seed is None else check_random_state(seed).randint(2**31 - 1)
+        )
+        folds = self._make_folds(template, X, y, sample_weight, groups, rng)
+
+        # An untrained model shows what the estimator's own "auto" makes of the data.
+        untrained = clone(template).set_params(
+            max_iter=0, pretrain_steps=0, early_stopping=False, random_state=0
+        )
+        untrained.fit(folds.rows, folds.y, folds.weight)
+        if self.param_grid == "auto":
+            grid = auto_candidates(template, untrained, len(folds.splits[0][0]))
+        else:
+            grid = list(ParameterGrid(self.param_grid))
+        candidates = [_candidate(template, params, len(folds), rng) for params in grid]
+        if not candidates:
+            raise ValueError("param_grid is empty. Give candidates, or use 'auto'.")
+
+        scorer = self.scoring and check_scoring(template, self.scoring)
+        with Progress(type(self).__name__, enabled=bool(self.verbose)) as progress:
+            race = Race(folds, scorer, self.n_jobs, deadline, progress)
+            finalists = race.run(candidates)
+        weights = _weigh(finalists, folds)
+
+        self.classes_ = untrained.classes_
+        self.estimators_ = [t.model for c in weights for t in c.trials]
+        self.estimator_weights_ = np.array(
+            [weight / len(c.trials) for c, weight in weights.items() for _ in c.trials]
+        )
+        self.cv_results_ = _results(
+            template, grid, candidates, finalists[0], weights, folds
+        )
+        self.best_index_ = candidates.index(finalists[0])
+        self.best_params_ = grid[self.best_index_]
+        self.best_score_ = float(self.cv_results_["mean_test_score"][self.best_index_])
+        self.n_splits_ = len(folds)
+        folds.rows.describe_to(self)
+        _warn(grid, candidates, finalists[0])
+        return self
+
+    def predict_log_proba(self, X: Any) -> np.ndarray:
+        """Return the log probability of each class.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            Rows to classify.
+
+        Returns
+        -------
+        log_proba : ndarray of shape (n_samples, n_classes)
+            Columns are in the order of `classes_`.
+        """
+        return round_certain(_log_proba(*self._prepare(X)))
+
+    def feature_contributions(self, X: Any, target: Any = None) -> np.ndarray:
+        """Return how much each column raises a class's log odds in each row.
+
+        A row's contributions add up to its log odds less those of a typical row, as in
+        `GatedSoftmaxClassifier.feature_contributions`.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            The rows.
+        target : label or array-like of shape (n_samples,), default=None
+            One class for all rows, or one per row. By default, the predicted class.
+
+        Returns
+        -------
+        contributions : ndarray of shape (n_samples, n_features)
+            Positive where a value speaks for `target`, and negative where against.
+        """
+        members, X = self._prepare(X)
+        if target is None:
+            classes = _log_proba(members, X).argmax(axis=1)
+        else:
+            classes = target_positions(members[0][1], X, target)
+        return feature_contributions(members, X, classes)
+
+    @property
+    def feature_importances_(self) -> np.ndarray:
+        """The weighted mean of the importances in the fold models."""
+        check_is_fitted(self)
+        importances = [model.feature_importances_ for model in self.estimators_]
+        return np.average(importances, axis=0, weights=self.estimator_weights_)
+
+    def _template(self) -> Any:
+        return GatedSoftmaxClassifier() if self.estimator is None else self.estimator
+
+    def _make_folds(
+        self,
+        template: Any,
+        X: Any,
+        y: Any,
+        sample_weight: Any,
+        groups: Any,
+        rng: np.random.Generator,
+    ) -> Folds:
+        reader = clone(template)
+        data = validate_rows(reader, X, y, sample_weight, reset=True, categorical=None)
+        names = getattr(reader, "feature_names_in_", None)
+        rows = ValidatedX(data.X, data.labels, sample_shape(X), names)
+        encoded = data.with_targets(reader._make_targets(data, None, False, None))
+        check_some_weight(encoded)
+        seed = int(rng.integers(2**31))
+        splits = make_splits(self.cv, X, data.y, encoded.weight, groups, seed)
+        for_scorer = None if self.scoring is None else indexable(X)[0]
+        return Folds(
+            rows, data.y, data.weight, encoded.y, encoded.weight, splits, for_scorer
+        )
+
+    def _prepare(self, X: Any) -> tuple[list[tuple[float, FittedModel]], Any]:
+        """Return the weights with the fitted models, and X validated for all."""
+        check_is_fitted(self)
+        models = [model._fitted_model() for model in self.estimators_]
+        # A numeric column may be empty in one fold, whose model then ignores it.
+        non_numeric = (set(m.state.encoder.layout.non_numeric) for m in models)
+        categorical = sorted(set.intersection(*non_numeric))
+        rows = validate_X(self, X, reset=False, categorical=categorical).X
+        check_sample_shape(sample_shape(X), models[0].state.structure.sample_shape)
+        return list(zip(self.estimator_weights_.tolist(), models, strict=True)), rows
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        if isinstance(template := self._template(), BaseGatedClassifier):
+            tags.input_tags = get_tags(template).input_tags
+        return tags
+
+
+def _candidate(
+    template: Any, params: dict[str, Any], n_splits: int, rng: np.random.Generator
+) -> Candidate:
+    if "categorical_features" in params:
+        raise ValueError(
+            "param_grid cannot vary categorical_features, since X is read only once. "
+            "Set it on the estimator."
+        )
+    check_parameters(estimator := clone(template).set_params(**params))
+    seeds = rng.integers(2**31, size=n_splits).tolist()
+    return Candidate(estimator, [params.get("random_state", seed) for seed in seeds])
+
+
+def _weigh(finalists: list[Candidate], folds: Folds) -> dict[Candidate, float]:
+    """Return the candidates that are worth averaging with their weights, by weight."""
+    targets = folds.targets(range(len(finalists[0].trials)))
+    weights = blend_weights(np.array([c.log_proba for c in finalists]), *targets)
+    # Models that have learned nothing may all get zero. One must still predict.
+    weights[0] = max(weights[0], np.finfo(np.float32).eps)
+    return {
+        finalists[i]: float(weights[i])
+        for i in np.argsort(-weights, kind="stable")
+        if weights[i] >= _NEGLIGIBLE_WEIGHT * weights.max()
+    }
+
+
+def _log_proba(members: list[tuple[float, FittedModel]], X: Any) -> np.ndarray:
+    return log_softmax(
+        sum(w * fitted.map_rows(fitted.model.log_proba, X) for w, fitted in members)
+    )
+
+
+def _results(
+    template: Any,
+    grid: list[dict[str, Any]],
+    candidates: list[Candidate],
+    best: Candidate,
+    weights: dict[Candidate, float],
+    folds: Folds,
+) -> dict[str, Any]:
+    """Return `cv_results_`."""
+    scores = np.full((len(grid), len(folds)), np.nan)
+    for row, candidate in zip(scores, candidates, strict=True):
+        row[: len(candidate.trials)] = candidate.scores(folds)
+    # Splits differ in difficulty, so compare with the best candidate on the same ones.
+    top = scores[candidates.index(best)]
+    means = mean_score(top) + np.array([mean_score(row - top) for row in scores])
+    deviations = [mean_score((row - mean_score(row)) ** 2) ** 0.5 for row in scores]
+    results: dict[str, Any] = {"params": grid}
+    for name in sorted(set().union(*grid)):
+        values = (params.get(name, getattr(template, name)) for params in grid)
+        results[f"param_{name}"] = np.fromiter(values, object)
+    return results | {
+        **{f"split{i}_test_score": column for i, column in enumerate(scores.T)},
+        "mean_test_score": means,
+        "std_test_score": np.array(deviations),
+        "rank_test_score": rankdata(-np.nan_to_num(means, nan=-np.inf), "min"),
+        "mean_fit_time": np.array([c.seconds for c in candidates]),
+        "n_splits": np.array([len(c.trials) for c in candidates]),
+        "weight": np.array([weights.get(c, 0.0) for c in candidates]),
+    }
+
+
+def _warn(
+    grid: list[dict[str, Any]], candidates: list[Candidate], best: Candidate
+) -> None:
+    """Report failed candidates, and what every fit of the best one warned of."""
+    for params, candidate in zip(grid, candidates, strict=True):
+        if candidate.error is not None:
+            warn(f"The candidate {params} failed: {candidate.error}", FitFailedWarning)
+    if all(trial.warnings for trial in best.trials):
+        for warning in best.trials[0].warnings:
+            warn(str(warning), type(warning))

@@ -1,0 +1,110 @@
+"""What "auto" means in `GatedSoftmaxClassifier`: one rule for tables, one for the rest.
+
+A table's columns each mean something of their own, and many are useless. Pixels and the
+like are many, alike and redundant, and want more units, more dropout and pre-training.
+The numbers for tables are tuned on half of those of ``benchmarks/boosting.py``.
+"""
+
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple, Self, cast
+
+from .._data.targets import ClassTargets
+from .._models.base import Objective
+from .._models.gated_softmax import GatedSoftmax
+from .._models.sparsity import SparseInputs
+from .._utils.validation import resolve
+from .base import auto_batch_size
+from .base_classifier import SoftmaxStructure, auto_updates
+from .state import DataSummary
+
+AUTO_BINS = 16
+_MAX_AUTO_HIDDEN = 200
+# So many columns with a common range are no table. Fewer suffice if they look like ink.
+_MIN_ALIKE_COLUMNS = 200
+_MIN_INK_COLUMNS = 32
+# Fewer columns have too little structure for pre-training to find.
+_MIN_COLUMNS_TO_PRETRAIN = 10
+
+
+@dataclass(frozen=True, kw_only=True)
+class PlainStructure(SoftmaxStructure):
+    """The plain classifier's structure, and whether its first rows were a table."""
+
+    is_table: bool = field(default=False, compare=False)
+
+    def resolve(self, data: DataSummary) -> Self:
+        is_table = _is_table(data)
+        n_hidden = resolve(
+            self.n_hidden, _table_n_hidden(data) if is_table else _MAX_AUTO_HIDDEN
+        )
+        return replace(
+            super().resolve(data),
+            n_hidden=n_hidden,
+            n_factors=resolve(self.n_factors, n_hidden),
+            n_bins=resolve(self.n_bins, AUTO_BINS if data.has_categories else None),
+            is_table=is_table,
+        )
+
+
+class TrainingDefaults(NamedTuple):
+    """The values of "auto" parameters. A `rate` of None is the solver's usual one."""
+
+    alpha: float
+    corruption_level: float
+    pretrain_steps: int
+    batch_size: int
+    rate: float | None = None
+    average: bool = False
+
+
+def general_defaults(
+    model: GatedSoftmax, n_rows: int, full_batch: bool
+) -> TrainingDefaults:
+    """Regularise by dropout, of more inputs the more redundant they are."""
+    n_columns = model.inputs.n_columns
+    limit = 0.4 if model.bernoulli else max(0.15, n_columns / 2000)
+    is_wide = n_columns >= _MIN_COLUMNS_TO_PRETRAIN
+    return TrainingDefaults(
+        alpha=1e-4,
+        # A full-batch solver uses one fixed draw, which would only lose information.
+        corruption_level=0.0 if full_batch else min(limit, 0.4, n_columns / 200),
+        pretrain_steps=auto_updates(n_rows) // 4 if is_wide else 0,
+        batch_size=auto_batch_size(n_rows),
+    )
+
+
+def table_defaults(model: GatedSoftmax, n_rows: int) -> TrainingDefaults:
+    """Leave most of the regularising to sparse inputs and averaged weights."""
+    return TrainingDefaults(
+        alpha=0.0,
+        corruption_level=min(0.04, model.inputs.n_columns / 500),
+        pretrain_steps=0,
+        batch_size=auto_batch_size(n_rows, largest=256),
+        rate=0.02,
+        average=True,
+    )
+
+
+def with_sparsity(objective: Objective, sparsity: float, n_rows: int) -> Objective:
+    """Add learned input scales, with a penalty and a decay that suit so many rows."""
+    if sparsity == 0:
+        return objective
+    strength = 1.3 * sparsity / n_rows**0.75
+    # More rows get more updates, over which the total decay must not keep growing.
+    decay = 0.05 * (sparsity * min(1, 3000 / n_rows)) ** 0.5
+    return SparseInputs(cast(GatedSoftmax, objective.model), objective, strength, decay)
+
+
+def _is_table(data: DataSummary) -> bool:
+    if data.streaming:  # Its length is unknown, and it cannot have learned scales.
+        return False
+    stats = data.stats
+    fewest = _MIN_INK_COLUMNS if stats.looks_binary() else _MIN_ALIKE_COLUMNS
+    return len(stats.mean) < fewest or stats.common_range() is None
+
+
+def _table_n_hidden(data: DataSummary) -> int:
+    """Return a multiple of eight: 24 for 1,000 rows of two classes."""
+    n_classes = len(cast(ClassTargets, data.targets).classes)
+    size = 24 * (data.n_rows / 1000 * n_classes / 2) ** 0.25
+    return min(_MAX_AUTO_HIDDEN, max(16, 8 * round(size / 8)))

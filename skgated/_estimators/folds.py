@@ -1,0 +1,107 @@
+"""The rows of a cross-validation: read once, and split by their weights."""
+
+import warnings
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from sklearn.model_selection import PredefinedSplit, StratifiedGroupKFold, check_cv
+from sklearn.utils import _safe_indexing, check_consistent_length, column_or_1d
+
+from .validation import ValidatedX
+
+Split = tuple[np.ndarray, np.ndarray]
+
+
+@dataclass(frozen=True)
+class Folds:
+    """Validated rows, and the training and validation indices of each split.
+
+    `classes` are the positions of the labels `y`, and `class_weighted` is `weight`
+    times any class weights. `X` is the user's own, and is kept only for a scorer.
+    """
+
+    rows: ValidatedX
+    y: np.ndarray
+    weight: np.ndarray
+    classes: np.ndarray
+    class_weighted: np.ndarray
+    splits: list[Split]
+    X: Any = None
+
+    def __len__(self) -> int:
+        return len(self.splits)
+
+    def fit(self, model: Any, split: int) -> None:
+        """Fit on a split. Other rows get no weight, so that none has to be copied."""
+        counts = np.bincount(self.splits[split][0], minlength=len(self.y))
+        model.fit(self.rows, self.y, self.weight * counts)
+
+    def predict(self, model: Any, split: int) -> np.ndarray:
+        """Return the log probabilities for a split's validation rows."""
+        fitted = model._fitted_model()
+        rows = self.rows.matrix[self.splits[split][1]]
+        return fitted.map_rows(fitted.model.log_proba, rows).astype(float)
+
+    def score(self, scorer: Callable[..., float], model: Any, split: int) -> float:
+        """Apply a scorer to a split's validation rows."""
+        rows = self.splits[split][1]
+        weighted = (
+            {} if np.all(self.weight == 1) else {"sample_weight": self.weight[rows]}
+        )
+        return float(
+            scorer(model, _safe_indexing(self.X, rows), self.y[rows], **weighted)
+        )
+
+    def targets(self, splits: Iterable[int]) -> tuple[np.ndarray, np.ndarray]:
+        """Return the classes and the weights of some splits' validation rows."""
+        rows = np.concatenate([self.splits[split][1] for split in splits])
+        return self.classes[rows], self.class_weighted[rows]
+
+
+def make_splits(
+    cv: Any, X: Any, y: np.ndarray, weight: np.ndarray, groups: Any, seed: int
+) -> list[Split]:
+    """Return splits that validate on rows with weight, and train on every class."""
+    check_consistent_length(y, groups)
+    if cv is None or isinstance(cv, Integral):
+        cv, groups = _default_splitter(int(cv or 5), y, weight, groups, seed), None
+    splits = []
+    for parts in check_cv(cv).split(X, y, groups):
+        training, validation = (np.arange(len(y))[part] for part in parts)
+        training, validation = (a[weight[a] > 0] for a in (training, validation))
+        # A model that has not seen a class would veto it in the average.
+        is_known = np.isin(y[validation], y[training])
+        if is_known.any():
+            training = np.concatenate([training, validation[~is_known]])
+            splits.append((training, validation[is_known]))
+    if not splits:
+        raise ValueError(
+            f"No split of these n_samples={len(y)} rows has a validation row whose "
+            "class is also among its training rows. Give more rows, or another cv."
+        )
+    return splits
+
+
+def _default_splitter(
+    n_splits: int, y: np.ndarray, weight: np.ndarray, groups: Any, seed: int
+) -> PredefinedSplit:
+    """Return shuffled, stratified folds, and fewer of them if the rows require it."""
+    rows = np.random.default_rng(seed).permutation(np.flatnonzero(weight))
+    fold = np.full(len(y), -1)
+    if groups is None:  # StratifiedKFold objects to classes of fewer rows than folds.
+        fold[rows[np.argsort(y[rows], kind="stable")]] = np.arange(len(rows)) % n_splits
+        return PredefinedSplit(fold)
+    groups = column_or_1d(groups)[rows]
+    if (n_groups := len(np.unique(groups))) < 2:
+        raise ValueError("groups holds only one group. Give more, or leave it out.")
+    splitter = StratifiedGroupKFold(
+        min(n_splits, n_groups), shuffle=True, random_state=seed
+    )
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "The least populated class")
+        for i, (_, validation) in enumerate(splitter.split(rows, y[rows], groups)):
+            fold[rows[validation]] = i
+    return PredefinedSplit(fold)

@@ -1,0 +1,180 @@
+"""Cross-validation that drops poor candidates after a part of the splits."""
+
+import math
+import time
+import warnings
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, cast
+
+import numpy as np
+from joblib import effective_n_jobs
+from sklearn.base import clone
+from sklearn.utils.parallel import Parallel, delayed
+
+from .._models.blending import blend, blend_weights
+from .._models.losses import log_loss
+from .._utils.progress import Progress
+from .folds import Folds
+
+# After each of these fractions of the splits, the worse half of the candidates is
+# dropped, until so many are left. Only those are averaged.
+_ROUNDS = 0.2, 0.4, 1.0
+N_FINALISTS = 4
+# Under a time limit, no further candidate enters after this fraction of it.
+_FIRST_ROUND_TIME = 0.35
+# The fraction of a fit's time that is for training. The rest encodes and predicts.
+_TRAINING_TIME = 0.85
+
+
+class Trial(NamedTuple):
+    """One candidate's fit on one split. `score` is None without a scorer."""
+
+    model: Any
+    log_proba: np.ndarray
+    score: float | None
+    seconds: float
+    warnings: list[Warning]
+
+
+@dataclass(eq=False)
+class Candidate:
+    """An estimator with a seed for each split, and its trials so far, in order."""
+
+    estimator: Any
+    seeds: list[Any]
+    trials: list[Trial] = field(default_factory=list)
+    error: Exception | None = None
+
+    @property
+    def log_proba(self) -> np.ndarray:
+        """The predictions for the validation rows of all its splits, in turn."""
+        return np.concatenate([trial.log_proba for trial in self.trials])
+
+    @property
+    def seconds(self) -> float:
+        """The mean time of a fit."""
+        return float(np.mean([trial.seconds for trial in self.trials] or math.nan))
+
+    def scores(self, folds: Folds) -> np.ndarray:
+        """Return a score for each trial: by default, minus the calibrated log loss."""
+        if not self.trials or self.trials[0].score is not None:
+            return np.array([trial.score for trial in self.trials], float)
+        n_splits = len(self.trials)
+        factor = blend_weights(self.log_proba[None], *folds.targets(range(n_splits)))
+        losses = []
+        for split, trial in enumerate(self.trials):
+            classes, weight = folds.targets([split])
+            calibrated = blend(trial.log_proba[None], factor)
+            losses.append(log_loss(calibrated, classes, weight / weight.sum()))
+        return -np.array(losses)
+
+
+def mean_score(scores: np.ndarray) -> float:
+    """Average the scores, without those that are undefined on their split."""
+    defined = scores[~np.isnan(scores)]
+    return float(defined.mean()) if len(defined) else math.nan
+
+
+@dataclass(frozen=True)
+class Race:
+    """Runs the trials. `deadline` is on the clock of `time.perf_counter`."""
+
+    folds: Folds
+    scorer: Callable[..., float] | None
+    n_jobs: int | None
+    deadline: float
+    progress: Progress
+
+    def run(self, candidates: list[Candidate]) -> list[Candidate]:
+        """Add trials to the candidates, and return the finalists, the best first."""
+        ends = sorted({math.ceil(part * len(self.folds)) for part in _ROUNDS})
+        rounds = [range(a, b) for a, b in zip([0, *ends], ends, strict=False)]
+        sizes = [
+            min(len(candidates), max(N_FINALISTS, math.ceil(len(candidates) / 2**i)))
+            for i in range(len(rounds))
+        ]
+        n_fits = sum(n * len(splits) for n, splits in zip(sizes, rounds, strict=True))
+        ranking = candidates
+        for size, splits in zip(sizes, rounds, strict=True):
+            if splits.start and self._time_left() <= 0:
+                break
+            entrants = self._affordable(ranking[:size], splits)
+            for dropped in ranking[len(entrants) :]:
+                dropped.trials = [t._replace(model=None) for t in dropped.trials]
+            self._run_round(entrants, splits, n_fits)
+            ranking = self._rank(entrants, splits.stop)
+            self.progress.report(
+                f"{len(ranking)} candidates on {splits.stop} of {len(self.folds)} "
+                f"splits, best score {mean_score(ranking[0].scores(self.folds)):.4g}"
+            )
+        return ranking[:N_FINALISTS]
+
+    def _time_left(self) -> float:
+        return self.deadline - time.perf_counter()
+
+    def _affordable(self, ranking: list[Candidate], splits: range) -> list[Candidate]:
+        """Keep the best candidates that there is time to fit on all further splits."""
+        if splits.start == 0:
+            return ranking
+        n_splits = len(self.folds) - splits.start
+        costs = n_splits * np.cumsum([candidate.seconds for candidate in ranking])
+        budget = self._time_left() * effective_n_jobs(self.n_jobs)
+        return ranking[: max(1, int(np.sum(costs <= budget)))]
+
+    def _run_round(self, entrants: list[Candidate], splits: range, n_fits: int) -> None:
+        # A fit may take as long as lets one candidate finish all further splits.
+        n_turns = (len(self.folds) - splits.start) / effective_n_jobs(self.n_jobs)
+        time_left = self._time_left()
+        max_time = max(1e-3, _TRAINING_TIME * time_left / math.ceil(n_turns))
+        reserve = (1 - _FIRST_ROUND_TIME) * time_left if splits.start == 0 else 0
+        started: list[Candidate] = []
+
+        def tasks() -> Iterator[Any]:  # joblib asks for each when a worker is free.
+            for candidate in entrants:
+                if started and self._time_left() < reserve:
+                    return
+                for split in splits:
+                    started.append(candidate)
+                    model = clone(candidate.estimator).set_params(
+                        random_state=candidate.seeds[split]
+                    )
+                    if max_time < (model.max_time or math.inf):
+                        model.set_params(max_time=max_time)
+                    yield delayed(_try)(model, self.folds, split, self.scorer)
+
+        parallel = Parallel(
+            self.n_jobs, return_as="generator", pre_dispatch="n_jobs", batch_size=1
+        )
+        for position, result in enumerate(parallel(tasks())):
+            if isinstance(result, Trial):
+                started[position].trials.append(result)
+            else:
+                started[position].error = result
+            self.progress.add(1 / n_fits)
+
+    def _rank(self, entrants: list[Candidate], n_splits: int) -> list[Candidate]:
+        for candidate in entrants:
+            if candidate.error is not None:
+                candidate.trials = []
+        finished = [c for c in entrants if len(c.trials) == n_splits]
+        if not finished:
+            raise next(c.error for c in entrants if c.error is not None)
+        scores = np.array([mean_score(c.scores(self.folds)) for c in finished])
+        return [finished[i] for i in np.argsort(-scores, kind="stable")]  # NaN is last.
+
+
+def _try(
+    model: Any, folds: Folds, split: int, scorer: Callable[..., float] | None
+) -> Trial | ValueError:
+    """Fit and validate on one split. A setting may diverge, or not suit the data."""
+    start = time.perf_counter()
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        try:
+            folds.fit(model, split)
+        except ValueError as error:
+            return error
+    seconds = time.perf_counter() - start
+    score = None if scorer is None else folds.score(scorer, model, split)
+    messages = [cast(Warning, warning.message) for warning in caught]
+    return Trial(model, folds.predict(model, split), score, seconds, messages)

@@ -1,0 +1,75 @@
+"""Learned input scales with an L1 penalty, which switch useless inputs off."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from .._data.dataset import Batch
+from .._data.random import RandomStream
+from .._utils.arrays import Array, Weights, namespace
+from .base import Objective, Parameter
+from .gated_softmax import GatedSoftmax
+
+_SCALES = "input_scales"
+# A tuned multiple of the learning rate. The scales must move before the filters have
+# memorised the noise in useless inputs.
+_SCALE_RATE = 2.0
+
+
+@dataclass(frozen=True)
+class SparseInputs(Objective):
+    """A classifier's objective, with each input multiplied by a learned scale.
+
+    `strength` times the scales' absolute values is added to the loss. They exist only
+    during training: they start at one, and `canonicalize` folds them into the filters.
+    The other weights decay, or they would grow to make up for small scales.
+    """
+
+    model: GatedSoftmax
+    inner: Objective
+    strength: float
+    decay: float
+
+    @cached_property
+    def parameters(self) -> dict[str, Parameter]:
+        shape = (len(self.model.inputs),)
+        scales = Parameter(shape, penalized=False, rate_scale=_SCALE_RATE)
+        return {_SCALES: scales} | {
+            name: replace(p, decay=self.decay * p.penalized)
+            for name, p in self.inner.parameters.items()
+        }
+
+    def prepare(self, weights: Weights) -> None:
+        like = weights["visible_bias"]
+        weights[_SCALES] = namespace(like).ones_like(like)
+
+    def loss_and_gradient(
+        self, weights: Weights, batch: Batch, stream: RandomStream, progress: float
+    ) -> tuple[Array, Weights]:
+        xp, name, scales = namespace(batch.x), self._filter_name, weights[_SCALES]
+        loss, gradient = self.inner.loss_and_gradient(
+            self._folded(weights), batch, stream, progress
+        )
+        d_scales = (gradient[name] * weights[name]).reshape(-1, scales.shape[0])
+        # A batch may come in chunks, and each takes its share of the penalty.
+        strength = self.strength * xp.sum(batch.weight)
+        d_penalty = xp.where(scales < 0, -strength, strength)
+        gradient[_SCALES] = xp.sum(d_scales, axis=0) + d_penalty
+        gradient[name] *= scales
+        return loss + strength * xp.sum(xp.abs(scales)), gradient
+
+    def validation_loss(
+        self, weights: Weights, batch: Batch, stream: RandomStream
+    ) -> Array:
+        return self.inner.validation_loss(self._folded(weights), batch, stream)
+
+    def canonicalize(self, weights: Weights) -> None:
+        weights.update(self._folded(weights))
+        weights.pop(_SCALES, None)
+
+    @property
+    def _filter_name(self) -> str:
+        return self.model.layer.tensor.filter_name
+
+    def _folded(self, weights: Weights) -> Weights:
+        name = self._filter_name
+        return weights | {name: weights[name] * weights.get(_SCALES, 1)}

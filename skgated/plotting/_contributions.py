@@ -1,0 +1,144 @@
+"""Plots of what each column contributes to a classifier's predictions."""
+
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from scipy.stats import rankdata
+from sklearn.utils.validation import check_is_fitted
+
+from .._data.encoder import read_rows
+from .._data.table import column_names
+from .._estimators.validation import validate_X
+from .._utils.pipelines import flatten
+from .._utils.sklearn_compat import Interval, validate_params
+from ._canvas import PLAIN, get_axes, label_bands, shorten
+
+_FOR, _AGAINST, _NO_VALUE = "#b2182b", "#2166ac", "0.6"
+
+
+@validate_params(
+    {"max_features": [Interval(Integral, 1, None, closed="left")]},
+    prefer_skip_nested_validation=True,
+)
+def plot_contributions(
+    estimator: Any,
+    X: Any,
+    *,
+    target: Any = None,
+    max_features: int = 12,
+    ax: Any = None,
+) -> Any:
+    """Draw `feature_contributions`: bars for one row, or a dot for each of many.
+
+    Columns are sorted by the mean size of their contributions. A dot's colour is the
+    rank of its value in the column, and grey for a category or a missing value.
+
+    Parameters
+    ----------
+    estimator : fitted estimator
+        A gated classifier, alone or at the end of a pipeline or search. In a pipeline,
+        the columns are those that reach it.
+    X : {array-like, sparse matrix, dataframe} of shape (n_samples, n_features)
+        The rows. For one row, pass ``X[i : i + 1]``.
+    target : label or array-like of shape (n_samples,), default=None
+        The class whose log odds are explained. By default it is the predicted one, or
+        for many rows and two classes, ``classes_[1]``.
+    max_features : int, default=12
+        Draw at most this many columns. The others are added up on one further line.
+    ax : matplotlib axes, default=None
+        Where to draw. By default, on a new figure.
+
+    Returns
+    -------
+    ax : matplotlib axes
+        The axes drawn on.
+    """
+    model, X, names = _last_step(estimator, X)
+    if target is None:
+        predicted = model.predict(X)
+        is_one_question = len(predicted) > 1 and len(model.classes_) == 2
+        target = model.classes_[1] if is_one_question else predicted
+    contributions = model.feature_contributions(X, target)
+
+    order = np.argsort(-abs(contributions).mean(axis=0), kind="stable")
+    shown, rest = order[:max_features], order[max_features:]
+    numbers, texts = _values(X, model, shown)
+    lines, labels = contributions[:, shown], [shorten(names[j]) for j in shown]
+    if len(lines) == 1:
+        labels = [f"{a} = {shorten(b)}" for a, b in zip(labels, texts, strict=True)]
+    if len(rest):
+        lines = np.c_[lines, contributions[:, rest].sum(axis=1)]
+        numbers = np.c_[numbers, np.full(len(lines), np.nan)]
+        labels.append(f"{len(rest)} more column{'s' * (len(rest) > 1)}")
+
+    ax = get_axes(ax)
+    if len(lines) == 1:
+        _draw_bars(ax, lines[0])
+    else:
+        _draw_dots(ax, lines, numbers)
+    ax.axvline(0, color="black", linewidth=0.8)
+    label_bands(ax.yaxis, labels, max_labels=len(labels))
+    ax.set_ylim(len(labels) - 0.4, -0.6)
+    classes = np.unique(target).tolist()
+    subject = f"class {classes[0]}" if len(classes) == 1 else "each row's class"
+    ax.set_xlabel(f"contribution to the log odds of {subject}", **PLAIN)
+    return ax
+
+
+def _draw_bars(ax: Any, values: np.ndarray) -> None:
+    bars = ax.barh(
+        range(len(values)), values, color=np.where(values > 0, _FOR, _AGAINST)
+    )
+    ax.bar_label(bars, fmt="%+.2f", padding=3, fontsize="small")
+    ax.use_sticky_edges = False
+    ax.margins(x=0.15)  # Room for those labels.
+
+
+def _draw_dots(ax: Any, lines: np.ndarray, numbers: np.ndarray) -> None:
+    jitter = np.random.default_rng(0).uniform(-0.3, 0.3, lines.shape)
+    heights = np.arange(lines.shape[1]) + jitter
+    known = ~np.isnan(numbers)
+    ranks = rankdata(numbers, axis=0, nan_policy="omit") - 0.5
+    ranks /= np.maximum(known.sum(axis=0), 1)
+    style = {"s": 10, "linewidths": 0, "alpha": 0.8}
+    ax.scatter(lines[~known], heights[~known], color=_NO_VALUE, **style)
+    dots = ax.scatter(
+        lines[known], heights[known], c=ranks[known], vmin=0, vmax=1, **style
+    )
+    if known.any():
+        bar = ax.figure.colorbar(dots, ax=ax, label="value of a numeric column")
+        bar.set_ticks([0, 1], labels=["low", "high"])
+
+
+def _last_step(estimator: Any, X: Any) -> tuple[Any, Any, Any]:
+    """Return the classifier, the rows as they reach it, and their columns' names."""
+    *steps, model = flatten(estimator) or [estimator]
+    if not hasattr(model, "feature_contributions"):
+        raise TypeError(
+            f"plot_contributions needs a gated classifier, not a {type(model).__name__}"
+            ". Pass one, or a fitted pipeline or search that ends in one."
+        )
+    check_is_fitted(model)
+    names = None
+    for step in steps:
+        X = step.transform(X)
+        has_names = hasattr(step, "get_feature_names_out")
+        names = step.get_feature_names_out(names) if has_names else None
+    if names is None:
+        names = column_names(X) or [f"x{j}" for j in range(model.n_features_in_)]
+    return model, X, names
+
+
+def _values(X: Any, model: Any, columns: np.ndarray) -> tuple[np.ndarray, list[str]]:
+    """Return some columns as numbers, with NaN for categories, and the first row."""
+    member = getattr(model, "estimators_", [model])[0]
+    categorical = member._fitted_model().state.encoder.layout.non_numeric
+    rows, _, labels = validate_X(model, X, reset=False, categorical=categorical)
+    numbers = read_rows(rows[:, columns], slice(None)).astype(float)
+    texts = [
+        "missing" if np.isnan(value) else labels.get(j, {}).get(value) or f"{value:.6g}"
+        for j, value in zip(columns.tolist(), numbers[0].tolist(), strict=True)
+    ]
+    numbers[:, np.isin(columns, categorical)] = np.nan
+    return numbers, texts

@@ -1,0 +1,65 @@
+"""A table's filters as a heat map, with a named cell for each value that matters."""
+
+from typing import Any
+
+import numpy as np
+
+from .._data.encoder import InputEncoder
+from .._utils.arrays import Array
+from ._canvas import MOST_LABELS, get_axes, label_bands, shorten, signed
+
+# A binned column is shown at the edges that lie this far through its bins.
+_BIN_FRACTIONS = 0.1, 0.5, 0.9
+# Of too many cells, so many are drawn. Their names fit a figure of the default size.
+_STRONGEST = 32
+
+
+def responses_by_value(
+    filters: Array, encoder: InputEncoder, columns: Any
+) -> tuple[Array, Array, Array]:
+    """Return how filters respond to each column, with names and a usual size for each.
+
+    A category and a missing value get a cell each, beside their column. A column with
+    bins gets cells for a low, a middle and a high value, and any other number one cell.
+    """
+    layout, names = encoder.layout, encoder.layout.names(columns)
+    is_number = np.arange(len(names)) < len(layout.numeric) + len(layout.binned)
+    is_binned = is_number & np.isin(layout.sources, layout.binned)
+    cells = [
+        (layout.sources[i], filters[:, i], names[i], encoder.inputs.std[i])
+        for i in np.flatnonzero(~is_binned)
+    ]
+    for column in np.unique(layout.binned):
+        edges = np.unique(layout.edges[:, layout.binned == column])
+        values = np.unique(np.quantile(edges, _BIN_FRACTIONS, method="nearest"))
+        rows = np.full((len(values), layout.n_columns), np.nan)
+        rows[:, column] = values
+        x = encoder.transform(rows, slice(None), float)
+        own = is_binned & (layout.sources == column)
+        for value, response in zip(values, x[:, own] @ filters[:, own].T, strict=True):
+            cells.append((column, response, f"{columns[column]}={value:.4g}", 0.5))
+    sources, responses, labels, sizes = map(np.array, zip(*cells, strict=True))
+    order = np.argsort(sources, kind="stable")
+    return responses[order].T, labels[order], sizes[order]
+
+
+def show_table(rows: Array, names: Array | None, sizes: Any, ax: Any) -> Any:
+    """Draw signed rows as a heat map. Of many named columns, draw the strongest."""
+    ax, xlabel = get_axes(ax), "feature"
+    if names is not None and len(names) > MOST_LABELS:
+        strength = np.linalg.norm(rows, axis=0) * sizes
+        kept = np.sort(np.argsort(-strength, kind="stable")[:_STRONGEST])
+        xlabel = f"the strongest {len(kept)} of {len(names)}"
+        rows, names = rows[:, kept], names[kept]
+    elif names is not None:
+        xlabel = ""
+    scale = {"cmap": "RdBu_r", "vmin": 0, "vmax": 1}
+    image = ax.imshow(signed(rows), aspect="auto", interpolation="nearest", **scale)
+    bar = ax.figure.colorbar(image, ax=ax, label="weight over the filter's largest")
+    bar.set_ticks([0, 0.5, 1], labels=["−1", "0", "1"])
+    ax.locator_params(integer=True, min_n_ticks=1)
+    ax.set(xlabel=xlabel, ylabel="filter")
+    if names is not None:
+        size = "small" if len(names) <= _STRONGEST else "x-small"
+        label_bands(ax.xaxis, [shorten(n) for n in names], rotation=90, fontsize=size)
+    return ax
