@@ -1,4 +1,4 @@
-"""Real tables as they come, with default estimators and no preprocessing."""
+"""Real tables as they come, and how well an autoencoder fills gaps in them."""
 
 import warnings
 from collections.abc import Iterator
@@ -7,12 +7,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.model_selection import train_test_split
 
-from skgated import GatedSoftmaxClassifier, MeanCovarianceAutoencoder
+from skgated import MeanCovarianceAutoencoder
 
-from .metrics import judge
 from .report import header, row, run_parts
 
 MAX_TRAINING_ROWS = 6000
@@ -32,30 +30,6 @@ def splits(folder: Path) -> Iterator[tuple[str, Any, Any, np.ndarray, np.ndarray
             "test_size": len(X) // 3,
         }
         yield path.stem, *train_test_split(X, y, stratify=y, random_state=0, **sizes)
-
-
-def classify(folder: Path) -> None:
-    """Print the error and log loss of skgated, then of boosting."""
-    header("table", "error %", "log loss", "warnings")
-    ratios = []
-    for name, X, X_test, y, y_test in splits(folder):
-        with warnings.catch_warnings(record=True, action="always") as caught:
-            ours = (
-                GatedSoftmaxClassifier(random_state=0).fit(X, y).predict_proba(X_test)
-            )
-        rival = (
-            HistGradientBoostingClassifier(random_state=0)
-            .fit(X, y)
-            .predict_proba(X_test)
-        )
-        (a, b), (c, d) = judge(ours, y_test)[:2], judge(rival, y_test)[:2]
-        row(name, f"{a:.2f} / {c:.2f}", f"{b:.3f} / {d:.3f}", len(caught))
-        ratios.append([(a + 0.3) / (c + 0.3), (b + 0.01) / (d + 0.01)])
-    row(
-        "geometric mean ratio",
-        *(f"{r:.2f}" for r in np.exp(np.log(ratios).mean(axis=0))),
-        "",
-    )
 
 
 def impute(folder: Path) -> None:
@@ -94,4 +68,4 @@ def _error(guess: np.ndarray, truth: Any, hidden: np.ndarray, std: Any) -> float
 
 
 if __name__ == "__main__":
-    run_parts(__doc__, classify, impute)
+    run_parts(__doc__, impute)

@@ -52,7 +52,9 @@ class Recipe:
             start,
             weights,
             rates={n: plan.solver.rate * parameters[n].rate_scale for n in weights},
-            decays={n: 2 * start.alpha * parameters[n].penalized for n in weights},
+            decays={
+                n: 2 * plan.solver.alpha * parameters[n].penalized for n in weights
+            },
             batch_size=start.batch_size,
             corruption=corruption.kind,
             level=corruption.level,

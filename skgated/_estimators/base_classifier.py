@@ -283,9 +283,10 @@ class BaseGatedClassifier(
         batch_size: int,
         pretrain_steps: int,
         alpha: float,
+        n_updates: int,
         auto_rate: float | None = None,
     ) -> TrainingPlan:
-        """Complete a plan with the settings that both classifiers have."""
+        """Complete a plan. The last two settings are what "auto" means."""
         if self.generative_weight > 0 and self._is_full_batch:
             raise ValueError(
                 "generative_weight > 0 adds a sampled gradient, which the line search "
@@ -307,9 +308,7 @@ class BaseGatedClassifier(
         )
         return TrainingPlan(
             objective,
-            self._solver(
-                data, streaming, batch_size, auto_updates(len(data)), rate, alpha
-            ),
+            self._solver(data, streaming, batch_size, n_updates, rate, alpha),
             objective.model.initialize,
             pretrain if pretrain_steps else None,
         )

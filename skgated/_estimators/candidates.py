@@ -8,7 +8,7 @@ import math
 from typing import Any
 
 from .base_classifier import auto_updates
-from .defaults import AUTO_BINS, PlainStructure
+from .defaults import PlainStructure
 
 Params = dict[str, Any]
 
@@ -44,8 +44,14 @@ def _sizes(n_hidden: float, n_factors: float | None) -> Params:
 
 
 def _for_table(K: int) -> list[Params]:
-    usual = _sizes(K, K) | {"n_bins": AUTO_BINS, "sparsity": 1.0}
-    return [usual]
+    return [
+        _sizes(K, K) | {"n_bins": 32, "sparsity": 1.0},
+        _sizes(3 * K, 2 * K) | {"n_bins": 16, "sparsity": 0.1, "corruption_level": 0.0},
+        _sizes(K, K) | {"n_bins": 16, "sparsity": 0.5, "corruption_level": 0.2},
+        _sizes(2 * K, 2 * K) | {"n_bins": None, "sparsity": 0.2, "pretrain_steps": 100},
+        _sizes(K, K) | {"n_bins": 16, "sparsity": 0.2, "alpha": 1e-5},
+        _sizes(K, K / 2) | {"n_bins": 8, "sparsity": 2.0, "alpha": 1e-4},
+    ]
 
 
 def _for_alike_columns(K: int, n_rows: int) -> list[Params]:

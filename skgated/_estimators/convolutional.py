@@ -28,7 +28,12 @@ from .._utils.persistence import public
 from .._utils.sklearn_compat import Interval, StrOptions
 from .._utils.validation import resolve
 from .base import AUTO
-from .base_classifier import BaseGatedClassifier, SoftmaxStructure, target_positions
+from .base_classifier import (
+    BaseGatedClassifier,
+    SoftmaxStructure,
+    auto_updates,
+    target_positions,
+)
 
 _SIZES = [Interval(Integral, 1, None, closed="left"), tuple, list, AUTO]
 _FLIPS = {None: (), "horizontal": (-1,), "vertical": (-2,), "both": (-2, -1)}
@@ -403,9 +408,14 @@ class ConvolutionalGatedSoftmaxClassifier(BaseGatedClassifier[ConvolutionalStruc
             ),
             damp_filter_means=layer.shares_weights,
         )
-        batch_size = resolve(self.batch_size, _AUTO_BATCH_SIZE)
         return self._classification_plan(
-            objective, data, streaming, batch_size, int(self.pretrain_steps), self.alpha
+            objective,
+            data,
+            streaming,
+            batch_size=resolve(self.batch_size, _AUTO_BATCH_SIZE),
+            pretrain_steps=int(self.pretrain_steps),
+            alpha=self.alpha,
+            n_updates=auto_updates(len(data)),
         )
 
     def _grid(self, shape: Shape) -> Grid:

@@ -17,11 +17,13 @@ from .base import auto_batch_size
 from .base_classifier import SoftmaxStructure, auto_updates
 from .state import DataSummary
 
-AUTO_BINS = 16
+_AUTO_BINS = 16
 _MAX_AUTO_HIDDEN = 200
-# So many columns with a common range are no table. Fewer suffice if they look like ink.
+# So many columns are no table if they share a range, as pixels do, or are nearly all
+# zero, as word counts are. Fewer suffice if they look like ink.
 _MIN_ALIKE_COLUMNS = 200
 _MIN_INK_COLUMNS = 32
+_MIN_ZEROS_IN_COUNTS = 0.9
 # Fewer columns have too little structure for pre-training to find.
 _MIN_COLUMNS_TO_PRETRAIN = 10
 
@@ -41,7 +43,7 @@ class PlainStructure(SoftmaxStructure):
             super().resolve(data),
             n_hidden=n_hidden,
             n_factors=resolve(self.n_factors, n_hidden),
-            n_bins=resolve(self.n_bins, AUTO_BINS if data.has_categories else None),
+            n_bins=resolve(self.n_bins, _AUTO_BINS if data.has_categories else None),
             is_table=is_table,
         )
 
@@ -53,6 +55,7 @@ class TrainingDefaults(NamedTuple):
     corruption_level: float
     pretrain_steps: int
     batch_size: int
+    n_updates: int
     rate: float | None = None
     average: bool = False
 
@@ -70,6 +73,7 @@ def general_defaults(
         corruption_level=0.0 if full_batch else min(limit, 0.4, n_columns / 200),
         pretrain_steps=auto_updates(n_rows) // 4 if is_wide else 0,
         batch_size=auto_batch_size(n_rows),
+        n_updates=auto_updates(n_rows),
     )
 
 
@@ -80,6 +84,7 @@ def table_defaults(model: GatedSoftmax, n_rows: int) -> TrainingDefaults:
         corruption_level=min(0.04, model.inputs.n_columns / 500),
         pretrain_steps=0,
         batch_size=auto_batch_size(n_rows, largest=256),
+        n_updates=max(500, round(18 * n_rows**0.5)),
         rate=0.02,
         average=True,
     )
@@ -100,7 +105,9 @@ def _is_table(data: DataSummary) -> bool:
         return False
     stats = data.stats
     fewest = _MIN_INK_COLUMNS if stats.looks_binary() else _MIN_ALIKE_COLUMNS
-    return len(stats.mean) < fewest or stats.common_range() is None
+    if len(stats.mean) < fewest:
+        return True
+    return stats.common_range() is None and stats.at_zero.mean() < _MIN_ZEROS_IN_COUNTS
 
 
 def _table_n_hidden(data: DataSummary) -> int:

@@ -35,8 +35,8 @@ class GatedSoftmaxClassifier(BaseGatedClassifier[PlainStructure]):
     units, and with categories, text and missing values.
 
     Several "auto" settings differ for a *table*: any data but a stream, or many numeric
-    columns that share one range, such as pixels. With ``sparsity=0``, a table trains as
-    other data does.
+    columns that are alike, such as pixels or word counts. With ``sparsity=0``, a table
+    trains as other data does.
 
     Parameters
     ----------
@@ -102,7 +102,8 @@ default="from_dtype"
         or to 256 for a table.
     max_iter : int or "auto", default="auto"
         Epochs, or iterations of a full-batch solver. "auto" is enough epochs for
-        ``max(600, 25 * sqrt(n_samples))`` updates, or 500 iterations.
+        ``max(600, 25 * sqrt(n_samples))`` updates, for a table
+        ``max(500, 18 * sqrt(n_samples))``, or else 500 iterations.
     max_time : float or None, default=None
         A time limit for `fit`, in seconds. The schedule is shortened to end in time.
     tol : float, "auto" or None, default="auto"
@@ -293,6 +294,7 @@ default="from_dtype"
             batch_size=resolve(self.batch_size, auto.batch_size),
             pretrain_steps=resolve(self.pretrain_steps, auto.pretrain_steps),
             alpha=resolve(self.alpha, auto.alpha),
+            n_updates=auto.n_updates,
             auto_rate=auto.rate,
         )
         average = resolve(self.average, auto.average) and not streaming
