@@ -27,6 +27,7 @@ import skgated
 from skgated import (
     ConvolutionalGatedSoftmaxClassifier,
     GatedSoftmaxClassifier,
+    GatedSoftmaxClassifierCV,
     MeanCovarianceAutoencoder,
     RelationalAutoencoder,
     export,
@@ -53,6 +54,11 @@ each_form = pytest.mark.parametrize("n_factors", [5, None])
 
 def plain(n_hidden=4, **params):
     return GatedSoftmaxClassifier(n_hidden, pretrain_steps=0, **QUICK | params)
+
+
+def tuned(**params):
+    grid = {"n_bins": [None, 4]}
+    return GatedSoftmaxClassifierCV(plain(**params), param_grid=grid, cv=2)
 
 
 def convolutional(**params):
@@ -542,7 +548,7 @@ def test_a_moved_private_function_costs_only_wrapped_steps(monkeypatch):
 
 
 @each_exporter
-@pytest.mark.parametrize("make", [plain, mean_covariance])
+@pytest.mark.parametrize("make", [plain, tuned, mean_covariance])
 def test_a_table_with_text_gaps_and_wild_values(make, people):
     X, y = people
     X = X.assign(code=np.arange(600) % 3, notes=np.nan).astype({"code": "category"})
@@ -573,3 +579,12 @@ def test_an_array_with_categorical_features():
     X, y = data(3)
     X[:, 1], X[::7] = y, np.nan
     check(plain(categorical_features=[1]).fit(X, y), X + np.eye(60, 3, dtype="f"))
+
+
+@each_float
+@each_exporter
+def test_bins_and_averages(dtype):
+    X, y = data(dtype=dtype)
+    images = GatedSoftmaxClassifierCV(convolutional(), param_grid={}, cv=2)
+    for model in plain(n_bins=5), tuned(), images:
+        check(model.fit(X, y), 1.5 * X)

@@ -19,6 +19,7 @@ from sklearn.pipeline import make_pipeline
 from skgated import (
     ConvolutionalGatedSoftmaxClassifier,
     GatedSoftmaxClassifier,
+    GatedSoftmaxClassifierCV,
     MeanCovarianceAutoencoder,
     RelationalAutoencoder,
 )
@@ -88,6 +89,13 @@ def test_an_older_model_still_reads_every_column_as_an_unclipped_number(version)
     assert model.fit(X, list("abc") * 4).filters_.shape[1] == 16
 
 
+@pytest.mark.parametrize("version", [1, 2])
+def test_an_older_model_trains_without_bins_sparsity_or_averaging(version):
+    model = joblib.load(STORED / f"format-{version}" / "models.joblib")["factored"]
+    assert (model.n_bins, model.sparsity, model.average) == (None, 0, False)
+    assert model.alpha == 1e-4
+
+
 def test_a_parameter_that_is_newer_than_the_model_takes_its_default(table):
     model = GatedSoftmaxClassifier(2, max_iter=1, random_state=0).fit(*table)
     del model.generative_weight
@@ -140,6 +148,9 @@ def store():
     table = np.where(X > 0.9, np.nan, np.c_[X[:, :1] > 0.5, X[:, 1:]])
     coded = {"categorical_features": [0], **brief}
     models["table"] = GatedSoftmaxClassifier(2, **coded).fit(table, y)
+    models["tuned"] = GatedSoftmaxClassifierCV(
+        models["table"], param_grid={"n_bins": [None, 3]}, cv=2
+    ).fit(table, y)
     models["young stream"] = MeanCovarianceAutoencoder(2, **coded).partial_fit(table)
     models["factored"].partial_fit(X, y)  # This one holds an optimiser's moments too.
     bag = BagOfWarps(RelationalAutoencoder(2, **brief), patch_size=3, random_state=0)

@@ -13,6 +13,10 @@ _SCALES = "input_scales"
 # A tuned multiple of the learning rate. The scales must move before the filters have
 # memorised the noise in useless inputs.
 _SCALE_RATE = 2.0
+# A product of inputs has no gradient near zero, and is slow to be found. So in this
+# first fraction of a fit, the penalty stops pulling while every scale is this small.
+_SEARCH_FRACTION = 0.3
+_SMALL_SCALE = 0.5
 
 
 @dataclass(frozen=True)
@@ -53,6 +57,8 @@ class SparseInputs(Objective):
         # A batch may come in chunks, and each takes its share of the penalty.
         strength = self.strength * xp.sum(batch.weight)
         d_penalty = xp.where(scales < 0, -strength, strength)
+        if progress < _SEARCH_FRACTION:
+            d_penalty *= xp.max(xp.abs(scales)) >= _SMALL_SCALE
         gradient[_SCALES] = xp.sum(d_scales, axis=0) + d_penalty
         gradient[name] *= scales
         return loss + strength * xp.sum(xp.abs(scales)), gradient

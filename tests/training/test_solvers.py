@@ -246,3 +246,13 @@ def test_all_finite_looks_at_biases_too(bad):
     assert all_finite(weights)
     weights["unused_bias"][1] = bad
     assert not all_finite(weights)
+
+
+def test_averaging_removes_the_noise_of_a_constant_rate(rows):
+    share = rows.weight / rows.weight.sum()
+    best = Ridge(alpha=ALPHA).fit(rows.X, rows.y, sample_weight=share).coef_
+    state, _ = solve(make_solver("adam", 300, average=True, rate=0.1), rows)
+    last, averaged = (
+        np.linalg.norm(w["slope"] - best) for w in (state.weights, state.result)
+    )
+    assert averaged < min(0.01, last / 2)

@@ -1,0 +1,124 @@
+"""Bins, sparse inputs, averaged weights, and the data that gets them by default."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+from scipy.special import softmax
+from sklearn.metrics import log_loss
+
+from skgated import GatedSoftmaxClassifier
+
+
+def classifier(**params):
+    return GatedSoftmaxClassifier(**{"n_hidden": 8, "random_state": 0} | params)
+
+
+def test_bins_find_thresholds_in_a_skewed_column(rng):
+    X = np.exp(3 * rng.normal(size=(3000, 2)))
+    y = np.digitize(X[:, 0], np.quantile(X[:, 0], np.arange(1, 8) / 8)) % 2
+    plain, binned = (
+        classifier(n_bins=n_bins).fit(X[:2000], y[:2000]).score(X[2000:], y[2000:])
+        for n_bins in (None, 32)
+    )
+    assert plain < 0.8 < 0.95 < binned
+
+
+def test_bins_are_on_by_default_only_beside_a_category(people):
+    X, y = people
+    numbers = classifier(max_iter=0).fit(X[["income", "member"]], y)
+    assert numbers.input_names_.tolist() == ["income", "member"]
+    names = classifier(max_iter=0).fit(X, y).input_names_
+    assert sum("income" in name for name in names) == 1 + 16
+    assert sum("member" in name for name in names) == 1
+
+
+def test_the_weights_act_on_the_piecewise_linear_code():
+    X, y = np.array([[0.0], [1], [4]]).repeat(20, axis=0), np.repeat([0, 1, 0], 20)
+    model = classifier(n_bins=4, max_iter=20).fit(X, y)
+    inputs = np.array([[-1, 0, 0], [0.5, 0.5, 0], [2, 1, 1 / 3], [5, 1, 1]])
+    x = (inputs - model.input_offset_) * model.input_scale_
+    z = np.einsum("cki,ni->nck", model.weight_tensor(), x) + model.hidden_bias_
+    expected = softmax(np.logaddexp(0, z).sum(axis=2) + model.class_bias_, axis=1)
+    assert_allclose(model.predict_proba(inputs[:, :1]), expected)
+
+
+def test_input_gradient_goes_through_the_bins(table, rng):
+    X, y = table
+    model = classifier(n_bins=4, max_iter=10).fit(X, y)
+    X, step = X + rng.uniform(0.1, 0.9, X.shape), 1e-6 * rng.normal(size=X.shape)
+    change = model.predict_log_proba(X + step) - model.predict_log_proba(X - step)
+    expected = 2 * (model.input_gradient(X, 1) * step).sum(axis=1)
+    assert_allclose(change[:, 1], expected, atol=1e-11)
+
+
+def test_bins_do_not_depend_on_units_or_on_the_form_of_the_input(table):
+    X, y = table
+    expected = classifier(n_bins=4, max_iter=3).fit(X, y).predict_proba(X)
+    for other in 1024 * X - 4096, sparse.csr_array(X), pd.DataFrame(X):
+        found = classifier(n_bins=4, max_iter=3).fit(other, y).predict_proba(other)
+        assert_allclose(found, expected, atol=1e-4)
+
+
+def test_a_stream_keeps_its_first_bins_and_refuses_others(table):
+    X, y = table
+    model = classifier(n_bins=4).partial_fit(X, y, classes=[0, 1, 2])
+    names = model.input_names_
+    assert len(names) > 8
+    assert_array_equal(model.partial_fit(X + 1, y).input_names_, names)
+    with pytest.raises(ValueError, match="cannot continue with n_bins"):
+        model.set_params(n_bins=8).partial_fit(X, y)
+
+
+@pytest.mark.parametrize("n_factors", ["auto", None])
+def test_sparsity_switches_useless_columns_off(rng, n_factors):
+    X = rng.normal(size=(2600, 30))
+    y = X[:, 0] * X[:, 1] + 0.3 * rng.normal(size=2600) > 0
+    losses, shares = [], []
+    for sparsity in 0, 1:
+        model = classifier(sparsity=sparsity, n_factors=n_factors).fit(X[:600], y[:600])
+        losses.append(log_loss(y[600:], model.predict_proba(X[600:])))
+        shares.append(model.feature_importances_[2:].sum())
+    assert losses[1] < 0.8 * losses[0]
+    assert shares[1] < 0.5 * shares[0]
+
+
+@pytest.mark.parametrize(("n_columns", "order"), [(100, 2), (20, 3)])
+def test_sparsity_waits_for_a_product_that_no_column_shows_alone(rng, n_columns, order):
+    X = rng.normal(size=(4000, n_columns))
+    y = X[:, :order].prod(axis=1) > 0
+    model = GatedSoftmaxClassifier(random_state=0).fit(X[:3000], y[:3000])
+    assert model.score(X[3000:], y[3000:]) > 0.9
+
+
+def test_learned_scales_are_folded_into_the_filters(table):
+    plain, sparse_inputs = (
+        classifier(sparsity=sparsity, max_iter=5).fit(*table) for sparsity in (0, 1)
+    )
+    assert vars(plain).keys() == vars(sparse_inputs).keys()
+    assert_array_equal(plain.input_scale_, sparse_inputs.input_scale_)
+    before = sparse_inputs.predict_proba(table[0])
+    sparse_inputs.set_params(warm_start=True, learning_rate_init=1e-9).fit(*table)
+    assert_allclose(sparse_inputs.predict_proba(table[0]), before, atol=1e-5)
+
+
+@pytest.mark.parametrize("params", [{"sparsity": 1}, {"average": True}])
+def test_full_batch_solvers_refuse_what_needs_minibatches(table, params):
+    with pytest.raises(ValueError, match="need minibatches"):
+        classifier(solver="lbfgs", **params).fit(*table)
+
+
+@pytest.mark.parametrize(
+    ("kind", "is_table"),
+    [("amounts", True), ("wide", True), ("ink", False), ("counts", False)],
+)
+def test_only_a_table_gets_a_small_model(rng, kind, is_table):
+    X = {
+        "amounts": rng.normal(size=(200, 10)),
+        "wide": rng.normal(size=(200, 300)) * np.geomspace(1, 1000, 300),
+        "ink": rng.random((200, 64)) < 0.3,
+        "counts": rng.poisson(20 / np.arange(1, 1001) ** 1.2, (200, 1000)),
+    }[kind]
+    model = GatedSoftmaxClassifier(max_iter=0, pretrain_steps=0)
+    assert len(model.fit(X, np.arange(200) % 2).filters_) == (16 if is_table else 200)

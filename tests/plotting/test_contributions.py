@@ -1,0 +1,70 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from sklearn.feature_selection import SelectKBest
+from sklearn.pipeline import make_pipeline
+
+from skgated import (
+    GatedSoftmaxClassifier,
+    GatedSoftmaxClassifierCV,
+    MeanCovarianceAutoencoder,
+)
+from skgated.plotting import plot_contributions, plot_filters, plot_search
+
+BRIEF = {"n_hidden": 4, "max_iter": 10, "random_state": 0}
+
+
+def labels(ax):
+    return [label.get_text() for label in ax.get_yticklabels()]
+
+
+@pytest.fixture(params=["one", "CV"])
+def model(request, people):
+    model = GatedSoftmaxClassifier(**BRIEF)
+    if request.param == "CV":
+        model = GatedSoftmaxClassifierCV(model, param_grid={}, cv=2)
+    return model.fit(*people)
+
+
+def test_one_row_gets_bars_with_its_values_the_largest_first(model, people):
+    X = people[0]
+    row = X[X.age.isna() & (X.town == "south")][:1]
+    ax = plot_contributions(model, row, max_features=2)
+    widths = [bar.get_width() for bar in ax.patches]
+    assert set(labels(ax)[:2]) == {"age = missing", "town = south"}
+    assert labels(ax)[2:] == ["3 more columns"]
+    assert widths[0] > widths[1] > abs(widths[2])
+    assert sum(widths) == pytest.approx(model.feature_contributions(row).sum())
+    assert ax.get_xlabel().endswith("class True")
+
+
+def test_many_rows_get_a_dot_for_each_cell(model, people):
+    X = people[0][:50]
+    ax = plot_contributions(model, X)
+    dots = np.vstack([points.get_offsets() for points in ax.collections])
+    expected = model.feature_contributions(X, True)
+    for line, name in enumerate(labels(ax)):
+        found = dots[dots[:, 1].round() == line, 0]
+        assert_allclose(np.sort(found), np.sort(expected[:, X.columns.get_loc(name)]))
+
+
+def test_in_a_pipeline_the_columns_are_those_that_reach_the_model(table):
+    X, y = table[0][:, ::-1], table[1]
+    model = make_pipeline(SelectKBest(k=3), GatedSoftmaxClassifier(**BRIEF)).fit(X, y)
+    assert sorted(labels(plot_contributions(model, X))) == ["x5", "x6", "x7"]
+
+
+def test_another_model_is_refused(table):
+    autoencoder = MeanCovarianceAutoencoder(**BRIEF).fit(table[0])
+    with pytest.raises(TypeError, match="needs a gated classifier"):
+        plot_contributions(autoencoder, table[0])
+
+
+def test_the_search_and_the_filters_of_a_tuned_classifier_are_drawn(table):
+    grid = {"n_hidden": [2, 3], "n_factors": [4, 5, 6]}
+    estimator = GatedSoftmaxClassifier(**BRIEF)
+    model = GatedSoftmaxClassifierCV(estimator, param_grid=grid, cv=2).fit(*table)
+    scores = model.cv_results_["mean_test_score"].reshape(3, 2).T
+    assert_allclose(plot_search(model).images[0].get_array(), scores)
+    filters = plot_filters(model).images[0].get_array()
+    assert filters.shape == model.estimators_[0].filters_.shape
