@@ -13,10 +13,11 @@ _SCALES = "input_scales"
 # A tuned multiple of the learning rate. The scales must move before the filters have
 # memorised the noise in useless inputs.
 _SCALE_RATE = 2.0
-# A product of inputs has no gradient near zero, and is slow to be found. So in this
-# first fraction of a fit, the penalty stops pulling while every scale is this small.
-_SEARCH_FRACTION = 0.3
-_SMALL_SCALE = 0.5
+# At first the penalty pulls the scales towards this floor, which sinks to zero over
+# this fraction of the fit. A product of two inputs takes time to find, and once both
+# are switched off, neither has a gradient.
+_FLOOR = 0.2
+_FLOOR_FRACTION = 0.4
 
 
 @dataclass(frozen=True)
@@ -56,9 +57,8 @@ class SparseInputs(Objective):
         d_scales = (gradient[name] * weights[name]).reshape(-1, scales.shape[0])
         # A batch may come in chunks, and each takes its share of the penalty.
         strength = self.strength * xp.sum(batch.weight)
-        d_penalty = xp.where(scales < 0, -strength, strength)
-        if progress < _SEARCH_FRACTION:
-            d_penalty *= xp.max(xp.abs(scales)) >= _SMALL_SCALE
+        floor = _FLOOR * max(0, 1 - progress / _FLOOR_FRACTION)
+        d_penalty = xp.where(scales < floor, -strength, strength)
         gradient[_SCALES] = xp.sum(d_scales, axis=0) + d_penalty
         gradient[name] *= scales
         return loss + strength * xp.sum(xp.abs(scales)), gradient

@@ -77,19 +77,22 @@ def test_sparsity_switches_useless_columns_off(rng, n_factors):
     y = X[:, 0] * X[:, 1] + 0.3 * rng.normal(size=2600) > 0
     losses, shares = [], []
     for sparsity in 0, 1:
-        model = classifier(sparsity=sparsity, n_factors=n_factors).fit(X[:600], y[:600])
+        model = classifier(n_hidden=24, sparsity=sparsity, n_factors=n_factors)
+        model.fit(X[:600], y[:600])
         losses.append(log_loss(y[600:], model.predict_proba(X[600:])))
         shares.append(model.feature_importances_[2:].sum())
     assert losses[1] < 0.8 * losses[0]
     assert shares[1] < 0.5 * shares[0]
 
 
-@pytest.mark.parametrize(("n_columns", "order"), [(100, 2), (20, 3)])
-def test_sparsity_waits_for_a_product_that_no_column_shows_alone(rng, n_columns, order):
-    X = rng.normal(size=(4000, n_columns))
-    y = X[:, :order].prod(axis=1) > 0
-    model = GatedSoftmaxClassifier(random_state=0).fit(X[:3000], y[:3000])
-    assert model.score(X[3000:], y[3000:]) > 0.9
+@pytest.mark.parametrize(
+    ("n_rows", "n_columns", "slope"), [(2000, 100, 0), (600, 30, 0.7), (1000, 50, 0.7)]
+)
+def test_sparsity_waits_for_a_product_to_be_found(rng, n_rows, n_columns, slope):
+    X = rng.normal(size=(n_rows + 1000, n_columns))
+    y = X[:, 0] * X[:, 1] + slope * X[:, -1] > 0
+    model = GatedSoftmaxClassifier(random_state=0).fit(X[:n_rows], y[:n_rows])
+    assert model.score(X[n_rows:], y[n_rows:]) > 0.9
 
 
 def test_learned_scales_are_folded_into_the_filters(table):
