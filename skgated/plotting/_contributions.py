@@ -92,7 +92,7 @@ def _draw_bars(ax: Any, values: np.ndarray) -> None:
     )
     ax.bar_label(bars, fmt="%+.2f", padding=3, fontsize="small")
     ax.use_sticky_edges = False
-    ax.margins(x=0.15)  # Room for those labels.
+    ax.margins(x=0.3)  # Room for those labels.
 
 
 def _draw_dots(ax: Any, lines: np.ndarray, numbers: np.ndarray) -> None:
