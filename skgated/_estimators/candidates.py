@@ -18,13 +18,17 @@ def auto_candidates(template: Any, untrained: Any, n_rows: int) -> list[Params]:
     structure = untrained._fitted_model().state.structure
     if not isinstance(structure, PlainStructure):
         candidates = _for_convolution(structure.n_hidden)
-    elif structure.is_table and template.solver == "adam":
+    elif structure.is_table:
         candidates = _for_table(structure.n_hidden)
+        if template.solver != "adam" or template.sparsity == 0:
+            candidates = [_with_alpha_for_sparsity(params) for params in candidates]
     else:
         candidates = _for_alike_columns(structure.n_hidden, n_rows)
 
     defaults = type(template)().get_params()
-    free = {name for name, value in defaults.items() if _is(template, name, value)}
+    free = {
+        name for name, value in defaults.items() if _is_default(template, name, value)
+    }
     distinct: list[Params] = []
     for params in candidates:
         params = {name: value for name, value in params.items() if name in free}
@@ -33,7 +37,7 @@ def auto_candidates(template: Any, untrained: Any, n_rows: int) -> list[Params]:
     return distinct
 
 
-def _is(template: Any, name: str, default: Any) -> bool:
+def _is_default(template: Any, name: str, default: Any) -> bool:
     value = getattr(template, name)
     return isinstance(value, type(default)) and value == default
 
@@ -52,6 +56,11 @@ def _for_table(K: int) -> list[Params]:
         _sizes(K, K) | {"n_bins": 16, "sparsity": 0.2, "alpha": 1e-5},
         _sizes(K, K / 2) | {"n_bins": 8, "sparsity": 2.0, "alpha": 1e-4},
     ]
+
+
+def _with_alpha_for_sparsity(params: Params) -> Params:
+    others = {name: value for name, value in params.items() if name != "sparsity"}
+    return others | {"alpha": 1e-3 * params["sparsity"]}
 
 
 def _for_alike_columns(K: int, n_rows: int) -> list[Params]:

@@ -6,9 +6,7 @@ from numbers import Integral, Real
 from typing import Any, Self
 
 import numpy as np
-from scipy.stats import rankdata
 from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone
-from sklearn.exceptions import FitFailedWarning
 from sklearn.metrics import check_scoring, get_scorer_names
 from sklearn.model_selection import ParameterGrid
 from sklearn.utils import Tags, check_random_state, get_tags, indexable
@@ -20,16 +18,17 @@ from .._utils.persistence import StoredFormatMixin, check_parameters, fit_method
 from .._utils.progress import Progress
 from .._utils.sklearn_compat import Interval, StrOptions
 from .._utils.validation import sample_shape
-from .._utils.warnings import warn
 from .base import AUTO
 from .base_classifier import BaseGatedClassifier, target_positions
 from .candidates import auto_candidates
+from .convolutional import ConvolutionalGatedSoftmaxClassifier
 from .explanation import feature_contributions
 from .folds import Folds, make_splits
 from .gated_softmax import GatedSoftmaxClassifier
 from .prediction import FittedModel
 from .probabilities import LogProbaClassifierMixin, round_certain
-from .race import Candidate, Race, mean_score
+from .race import Candidate, Race
+from .race_report import check_scores, cv_results, report_problems
 from .validation import (
     ValidatedX,
     check_sample_shape,
@@ -57,14 +56,14 @@ class GatedSoftmaxClassifierCV(
     ----------
     estimator : gated classifier, default=None
         A `GatedSoftmaxClassifier` or `ConvolutionalGatedSoftmaxClassifier`. None is the
-        former, with its defaults.
+        former, with its defaults. Other steps go before this class, in a `Pipeline`.
     param_grid : "auto", dict or list of dicts, default="auto"
         The candidates, as for `GridSearchCV`. "auto" is a short list that suits the
         data. It varies K, F, the penalties, the bins, input dropout and pre-training,
         but no parameter that `estimator` sets to other than its default.
     cv : int, cross-validation splitter or iterable, default=5
         An integer gives shuffled, stratified folds, which keep any `groups` together.
-        Validation rows of a class that a split's training rows lack are moved to those.
+        If a split's training rows lack a class, they get all its rows, of any group.
     scoring : str, callable or None, default=None
         The score that ranks the candidates. None is minus the log loss after
         temperature scaling. The weights always minimise the log loss.
@@ -117,7 +116,11 @@ class GatedSoftmaxClassifierCV(
     """
 
     _parameter_constraints: dict[str, Any] = {
-        "estimator": [BaseGatedClassifier, None],
+        "estimator": [
+            GatedSoftmaxClassifier,
+            ConvolutionalGatedSoftmaxClassifier,
+            None,
+        ],
         "param_grid": [dict, list, AUTO],
         "cv": ["cv_object"],
         "scoring": [StrOptions(set(get_scorer_names())), callable, None],
@@ -194,10 +197,10 @@ class GatedSoftmaxClassifierCV(
         if not candidates:
             raise ValueError("param_grid is empty. Give candidates, or use 'auto'.")
 
-        scorer = self.scoring and check_scoring(template, self.scoring)
         with Progress(type(self).__name__, enabled=bool(self.verbose)) as progress:
-            race = Race(folds, scorer, self.n_jobs, deadline, progress)
+            race = Race(folds, self.n_jobs, deadline, progress)
             finalists = race.run(candidates)
+        check_scores(finalists[0], folds)
         weights = _weigh(finalists, folds)
 
         self.classes_ = untrained.classes_
@@ -205,7 +208,7 @@ class GatedSoftmaxClassifierCV(
         self.estimator_weights_ = np.array(
             [weight / len(c.trials) for c, weight in weights.items() for _ in c.trials]
         )
-        self.cv_results_ = _results(
+        self.cv_results_ = cv_results(
             template, grid, candidates, finalists[0], weights, folds
         )
         self.best_index_ = candidates.index(finalists[0])
@@ -213,7 +216,7 @@ class GatedSoftmaxClassifierCV(
         self.best_score_ = float(self.cv_results_["mean_test_score"][self.best_index_])
         self.n_splits_ = len(folds)
         folds.rows.describe_to(self)
-        _warn(grid, candidates, finalists[0])
+        report_problems(grid, candidates, finalists[0], folds)
         return self
 
     def predict_log_proba(self, X: Any) -> np.ndarray:
@@ -283,9 +286,18 @@ class GatedSoftmaxClassifierCV(
         check_some_weight(encoded)
         seed = int(rng.integers(2**31))
         splits = make_splits(self.cv, X, data.y, encoded.weight, groups, seed)
-        for_scorer = None if self.scoring is None else indexable(X)[0]
+        scorer, X_scored = None, None
+        if self.scoring is not None:
+            scorer, X_scored = check_scoring(template, self.scoring), indexable(X)[0]
         return Folds(
-            rows, data.y, data.weight, encoded.y, encoded.weight, splits, for_scorer
+            rows,
+            data.y,
+            data.weight,
+            encoded.y,
+            encoded.weight,
+            splits,
+            scorer,
+            X_scored,
         )
 
     def _prepare(self, X: Any) -> tuple[list[tuple[float, FittedModel]], Any]:
@@ -336,46 +348,3 @@ def _log_proba(members: list[tuple[float, FittedModel]], X: Any) -> np.ndarray:
     return log_softmax(
         sum(w * fitted.map_rows(fitted.model.log_proba, X) for w, fitted in members)
     )
-
-
-def _results(
-    template: Any,
-    grid: list[dict[str, Any]],
-    candidates: list[Candidate],
-    best: Candidate,
-    weights: dict[Candidate, float],
-    folds: Folds,
-) -> dict[str, Any]:
-    """Return `cv_results_`."""
-    scores = np.full((len(grid), len(folds)), np.nan)
-    for row, candidate in zip(scores, candidates, strict=True):
-        row[: len(candidate.trials)] = candidate.scores(folds)
-    # Splits differ in difficulty, so compare with the best candidate on the same ones.
-    top = scores[candidates.index(best)]
-    means = mean_score(top) + np.array([mean_score(row - top) for row in scores])
-    deviations = [mean_score((row - mean_score(row)) ** 2) ** 0.5 for row in scores]
-    results: dict[str, Any] = {"params": grid}
-    for name in sorted(set().union(*grid)):
-        values = (params.get(name, getattr(template, name)) for params in grid)
-        results[f"param_{name}"] = np.fromiter(values, object)
-    return results | {
-        **{f"split{i}_test_score": column for i, column in enumerate(scores.T)},
-        "mean_test_score": means,
-        "std_test_score": np.array(deviations),
-        "rank_test_score": rankdata(-np.nan_to_num(means, nan=-np.inf), "min"),
-        "mean_fit_time": np.array([c.seconds for c in candidates]),
-        "n_splits": np.array([len(c.trials) for c in candidates]),
-        "weight": np.array([weights.get(c, 0.0) for c in candidates]),
-    }
-
-
-def _warn(
-    grid: list[dict[str, Any]], candidates: list[Candidate], best: Candidate
-) -> None:
-    """Report failed candidates, and what every fit of the best one warned of."""
-    for params, candidate in zip(grid, candidates, strict=True):
-        if candidate.error is not None:
-            warn(f"The candidate {params} failed: {candidate.error}", FitFailedWarning)
-    if all(trial.warnings for trial in best.trials):
-        for warning in best.trials[0].warnings:
-            warn(str(warning), type(warning))

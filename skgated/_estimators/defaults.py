@@ -26,6 +26,13 @@ _MIN_INK_COLUMNS = 32
 _MIN_ZEROS_IN_COUNTS = 0.9
 # Fewer columns have too little structure for pre-training to find.
 _MIN_COLUMNS_TO_PRETRAIN = 10
+# The L1 penalty at sparsity=1 is this factor over this power of the number of rows.
+_L1_FACTOR = 1.3
+_L1_POWER = 0.75
+# The decay of the other weights. It is lower beyond so many rows, which get more
+# updates, or its total would keep growing.
+_DECAY = 0.05
+_FULL_DECAY_ROWS = 3000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -94,9 +101,8 @@ def with_sparsity(objective: Objective, sparsity: float, n_rows: int) -> Objecti
     """Add learned input scales, with a penalty and a decay that suit so many rows."""
     if sparsity == 0:
         return objective
-    strength = 1.3 * sparsity / n_rows**0.75
-    # More rows get more updates, over which the total decay must not keep growing.
-    decay = 0.05 * (sparsity * min(1, 3000 / n_rows)) ** 0.5
+    strength = _L1_FACTOR * sparsity / n_rows**_L1_POWER
+    decay = _DECAY * (sparsity * min(1, _FULL_DECAY_ROWS / n_rows)) ** 0.5
     return SparseInputs(cast(GatedSoftmax, objective.model), objective, strength, decay)
 
 

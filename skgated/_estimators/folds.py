@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from inspect import signature
 from numbers import Integral
 from typing import Any
 
@@ -20,7 +21,7 @@ class Folds:
     """Validated rows, and the training and validation indices of each split.
 
     `classes` are the positions of the labels `y`, and `class_weighted` is `weight`
-    times any class weights. `X` is the user's own, and is kept only for a scorer.
+    times any class weights. `X` is the user's own, and is kept only for a `scorer`.
     """
 
     rows: ValidatedX
@@ -29,7 +30,8 @@ class Folds:
     classes: np.ndarray
     class_weighted: np.ndarray
     splits: list[Split]
-    X: Any = None
+    scorer: Callable[..., float] | None
+    X: Any
 
     def __len__(self) -> int:
         return len(self.splits)
@@ -45,15 +47,20 @@ class Folds:
         rows = self.rows.matrix[self.splits[split][1]]
         return fitted.map_rows(fitted.model.log_proba, rows).astype(float)
 
-    def score(self, scorer: Callable[..., float], model: Any, split: int) -> float:
-        """Apply a scorer to a split's validation rows."""
+    def score(self, model: Any, split: int) -> float:
+        """Apply the scorer to a split's validation rows."""
+        assert self.scorer is not None
         rows = self.splits[split][1]
-        weighted = (
-            {} if np.all(self.weight == 1) else {"sample_weight": self.weight[rows]}
-        )
-        return float(
-            scorer(model, _safe_indexing(self.X, rows), self.y[rows], **weighted)
-        )
+        extra = {"sample_weight": self.weight[rows]} if self.scores_by_weight else {}
+        X = _safe_indexing(self.X, rows)
+        return float(self.scorer(model, X, self.y[rows], **extra))
+
+    @property
+    def scores_by_weight(self) -> bool:
+        """Whether there are sample weights, and a scorer that takes them."""
+        if self.scorer is None or np.all(self.weight == 1):
+            return False
+        return "sample_weight" in signature(self.scorer).parameters
 
     def targets(self, splits: Iterable[int]) -> tuple[np.ndarray, np.ndarray]:
         """Return the classes and the weights of some splits' validation rows."""
@@ -73,10 +80,10 @@ def make_splits(
         training, validation = (np.arange(len(y))[part] for part in parts)
         training, validation = (a[weight[a] > 0] for a in (training, validation))
         # A model that has not seen a class would veto it in the average.
-        is_known = np.isin(y[validation], y[training])
-        if is_known.any():
-            training = np.concatenate([training, validation[~is_known]])
-            splits.append((training, validation[is_known]))
+        is_unseen = ~np.isin(y, y[training]) & (weight > 0)
+        training = np.concatenate([training, np.flatnonzero(is_unseen)])
+        if len(validation := validation[~is_unseen[validation]]):
+            splits.append((training, validation))
     if not splits:
         raise ValueError(
             f"No split of these n_samples={len(y)} rows has a validation row whose "

@@ -48,7 +48,8 @@ class GatedSoftmaxClassifier(BaseGatedClassifier[PlainStructure]):
         gives the unfactored model, with K filters for every class.
     alpha : float or "auto", default="auto"
         The objective is the weighted mean log loss plus `alpha` times the sum of
-        squares of the weights, biases excluded. "auto" is 1e-4, or 0 for a table.
+        squares of the weights, biases excluded, and any `sparsity` penalty. "auto" is
+        1e-4, or 0 for a table.
     sparsity : float or "auto", default="auto"
         Switches useless inputs off. `fit` learns a scale for each input, under an L1
         penalty of ``1.3 * sparsity / n_samples ** 0.75`` and with decay of the other

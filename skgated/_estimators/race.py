@@ -3,7 +3,7 @@
 import math
 import time
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, cast
 
@@ -28,11 +28,12 @@ _TRAINING_TIME = 0.85
 
 
 class Trial(NamedTuple):
-    """One candidate's fit on one split. `score` is None without a scorer."""
+    """One candidate's fit on one split. `score` is NaN unless a scorer gave one."""
 
     model: Any
     log_proba: np.ndarray
-    score: float | None
+    score: float
+    scoring_error: str
     seconds: float
     warnings: list[Warning]
 
@@ -56,10 +57,21 @@ class Candidate:
         """The mean time of a fit."""
         return float(np.mean([trial.seconds for trial in self.trials] or math.nan))
 
+    def model_for(self, split: int, max_time: float) -> Any:
+        """Return an unfitted model with a split's seed, and at most so much time."""
+        model = clone(self.estimator).set_params(random_state=self.seeds[split])
+        if max_time < (model.max_time or math.inf):
+            model.set_params(max_time=max_time)
+        return model
+
     def scores(self, folds: Folds) -> np.ndarray:
-        """Return a score for each trial: by default, minus the calibrated log loss."""
-        if not self.trials or self.trials[0].score is not None:
-            return np.array([trial.score for trial in self.trials], float)
+        """Return a score for each trial: the scorer's, or else the default one."""
+        if folds.scorer is None and self.trials:
+            return self.default_scores(folds)
+        return np.array([trial.score for trial in self.trials], float)
+
+    def default_scores(self, folds: Folds) -> np.ndarray:
+        """Return minus the log loss of each trial, after temperature scaling."""
         n_splits = len(self.trials)
         factor = blend_weights(self.log_proba[None], *folds.targets(range(n_splits)))
         losses = []
@@ -81,7 +93,6 @@ class Race:
     """Runs the trials. `deadline` is on the clock of `time.perf_counter`."""
 
     folds: Folds
-    scorer: Callable[..., float] | None
     n_jobs: int | None
     deadline: float
     progress: Progress
@@ -122,13 +133,16 @@ class Race:
         budget = self._time_left() * effective_n_jobs(self.n_jobs)
         return ranking[: max(1, int(np.sum(costs <= budget)))]
 
-    def _run_round(self, entrants: list[Candidate], splits: range, n_fits: int) -> None:
-        # A fit may take as long as lets one candidate finish all further splits.
+    def _time_for_a_fit(self, splits: range) -> float:
+        """Return the time that lets one candidate finish all further splits."""
         n_turns = (len(self.folds) - splits.start) / effective_n_jobs(self.n_jobs)
-        time_left = self._time_left()
-        max_time = max(1e-3, _TRAINING_TIME * time_left / math.ceil(n_turns))
-        reserve = (1 - _FIRST_ROUND_TIME) * time_left if splits.start == 0 else 0
-        started: list[Candidate] = []
+        return max(1e-3, _TRAINING_TIME * self._time_left() / math.ceil(n_turns))
+
+    def _run_round(self, entrants: list[Candidate], splits: range, n_fits: int) -> None:
+        max_time = self._time_for_a_fit(splits)
+        is_first = splits.start == 0
+        reserve = (1 - _FIRST_ROUND_TIME) * self._time_left() if is_first else 0
+        started: list[Candidate] = []  # The candidate of each task, in their order.
 
         def tasks() -> Iterator[Any]:  # joblib asks for each when a worker is free.
             for candidate in entrants:
@@ -136,12 +150,8 @@ class Race:
                     return
                 for split in splits:
                     started.append(candidate)
-                    model = clone(candidate.estimator).set_params(
-                        random_state=candidate.seeds[split]
-                    )
-                    if max_time < (model.max_time or math.inf):
-                        model.set_params(max_time=max_time)
-                    yield delayed(_try)(model, self.folds, split, self.scorer)
+                    model = candidate.model_for(split, max_time)
+                    yield delayed(_run_trial)(model, self.folds, split)
 
         parallel = Parallel(
             self.n_jobs, return_as="generator", pre_dispatch="n_jobs", batch_size=1
@@ -161,20 +171,26 @@ class Race:
         if not finished:
             raise next(c.error for c in entrants if c.error is not None)
         scores = np.array([mean_score(c.scores(self.folds)) for c in finished])
+        if np.isnan(scores).all():  # The scorer is undefined on the splits so far.
+            scores = np.array([c.default_scores(self.folds).mean() for c in finished])
         return [finished[i] for i in np.argsort(-scores, kind="stable")]  # NaN is last.
 
 
-def _try(
-    model: Any, folds: Folds, split: int, scorer: Callable[..., float] | None
-) -> Trial | ValueError:
+def _run_trial(model: Any, folds: Folds, split: int) -> Trial | Exception:
     """Fit and validate on one split. A setting may diverge, or not suit the data."""
     start = time.perf_counter()
     with warnings.catch_warnings(record=True, action="always") as caught:
         try:
             folds.fit(model, split)
-        except ValueError as error:
+        except (ValueError, MemoryError) as error:
             return error
     seconds = time.perf_counter() - start
-    score = None if scorer is None else folds.score(scorer, model, split)
+    score, scoring_error = math.nan, ""
+    if folds.scorer is not None:
+        try:
+            score = folds.score(model, split)
+        except ValueError as error:  # Many metrics need rows of every class.
+            scoring_error = str(error)
     messages = [cast(Warning, warning.message) for warning in caught]
-    return Trial(model, folds.predict(model, split), score, seconds, messages)
+    log_proba = folds.predict(model, split)
+    return Trial(model, log_proba, score, scoring_error, seconds, messages)

@@ -29,7 +29,7 @@ def path_points(n_classes: int) -> np.ndarray:
 
 
 def path_scores(model: GatedSoftmax, weights: Weights, x: np.ndarray) -> np.ndarray:
-    """Return the class scores at the path's points, of shape (n, S + 1, C)."""
+    """Return log probabilities at the path's points, of shape (n, S + 1, C)."""
     points = path_points(model.n_classes).tolist()
     return np.stack([model.log_proba(weights, t * x) for t in points], axis=1)
 

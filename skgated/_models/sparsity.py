@@ -5,7 +5,7 @@ from functools import cached_property
 
 from .._data.dataset import Batch
 from .._data.random import RandomStream
-from .._utils.arrays import Array, Weights, namespace
+from .._utils.arrays import Array, Weights, namespace, one_hot
 from .base import Objective, Parameter
 from .gated_softmax import GatedSoftmax
 
@@ -18,6 +18,11 @@ _SCALE_RATE = 2.0
 # are switched off, neither has a gradient.
 _FLOOR = 0.2
 _FLOOR_FRACTION = 0.4
+# Among so few inputs even a product of many can be found, and noise is hard to
+# memorise. There the penalty fades in while the fraction of the labels' entropy that
+# the model explains rises over this range.
+_FEW_INPUTS = 12
+_FADE_IN = 0.05, 0.15
 
 
 @dataclass(frozen=True)
@@ -59,6 +64,8 @@ class SparseInputs(Objective):
         strength = self.strength * xp.sum(batch.weight)
         floor = _FLOOR * max(0, 1 - progress / _FLOOR_FRACTION)
         d_penalty = xp.where(scales < floor, -strength, strength)
+        if scales.shape[0] <= _FEW_INPUTS:
+            d_penalty *= self._fade_in(loss, batch)
         gradient[_SCALES] = xp.sum(d_scales, axis=0) + d_penalty
         gradient[name] *= scales
         return loss + strength * xp.sum(xp.abs(scales)), gradient
@@ -71,6 +78,15 @@ class SparseInputs(Objective):
     def canonicalize(self, weights: Weights) -> None:
         weights.update(self._folded(weights))
         weights.pop(_SCALES, None)
+
+    def _fade_in(self, loss: Array, batch: Batch) -> Array:
+        xp, weight = namespace(batch.x), batch.weight
+        totals = weight @ one_hot(batch.y, self.model.n_classes, weight.dtype)
+        entropy = -weight @ xp.log(totals[batch.y] / xp.sum(weight))
+        # A batch of one class has no entropy, and gets no penalty.
+        explained = 1 - loss / xp.clip(entropy, 1e-12, None)
+        start, end = _FADE_IN
+        return xp.clip((explained - start) / (end - start), 0, 1)
 
     @property
     def _filter_name(self) -> str:

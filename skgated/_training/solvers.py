@@ -148,7 +148,7 @@ class MinibatchSolver:
 
     def _prepare_slots(self, state: TrainingState) -> None:
         """Start the optimiser afresh, unless the state holds its running averages."""
-        slots = [*self.optimizer.slots, *[AVERAGE] * self.average]
+        slots = [*self.optimizer.slots, *([AVERAGE] if self.average else [])]
         if set(state.slots) != set(slots):
             state.step = 0
             state.slots = {

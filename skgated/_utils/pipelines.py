@@ -18,3 +18,14 @@ def flatten(estimator: Any, *, unwrap: bool = True) -> list[Any]:
     if unwrap and hasattr(estimator, "best_estimator_"):
         return flatten(estimator.best_estimator_)
     return [] if estimator is None or isinstance(estimator, str) else [estimator]
+
+
+def names_after(steps: list[Any]) -> Any:
+    """Return the names of the columns that leave fitted steps, or None if unknown."""
+    names = None
+    for step in steps:
+        try:
+            names = step.get_feature_names_out(names)
+        except AttributeError:  # Also if a part of the step lacks the method.
+            names = None
+    return names

@@ -99,3 +99,8 @@ def show(image: Array, ax: Any) -> Any:
     ax.imshow(rgba, interpolation="nearest")
     ax.set(xticks=[], yticks=[], frame_on=False)
     return ax
+
+
+def number_text(value: float) -> str:
+    """Write a value of a table: to four significant digits, or all its whole ones."""
+    return f"{value:.0f}" if 1000 <= abs(value) < 1e15 else f"{value:.4g}"

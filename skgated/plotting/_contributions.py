@@ -4,15 +4,16 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
+from narwhals.dependencies import is_pandas_series
 from scipy.stats import rankdata
 from sklearn.utils.validation import check_is_fitted
 
 from .._data.encoder import read_rows
 from .._data.table import column_names
 from .._estimators.validation import validate_X
-from .._utils.pipelines import flatten
+from .._utils.pipelines import flatten, names_after
 from .._utils.sklearn_compat import Interval, validate_params
-from ._canvas import PLAIN, get_axes, label_bands, shorten
+from ._canvas import PLAIN, get_axes, label_bands, number_text, shorten
 
 _FOR, _AGAINST, _NO_VALUE = "#b2182b", "#2166ac", "0.6"
 
@@ -40,7 +41,7 @@ def plot_contributions(
         A gated classifier, alone or at the end of a pipeline or search. In a pipeline,
         the columns are those that reach it.
     X : {array-like, sparse matrix, dataframe} of shape (n_samples, n_features)
-        The rows. For one row, pass ``X[i : i + 1]``.
+        The rows. For one row, pass ``X[i : i + 1]``, or a pandas Series.
     target : label or array-like of shape (n_samples,), default=None
         The class whose log odds are explained. By default it is the predicted one, or
         for many rows and two classes, ``classes_[1]``.
@@ -120,12 +121,11 @@ def _last_step(estimator: Any, X: Any) -> tuple[Any, Any, Any]:
             ". Pass one, or a fitted pipeline or search that ends in one."
         )
     check_is_fitted(model)
-    names = None
+    if is_pandas_series(X):
+        X = X.to_frame().T.infer_objects()
     for step in steps:
         X = step.transform(X)
-        has_names = hasattr(step, "get_feature_names_out")
-        names = step.get_feature_names_out(names) if has_names else None
-    if names is None:
+    if (names := names_after(steps)) is None:
         names = column_names(X) or [f"x{j}" for j in range(model.n_features_in_)]
     return model, X, names
 
@@ -137,7 +137,9 @@ def _values(X: Any, model: Any, columns: np.ndarray) -> tuple[np.ndarray, list[s
     rows, _, labels = validate_X(model, X, reset=False, categorical=categorical)
     numbers = read_rows(rows[:, columns], slice(None)).astype(float)
     texts = [
-        "missing" if np.isnan(value) else labels.get(j, {}).get(value) or f"{value:.6g}"
+        "missing"
+        if np.isnan(value)
+        else labels.get(j, {}).get(value) or number_text(value)
         for j, value in zip(columns.tolist(), numbers[0].tolist(), strict=True)
     ]
     numbers[:, np.isin(columns, categorical)] = np.nan

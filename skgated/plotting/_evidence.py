@@ -7,8 +7,10 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 from sklearn.base import OneToOneFeatureMixin
+from sklearn.utils.validation import check_is_fitted
 
 from .._estimators.convolutional import ConvolutionalGatedSoftmaxClassifier
+from .._estimators.cross_validated import GatedSoftmaxClassifierCV
 from .._utils.arrays import Array
 from .._utils.patch_grid import Grid
 from .._utils.pipelines import flatten
@@ -30,7 +32,7 @@ def plot_evidence(
     estimator : fitted estimator
         A :class:`~skgated.ConvolutionalGatedSoftmaxClassifier`, or a pipeline or search
         that ends in one. Behind steps that may move pixels, the image is drawn as the
-        classifier gets it.
+        classifier gets it. Of an average of fold models, the first is drawn.
     image : array-like
         One image or signal, shaped like those in `fit` or as a flat row.
     target : label, default=None
@@ -44,6 +46,9 @@ def plot_evidence(
         The axes drawn on.
     """
     *steps, model = flatten(estimator) or [estimator]
+    if isinstance(model, GatedSoftmaxClassifierCV):
+        check_is_fitted(model)
+        model = model.estimators_[0]
     if not isinstance(model, ConvolutionalGatedSoftmaxClassifier):
         raise TypeError(
             "plot_evidence needs a ConvolutionalGatedSoftmaxClassifier, or a pipeline "

@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_array
 
 from .._utils.arrays import Array
 from .._utils.patch_grid import Grid, Shape
+from .._utils.pipelines import names_after
 from .._utils.sklearn_compat import Interval, validate_params
 from ._canvas import (
     MOST_LABELS,
@@ -23,6 +24,8 @@ from ._canvas import (
 from ._pixel_space import PixelSpace
 from ._table import responses_by_value, show_table
 
+# A classifier's table of fewer columns is not taken for a square image.
+_SMALLEST_IMAGE = 25
 _check_params = validate_params(
     {
         "image_shape": ["array-like", None],
@@ -56,8 +59,8 @@ def plot_filters(
     image_shape : tuple of int, default=None
         (height, width), or (height, width, 3) for colour, or (n_features,) for a table.
         By default it is the patch of a patch encoder or convolutional model, a table if
-        there are up to 50 named columns, or else a square. A classifier of a table that
-        makes no square is drawn as a table too.
+        there are up to 50 named columns, or else a square. A classifier of a table is
+        drawn as one if it has under 25 columns, or if they make no square.
     kind : str or label, default=None
         Which filters, by default the first kind listed: "covariance" or "mean" for a
         mean-covariance autoencoder, "x" or "y" for a relational one. An unfactored
@@ -82,7 +85,9 @@ def plot_filters(
     elif shape is None and names is not None and len(names) <= MOST_LABELS:
         shape = (len(names),)
     elif shape is None and space.is_table:
-        shape = square_shape(space.n_inputs) or (space.n_inputs,)
+        shape = (space.n_inputs,)
+        if space.n_inputs >= _SMALLEST_IMAGE:
+            shape = square_shape(space.n_inputs) or shape
     if image_shape is None and space.grid and space.grid.patch_shape[1:] == (1,):
         shape = space.grid.size  # A signal with one channel is a plain signal.
     is_table = shape is not None and len(shape) == 1
@@ -105,7 +110,8 @@ def plot_filters(
     if is_table:
         sheet, sizes = images[:, 0, :, 0], 1
         if by_value:
-            columns = space.model._column_names()
+            if (columns := names_after(space.steps)) is None:
+                columns = space.model._column_names()
             sheet, names, sizes = responses_by_value(filters, encoder, columns)
         else:  # Columns have unlike units, so each is measured by its own spread.
             units = space.patterns(np.eye(filters.shape[1]), kind)

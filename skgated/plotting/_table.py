@@ -6,7 +6,7 @@ import numpy as np
 
 from .._data.encoder import InputEncoder
 from .._utils.arrays import Array
-from ._canvas import MOST_LABELS, get_axes, label_bands, shorten, signed
+from ._canvas import MOST_LABELS, get_axes, label_bands, number_text, shorten, signed
 
 # A binned column is shown at the edges that lie this far through its bins.
 _BIN_FRACTIONS = 0.1, 0.5, 0.9
@@ -37,7 +37,9 @@ def responses_by_value(
         x = encoder.transform(rows, slice(None), float)
         own = is_binned & (layout.sources == column)
         for value, response in zip(values, x[:, own] @ filters[:, own].T, strict=True):
-            cells.append((column, response, f"{columns[column]}={value:.4g}", 0.5))
+            cells.append(
+                (column, response, f"{columns[column]}={number_text(value)}", 0.5)
+            )
     sources, responses, labels, sizes = map(np.array, zip(*cells, strict=True))
     order = np.argsort(sources, kind="stable")
     return responses[order].T, labels[order], sizes[order]

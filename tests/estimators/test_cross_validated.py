@@ -137,6 +137,13 @@ def test_its_own_grid_leaves_the_users_settings_alone(table):
     assert len(model.cv_results_["params"]) > 2
 
 
+@pytest.mark.parametrize("settings", [{"solver": "sgd"}, {"sparsity": 0}])
+def test_without_sparsity_its_own_grid_varies_alpha(table, settings):
+    model = search("auto", cv=2, settings=settings | {"max_iter": 2}).fit(*table)
+    assert len(set(model.cv_results_["param_alpha"])) > 3
+    assert "param_sparsity" not in model.cv_results_
+
+
 @pytest.mark.parametrize(
     "estimator",
     [
@@ -246,6 +253,31 @@ def test_a_class_of_very_few_rows_is_learned(table, n_rare, cv):
     assert_array_equal(model.predict(X[:n_rare]), 7)
 
 
+def test_a_class_that_appears_late_is_not_vetoed_by_early_splits(table):
+    X, y = table[0].copy(), table[1].copy()
+    X[-15:, 7], y[-15:] = 20, 7
+    model = search(cv=TimeSeriesSplit(4), settings={"max_iter": 40}).fit(X, y)
+    assert_array_equal(model.predict(X[-15:]), 7)
+
+
+def test_splits_that_cannot_be_scored_are_left_out(people):
+    X, y = people[0], people[1].astype(int)
+    y[-2:], grid = 2, {"learning_rate_init": [1e-9, 0.02]}
+    with pytest.warns(UserWarning, match="no score on 1 of 3 splits"):
+        model = search(grid, scoring="neg_log_loss").fit(X, y)
+    assert model.best_params_ == {"learning_rate_init": 0.02}
+    assert -0.3 < model.best_score_ < 0
+
+
+def test_a_scorer_gets_sample_weights_if_it_takes_them(table):
+    def total(model, X, y, sample_weight):
+        return sample_weight.sum()
+
+    assert search(scoring=total).fit(*table, np.full(90, 2)).best_score_ == 60
+    with pytest.warns(UserWarning, match="unweighted"):
+        search(scoring=lambda model, X, y: 1).fit(*table, np.full(90, 2))
+
+
 def test_a_scorer_ranks_the_candidates_and_sees_the_users_frame(people):
     def smallest(model, X, y):
         assert isinstance(X, pd.DataFrame)
@@ -271,6 +303,12 @@ def test_a_time_limit_is_used_and_kept(table, slow_fits, max_time):
     assert slow_fits.now <= max_time
     assert model.cv_results_["n_splits"][model.best_index_] == 5
     assert slow_fits.now > min(2200, 0.6 * max_time)
+
+
+def test_a_time_limit_that_leaves_splits_out_gives_a_warning(table, slow_fits):
+    with pytest.warns(ConvergenceWarning) as caught:
+        search(max_time=1e-4).fit(*table)
+    assert sum("after 1 of 3 splits" in str(w.message) for w in caught) == 1
 
 
 def test_progress_is_shown_only_on_request(table, capsys):
@@ -303,6 +341,7 @@ def test_a_warning_of_every_fold_is_given_once(table):
         ({"param_grid": {"categorical_features": [None]}}, None, "read only once"),
         ({"param_grid": {"solver": ["cg"], "average": [True]}}, None, "minibatches"),
         ({"estimator": StandardScaler()}, None, "'estimator' parameter"),
+        ({"scoring": lambda model, X, y: np.nan}, None, "no score on 3 of 3"),
         ({}, np.zeros(90), "only one group"),
         ({}, np.zeros(5), "inconsistent numbers"),
         ({}, np.arange(90) % 3, "No split"),

@@ -95,6 +95,14 @@ def test_sparsity_waits_for_a_product_to_be_found(rng, n_rows, n_columns, slope)
     assert model.score(X[n_rows:], y[n_rows:]) > 0.9
 
 
+@pytest.mark.parametrize(("n_bits", "order"), [(5, 5), (8, 4)])
+def test_the_defaults_learn_parity(rng, n_bits, order):
+    X = rng.integers(2, size=(1000, n_bits))
+    y = X[:, :order].sum(axis=1) % 2
+    model = GatedSoftmaxClassifier(random_state=0).fit(X[:500], y[:500])
+    assert model.score(X[500:], y[500:]) > 0.97
+
+
 def test_learned_scales_are_folded_into_the_filters(table):
     plain, sparse_inputs = (
         classifier(sparsity=sparsity, max_iter=5).fit(*table) for sparsity in (0, 1)

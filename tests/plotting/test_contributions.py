@@ -1,15 +1,23 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from sklearn.compose import make_column_transformer
 from sklearn.feature_selection import SelectKBest
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
 from skgated import (
+    ConvolutionalGatedSoftmaxClassifier,
     GatedSoftmaxClassifier,
     GatedSoftmaxClassifierCV,
     MeanCovarianceAutoencoder,
 )
-from skgated.plotting import plot_contributions, plot_filters, plot_search
+from skgated.plotting import (
+    plot_contributions,
+    plot_evidence,
+    plot_filters,
+    plot_search,
+)
 
 BRIEF = {"n_hidden": 4, "max_iter": 10, "random_state": 0}
 
@@ -52,6 +60,36 @@ def test_in_a_pipeline_the_columns_are_those_that_reach_the_model(table):
     X, y = table[0][:, ::-1], table[1]
     model = make_pipeline(SelectKBest(k=3), GatedSoftmaxClassifier(**BRIEF)).fit(X, y)
     assert sorted(labels(plot_contributions(model, X))) == ["x5", "x6", "x7"]
+
+
+def test_a_step_without_names_leaves_the_columns_numbered(people):
+    step = make_column_transformer((FunctionTransformer(np.abs), ["age", "income"]))
+    model = make_pipeline(step, GatedSoftmaxClassifier(**BRIEF)).fit(*people)
+    assert sorted(labels(plot_contributions(model, people[0]))) == ["x0", "x1"]
+
+
+def test_a_series_is_one_row_and_large_numbers_are_written_out(model, people):
+    row = people[0].iloc[0]
+    assert f"income = {round(row.income)}" in labels(plot_contributions(model, row))
+
+
+def test_binned_filters_keep_their_names_behind_a_scaler(people):
+    model = make_pipeline(StandardScaler(), GatedSoftmaxClassifier(n_bins=4, **BRIEF))
+    ax = plot_filters(model.fit(people[0][["age", "income"]], people[1]))
+    assert ax.get_xticklabels()[-1].get_text().startswith("income=")
+
+
+def test_four_unnamed_columns_are_a_table_and_no_image(table):
+    model = GatedSoftmaxClassifier(**BRIEF).fit(table[0][:, :4], table[1])
+    assert plot_filters(model).get_ylabel() == "filter"
+
+
+def test_the_evidence_of_a_tuned_classifier_is_its_first_models(digits):
+    X, y = digits[0][:200].reshape(-1, 8, 8), digits[1][:200]
+    estimator = ConvolutionalGatedSoftmaxClassifier(**BRIEF)
+    model = GatedSoftmaxClassifierCV(estimator, param_grid={}, cv=2).fit(X, y)
+    found, expected = (plot_evidence(m, X[0]) for m in (model, model.estimators_[0]))
+    assert_allclose(found.images[1].get_array(), expected.images[1].get_array())
 
 
 def test_another_model_is_refused(table):

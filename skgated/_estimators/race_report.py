@@ -1,0 +1,81 @@
+"""What a user learns of a cross-validation: its table of results, and its warnings."""
+
+import math
+from typing import Any
+
+import numpy as np
+from scipy.stats import rankdata
+from sklearn.exceptions import ConvergenceWarning, FitFailedWarning
+
+from .._utils.warnings import warn
+from .folds import Folds
+from .race import Candidate, mean_score
+
+
+def cv_results(
+    template: Any,
+    grid: list[dict[str, Any]],
+    candidates: list[Candidate],
+    best: Candidate,
+    weights: dict[Candidate, float],
+    folds: Folds,
+) -> dict[str, Any]:
+    """Return `cv_results_`."""
+    scores = np.full((len(grid), len(folds)), np.nan)
+    for row, candidate in zip(scores, candidates, strict=True):
+        row[: len(candidate.trials)] = candidate.scores(folds)
+    # Splits differ in difficulty, so compare with the best candidate on the same ones.
+    top = scores[candidates.index(best)]
+    means = mean_score(top) + np.array([mean_score(row - top) for row in scores])
+    deviations = [mean_score((row - mean_score(row)) ** 2) ** 0.5 for row in scores]
+    results: dict[str, Any] = {"params": grid}
+    for name in sorted(set().union(*grid)):
+        values = (params.get(name, getattr(template, name)) for params in grid)
+        results[f"param_{name}"] = np.fromiter(values, object)
+    return results | {
+        **{f"split{i}_test_score": column for i, column in enumerate(scores.T)},
+        "mean_test_score": means,
+        "std_test_score": np.array(deviations),
+        "rank_test_score": rankdata(-np.nan_to_num(means, nan=-np.inf), "min"),
+        "mean_fit_time": np.array([c.seconds for c in candidates]),
+        "n_splits": np.array([len(c.trials) for c in candidates]),
+        "weight": np.array([weights.get(c, 0.0) for c in candidates]),
+    }
+
+
+def check_scores(best: Candidate, folds: Folds) -> None:
+    """Report splits without a score, and weights that the scorer did not take."""
+    if folds.scorer is None:
+        return
+    if failed := [trial for trial in best.trials if math.isnan(trial.score)]:
+        message = (
+            f"scoring gave no score on {len(failed)} of {len(best.trials)} splits. The "
+            "default, scoring=None, works with classes of any size. The cause: "
+            + (failed[0].scoring_error or "the scorer returned NaN.")
+        )
+        if len(failed) == len(best.trials):
+            raise ValueError(message)
+        warn(message)
+    if not (folds.scores_by_weight or np.all(folds.weight == 1)):
+        warn("scoring has no parameter sample_weight, so the scores are unweighted.")
+
+
+def report_problems(
+    grid: list[dict[str, Any]],
+    candidates: list[Candidate],
+    best: Candidate,
+    folds: Folds,
+) -> None:
+    """Warn of lack of time, of failed fits, and of what all the best fits warned of."""
+    if len(best.trials) < len(folds):
+        warn(
+            f"max_time ran out after {len(best.trials)} of {len(folds)} splits. Raise "
+            "it: a first fit also compiles, and starts the workers of n_jobs.",
+            ConvergenceWarning,
+        )
+    for params, candidate in zip(grid, candidates, strict=True):
+        if candidate.error is not None:
+            warn(f"The candidate {params} failed: {candidate.error}", FitFailedWarning)
+    if all(trial.warnings for trial in best.trials):
+        for warning in best.trials[0].warnings:
+            warn(str(warning), type(warning))
