@@ -4,6 +4,7 @@ Each result is kept under --cache, so a stopped run goes on from there. The char
 to that folder too.
 """
 
+import time
 import warnings
 from collections.abc import Callable
 from functools import partial
@@ -19,7 +20,7 @@ import skgated
 
 from .frames import splits
 from .metrics import judge
-from .report import header, make_parser, print_machine, row, timed
+from .report import header, make_parser, print_machine, row
 from .rivals.tabular import RIVALS, boosting
 from .search import remember
 
@@ -33,14 +34,21 @@ MODELS = OURS | RIVALS
 FLOORS = {"error": 0.3, "log_loss": 0.01}
 
 
+def cpu_seconds(model: Any, X: Any, y: Any) -> float:
+    """Fit, and return the processor time, which other programs hardly affect."""
+    start = time.process_time()
+    model.fit(X, y)
+    return time.process_time() - start
+
+
 def measure(name: str, X: Any, X_test: Any, y: Any, y_test: Any) -> dict[str, float]:
     """Fit a model on one thread, right after boosting, which is the unit of time."""
     with warnings.catch_warnings(record=True, action="always") as caught:
         model = MODELS[name](X)
         with threadpool_limits(1):
-            unit = timed(boosting(X).fit, X, y)[1]
+            unit = cpu_seconds(boosting(X), X, y)
             caught.clear()
-            seconds = timed(model.fit, X, y)[1]
+            seconds = cpu_seconds(model, X, y)
             quality = judge(model.predict_proba(X_test), y_test)
     times = {"seconds": seconds, "time": seconds / unit}
     return quality._asdict() | times | {"warnings": len(caught)}
@@ -50,9 +58,10 @@ def collect(folder: Path, names: list[str], cache: Path) -> pd.DataFrame:
     """Return the results by table, with a column for each figure and model."""
     results = {}
     for position, (table, *split) in enumerate(splits(folder)):
+        if position == 0:  # Importing and compiling are not part of the time.
+            for make in OURS["default"], boosting:
+                make(split[0]).fit(split[0][:200], split[2][:200])
         for name in names:
-            if position == 0 and name in OURS:  # Compiling is not part of the time.
-                OURS["default"](split[0]).fit(split[0][:200], split[2][:200])
             work = partial(measure, name, *split)
             results[table, name] = remember(cache / table / f"{name}.json", work)
     return pd.DataFrame(results).T.unstack()
@@ -80,8 +89,8 @@ def print_summary(results: pd.DataFrame, names: list[str]) -> None:
             f"{geometric_mean(error[part]):.2f} / {geometric_mean(loss[part]):.2f}"
             for part in (slice(None), slice(0, None, 2), slice(1, None, 2))
         ]
-        time = geometric_mean(results["time"][name])
-        row(name, *cells, f"{time:.2g}", int(results["warnings"][name].sum()))
+        cost = geometric_mean(results["time"][name])
+        row(name, *cells, f"{cost:.2g}", int(results["warnings"][name].sum()))
 
 
 def print_tables(results: pd.DataFrame, names: list[str]) -> None:

@@ -11,15 +11,16 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.model_selection import StratifiedShuffleSplit
 
-from skgated import GatedSoftmaxClassifier
+from skgated import GatedSoftmaxClassifier, GatedSoftmaxClassifierCV
 
 from . import problems
 from .metrics import judge
 from .report import header, make_parser, print_machine, row, timed
 from .rivals import mlp
 from .rivals.svc import RbfSVC
-from .search import choose, remember
+from .search import as_grid, choose, remember
 
 
 def settings(K: int, F: int | None, alpha: float, masking: float, **more: Any) -> dict:
@@ -72,6 +73,25 @@ def candidates(name: str) -> tuple[list[dict], list[dict]]:
     )
 
 
+def averaged(name: str) -> GatedSoftmaxClassifierCV:
+    """Return the classifier that averages its fold models, with a problem's grid."""
+    cv: Any = 10
+    if name == "rectangles":
+        full = partial(settings, 100, None, 1e-3, 0.8, pretrain_steps=250)
+        grid = [full(), full(generative_weight=0.3)]
+    elif name == "convex":
+        grid = [settings(100, 100, 1e-4, 0.1, pretrain_steps=3000)]
+    elif name == "mnist-basic":  # More training rows gain more here than more models.
+        cv = StratifiedShuffleSplit(4, test_size=400, random_state=0)
+        grid = [
+            settings(100, 400, 3e-5, 0.55, max_iter=60),
+            settings(200, 200, 3e-5, 0.55, max_iter=60, average=True),
+        ]
+    else:
+        cv, grid = 5, candidates(name)[0][:1]
+    return GatedSoftmaxClassifierCV(param_grid=as_grid(grid), cv=cv, random_state=0)
+
+
 def final(model: Any, problem: problems.Problem) -> list[float]:
     """Fit on training and validation rows; return the test quality and the seconds."""
     X, y, X_test, y_test, _ = problem
@@ -81,6 +101,20 @@ def final(model: Any, problem: problems.Problem) -> list[float]:
         return [100 * (1 - accuracy), np.nan, np.nan, fitting, predicting]
     proba, predicting = timed(model.predict_proba, X_test)
     return [*judge(proba, y_test), fitting, predicting]
+
+
+def show(
+    name: str, label: str, runs: list, validation: str = "", best: Any = ""
+) -> None:
+    """Print the mean of a model's runs."""
+    error, loss, calibration, fitting, predicting = np.mean(runs, axis=0)
+    spread = f" ± {np.std(runs, axis=0, ddof=1)[0]:.2f}" if len(runs) > 1 else ""
+    figures = (
+        f"{error:.2f}{spread}",
+        f"{loss:.3f}".replace("nan", ""),
+        f"{calibration:.1f}".replace("nan", ""),
+    )
+    row(name, label, validation, *figures, f"{fitting:.0f}", f"{predicting:.1f}", best)
 
 
 def run(folder: Path, name: str, store: Path) -> None:
@@ -107,15 +141,9 @@ def run(folder: Path, name: str, store: Path) -> None:
             runs.append(
                 remember(place / f"{seed}.json", partial(final, chosen, load()))
             )
-        error, loss, calibration, fitting, predicting = np.mean(runs, axis=0)
-        spread = f" ± {np.std(runs, axis=0, ddof=1)[0]:.2f}" if n_seeds > 1 else ""
-        figures = (
-            f"{validation:.1f}",
-            f"{error:.2f}{spread}",
-            f"{loss:.3f}".replace("nan", ""),
-            f"{calibration:.1f}".replace("nan", ""),
-        )
-        row(name, label, *figures, f"{fitting:.0f}", f"{predicting:.1f}", best)
+        show(name, label, runs, f"{validation:.1f}", best)
+    work = partial(final, averaged(name), load())
+    show(name, "CV", [remember(store / name / "CV" / "0.json", work)])
 
 
 if __name__ == "__main__":

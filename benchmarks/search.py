@@ -12,9 +12,14 @@ from .metrics import judge
 from .problems import Problem
 
 
+def as_grid(candidates: list[dict[str, Any]]) -> list[dict[str, list[Any]]]:
+    """Return a list of settings as a `param_grid`."""
+    return [{name: [value] for name, value in c.items()} for c in candidates]
+
+
 def choose(model: Any, candidates: list[dict[str, Any]], problem: Problem) -> Any:
     """Return the settings with the least validation error, and that error."""
-    grids = [{name: [value] for name, value in c.items()} for c in candidates]
+    grids = as_grid(candidates)
     search = GridSearchCV(
         model, grids, scoring=_score, cv=problem.cv, refit=False, error_score="raise"
     )
