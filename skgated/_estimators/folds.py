@@ -7,9 +7,10 @@ from inspect import signature
 from numbers import Integral
 from typing import Any
 
+import narwhals.stable.v2 as nw
 import numpy as np
 from sklearn.model_selection import PredefinedSplit, StratifiedGroupKFold, check_cv
-from sklearn.utils import _safe_indexing, check_consistent_length, column_or_1d
+from sklearn.utils import check_consistent_length, column_or_1d
 
 from .validation import ValidatedX
 
@@ -52,8 +53,7 @@ class Folds:
         assert self.scorer is not None
         rows = self.splits[split][1]
         extra = {"sample_weight": self.weight[rows]} if self.scores_by_weight else {}
-        X = _safe_indexing(self.X, rows)
-        return float(self.scorer(model, X, self.y[rows], **extra))
+        return float(self.scorer(model, _take(self.X, rows), self.y[rows], **extra))
 
     @property
     def scores_by_weight(self) -> bool:
@@ -66,6 +66,14 @@ class Folds:
         """Return the classes and the weights of some splits' validation rows."""
         rows = np.concatenate([self.splits[split][1] for split in splits])
         return self.classes[rows], self.class_weighted[rows]
+
+
+def _take(X: Any, rows: np.ndarray) -> Any:
+    """Return some rows of a list, a matrix or a data frame, in the same form."""
+    if isinstance(X, list | tuple):
+        return [X[i] for i in rows]
+    taken = nw.from_native(X, pass_through=True)[rows]
+    return nw.to_native(taken, pass_through=True)
 
 
 def make_splits(

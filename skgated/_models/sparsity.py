@@ -23,6 +23,9 @@ _FLOOR_FRACTION = 0.4
 # the model explains rises over this range.
 _FEW_INPUTS = 12
 _FADE_IN = 0.05, 0.15
+# A trace of it always remains. The first gradient of the scales is otherwise rounding
+# error, which Adam would turn into a full step.
+_TRACE = 0.003
 
 
 @dataclass(frozen=True)
@@ -83,10 +86,10 @@ class SparseInputs(Objective):
         xp, weight = namespace(batch.x), batch.weight
         totals = weight @ one_hot(batch.y, self.model.n_classes, weight.dtype)
         entropy = -weight @ xp.log(totals[batch.y] / xp.sum(weight))
-        # A batch of one class has no entropy, and gets no penalty.
+        # A batch of one class has no entropy, and counts as unexplained.
         explained = 1 - loss / xp.clip(entropy, 1e-12, None)
         start, end = _FADE_IN
-        return xp.clip((explained - start) / (end - start), 0, 1)
+        return xp.clip((explained - start) / (end - start), _TRACE, 1)
 
     @property
     def _filter_name(self) -> str:

@@ -25,7 +25,7 @@ from ._pixel_space import PixelSpace
 from ._table import responses_by_value, show_table
 
 # A classifier's table of fewer columns is not taken for a square image.
-_SMALLEST_IMAGE = 25
+_SMALLEST_IMAGE = 9
 _check_params = validate_params(
     {
         "image_shape": ["array-like", None],
@@ -60,7 +60,7 @@ def plot_filters(
         (height, width), or (height, width, 3) for colour, or (n_features,) for a table.
         By default it is the patch of a patch encoder or convolutional model, a table if
         there are up to 50 named columns, or else a square. A classifier of a table is
-        drawn as one if it has under 25 columns, or if they make no square.
+        drawn as one if it has under nine columns, or if they make no square.
     kind : str or label, default=None
         Which filters, by default the first kind listed: "covariance" or "mean" for a
         mean-covariance autoencoder, "x" or "y" for a relational one. An unfactored

@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 import skops.io
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
 from scipy.special import softmax
 from sklearn import config_context
 from sklearn.datasets import make_classification
@@ -286,6 +287,15 @@ def test_a_scorer_ranks_the_candidates_and_sees_the_users_frame(people):
     model = search({"n_hidden": [8, 2, 4]}, scoring=smallest, cv=2).fit(*people)
     assert model.best_params_ == {"n_hidden": 2}
     assert search(scoring="roc_auc", cv=2).fit(*people).best_score_ > 0.99
+
+
+@pytest.mark.parametrize("form", [np.ndarray.tolist, sparse.csr_array, pd.DataFrame])
+def test_a_scorer_gets_the_validation_rows_in_any_form(table, form):
+    X, y = table
+    scores = [
+        search(scoring="neg_log_loss").fit(a, y).best_score_ for a in (X, form(X))
+    ]
+    assert_allclose(*scores, rtol=1e-4)
 
 
 def test_jobs_change_no_result(table):
