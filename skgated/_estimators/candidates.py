@@ -7,21 +7,34 @@ errors differ. Each list starts with the safest, because a time limit cuts it sh
 import math
 from typing import Any
 
+from .._utils.validation import resolve
 from .base_classifier import auto_updates
-from .defaults import PlainStructure
+from .defaults import PlainStructure, table_defaults
 
 Params = dict[str, Any]
+
+# On a table, a fold model gets this fraction of a single model's updates, since the
+# average removes the noise that more would.
+_UPDATES = 0.8
 
 
 def auto_candidates(template: Any, untrained: Any, n_rows: int) -> list[Params]:
     """Return settings for a template, given a copy of it that has seen the data."""
-    structure = untrained._fitted_model().state.structure
+    fitted = untrained._fitted_model()
+    structure = fitted.state.structure
     if not isinstance(structure, PlainStructure):
         candidates = _for_convolution(structure.n_hidden)
     elif structure.is_table:
         candidates = _for_table(structure.n_hidden)
         if template.solver != "adam" or template.sparsity == 0:
             candidates = [_with_alpha_for_sparsity(params) for params in candidates]
+        else:
+            auto = table_defaults(fitted.model, n_rows)
+            n_batches = math.ceil(
+                n_rows / resolve(template.batch_size, auto.batch_size)
+            )
+            n_epochs = math.ceil(_UPDATES * auto.n_updates / n_batches)
+            candidates = [params | {"max_iter": n_epochs} for params in candidates]
     else:
         candidates = _for_alike_columns(structure.n_hidden, n_rows)
 

@@ -48,9 +48,9 @@ class GatedSoftmaxClassifierCV(
     """Gated softmax classifier that tunes itself, and averages its fold models.
 
     Candidate settings are compared by cross-validation. The worse half is dropped after
-    a fifth of the splits, and again after two fifths, but four always go on. Nothing is
-    refitted: a prediction is a weighted sum of the log probabilities of the best four's
-    fold models. Out-of-fold predictions fix the weights, which also calibrates them.
+    a fifth of the splits, and again after two fifths, but three always go on. Nothing
+    is refitted: a prediction is a weighted sum of the log probabilities of their fold
+    models. Out-of-fold predictions fix the weights, which also calibrates them.
 
     Parameters
     ----------

@@ -20,7 +20,7 @@ from .folds import Folds
 # After each of these fractions of the splits, the worse half of the candidates is
 # dropped, until so many are left. Only those are averaged.
 _ROUNDS = 0.2, 0.4, 1.0
-N_FINALISTS = 4
+N_FINALISTS = 3
 # Under a time limit, no further candidate enters after this fraction of it.
 _FIRST_ROUND_TIME = 0.35
 # The fraction of a fit's time that is for training. The rest encodes and predicts.

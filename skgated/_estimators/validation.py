@@ -64,9 +64,10 @@ def validate_X(
     `categorical` lists the columns that a fitted model reads as categories. With None,
     the estimator's `categorical_features` decides.
     """
+    has_y = not (isinstance(y, str) and y == "no_validation")
     if isinstance(X, ValidatedX):
         X.describe_to(estimator)
-        return Validated(X.matrix, y, X.labels)
+        return Validated(X.matrix, y if has_y else None, X.labels)
     tags = get_tags(estimator).input_tags
     if isinstance(X, list | tuple):
         if tags.three_d_array:
@@ -80,7 +81,7 @@ def validate_X(
         "dtype": INPUT_DTYPES,
         "ensure_all_finite": "allow-nan" if tags.allow_nan else True,
     }
-    has_y, by_column = not (isinstance(y, str) and y == "no_validation"), is_table(X)
+    by_column = is_table(X)
     checked = validate_data(
         estimator, X, y, reset=reset, skip_check_array=by_column, **options
     )

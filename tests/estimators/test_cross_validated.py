@@ -118,13 +118,13 @@ def test_public_attributes_give_the_predictions(table):
 
 
 def test_poor_candidates_are_dropped_after_one_split(people, splits_used):
-    grid = {"learning_rate_init": [1e-9, 1e-8, 1e-7, 0.01, 0.02, 0.03, 0.04]}
+    grid = {"learning_rate_init": [1e-9, 1e-8, 1e-7, 0.02, 0.03, 0.04]}
     model = search(grid, cv=5, settings={"max_iter": 2}).fit(*people)
     results = pd.DataFrame(model.cv_results_)
-    assert results.n_splits.tolist() == [1, 1, 1, 5, 5, 5, 5]
+    assert results.n_splits.tolist() == [1, 1, 1, 5, 5, 5]
     assert len(splits_used) == results.n_splits.sum()
     assert results.weight[:3].sum() == 0
-    assert results.rank_test_score[:3].min() == 5
+    assert results.rank_test_score[:3].min() == 4
     assert results.rank_test_score[model.best_index_] == 1
     assert model.best_params_ == results.params[model.best_index_]
     assert model.best_score_ == results.mean_test_score.max()
@@ -312,7 +312,7 @@ def test_a_time_limit_is_used_and_kept(table, slow_fits, max_time):
     model = search(grid, cv=5, max_time=max_time).fit(*table)
     assert slow_fits.now <= max_time
     assert model.cv_results_["n_splits"][model.best_index_] == 5
-    assert slow_fits.now > min(2200, 0.6 * max_time)
+    assert slow_fits.now >= min(2000, 0.6 * max_time)  # 7 + 4 + 3 * 3 fits at most.
 
 
 def test_a_time_limit_that_leaves_splits_out_gives_a_warning(table, slow_fits):
