@@ -4,10 +4,12 @@ from ._estimators.convolutional import ConvolutionalGatedSoftmaxClassifier
 from ._estimators.cross_validated import GatedSoftmaxClassifierCV
 from ._estimators.gated_softmax import GatedSoftmaxClassifier
 from ._estimators.mean_covariance import MeanCovarianceAutoencoder
+from ._estimators.outliers import GatedOutlierDetector
 from ._estimators.relational import RelationalAutoencoder
 
 __all__ = [
     "ConvolutionalGatedSoftmaxClassifier",
+    "GatedOutlierDetector",
     "GatedSoftmaxClassifier",
     "GatedSoftmaxClassifierCV",
     "MeanCovarianceAutoencoder",

@@ -18,6 +18,7 @@ from sklearn.pipeline import make_pipeline
 
 from skgated import (
     ConvolutionalGatedSoftmaxClassifier,
+    GatedOutlierDetector,
     GatedSoftmaxClassifier,
     GatedSoftmaxClassifierCV,
     MeanCovarianceAutoencoder,
@@ -151,6 +152,8 @@ def store():
     models["tuned"] = GatedSoftmaxClassifierCV(
         models["table"], param_grid={"n_bins": [None, 3]}, cv=2
     ).fit(table, y)
+    small = MeanCovarianceAutoencoder(2, n_mean=2, **coded)
+    models["detector"] = GatedOutlierDetector(small).fit(table)
     models["young stream"] = MeanCovarianceAutoencoder(2, **coded).partial_fit(table)
     models["factored"].partial_fit(X, y)  # This one holds an optimiser's moments too.
     bag = BagOfWarps(RelationalAutoencoder(2, **brief), patch_size=3, random_state=0)

@@ -70,13 +70,12 @@ class Autoencoder(Model, ABC):
         """Return the output for y."""
         return self.decode(weights, self.forward(weights, x, y), 1)
 
-    def imputation_loss(self, weights: Weights, rows: Array) -> Array:
-        """Return each row's loss when every input of y is predicted while masked.
+    def predict_masked(self, weights: Weights, rows: Array) -> Array:
+        """Return the output for each input of y while it is masked. Rows have no NaN.
 
         The user's columns fall into fixed folds, which are masked in turn. Copying the
         input earns nothing, and no training setting changes the task.
         """
-        rows, observed = self.fill_missing(rows)
         xp, (x, y), loss = namespace(rows), self.split(rows), self.losses[1]
         # The legacy generator's stream is frozen, and so are the folds.
         order = np.random.RandomState(0).permutation(loss.inputs.n_columns)
@@ -86,6 +85,13 @@ class Autoencoder(Model, ABC):
             masked = xp.where(folds == fold, 0.0, y / (1 - 1 / _N_FOLDS))
             predicted = self.predict_y(weights, masked if x is y else x, masked)
             output = xp.where(folds == fold, predicted, output)
+        return output
+
+    def imputation_loss(self, weights: Weights, rows: Array) -> Array:
+        """Return each row's loss of `predict_masked`."""
+        rows, observed = self.fill_missing(rows)
+        xp, y, loss = namespace(rows), self.split(rows)[1], self.losses[1]
+        output = self.predict_masked(weights, rows)
         if observed is None:
             return loss.by_row(output, y)[0]
         # Scale up to a whole row. One without any value has the constant's loss.

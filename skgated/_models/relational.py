@@ -65,12 +65,17 @@ class Relational(Autoencoder):
         output = self.gating.apply_gates(weights, responses, gates, 1)
         return self.losses[1].mean(output + weights["y_bias"])
 
-    def relatedness(self, weights: Weights, rows: Array, references: Constant) -> Array:
-        """Return the log of y's mean loss given a reference over its loss given x."""
+    def comparable(self, rows: Array, references: Constant) -> tuple[Array, ...]:
+        """Return x, y and the references, with real values at one contrast."""
         (x, y), others = self.split(rows), references.like(rows)
         if isinstance(self.losses[1], SquaredError):
             x, others = (_normalize(a, self.gating.x_inputs) for a in (x, others))
             y = _normalize(y, self.gating.y_inputs)
+        return x, y, others
+
+    def relatedness(self, weights: Weights, rows: Array, references: Constant) -> Array:
+        """Return the log of y's mean loss given a reference over its loss given x."""
+        x, y, others = self.comparable(rows, references)
 
         def loss_given(x: Array) -> Array:
             return self.losses[1].by_row(self.predict_y(weights, x, y), y)[0]

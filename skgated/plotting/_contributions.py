@@ -1,4 +1,4 @@
-"""Plots of what each column contributes to a classifier's predictions."""
+"""Plots of what each column contributes to a prediction or an outlier score."""
 
 from numbers import Integral
 from typing import Any
@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from narwhals.dependencies import is_pandas_series
 from scipy.stats import rankdata
+from sklearn.base import is_classifier
 from sklearn.utils.validation import check_is_fitted
 
 from .._data.encoder import read_rows
@@ -38,13 +39,13 @@ def plot_contributions(
     Parameters
     ----------
     estimator : fitted estimator
-        A gated classifier, alone or at the end of a pipeline or search. In a pipeline,
-        the columns are those that reach it.
+        A gated classifier or outlier detector, alone or at the end of a pipeline or
+        search. In a pipeline, the columns are those that reach it.
     X : {array-like, sparse matrix, dataframe} of shape (n_samples, n_features)
         The rows. For one row, pass ``X[i : i + 1]``, or a pandas Series.
     target : label or array-like of shape (n_samples,), default=None
         The class whose log odds are explained. By default it is the predicted one, or
-        for many rows and two classes, ``classes_[1]``.
+        for many rows and two classes, ``classes_[1]``. A detector ignores it.
     max_features : int, default=12
         Draw at most this many columns. The others are added up on one further line.
     ax : matplotlib axes, default=None
@@ -56,7 +57,7 @@ def plot_contributions(
         The axes drawn on.
     """
     model, X, names = _last_step(estimator, X)
-    if target is None:
+    if target is None and is_classifier(model):
         predicted = model.predict(X)
         is_one_question = len(predicted) > 1 and len(model.classes_) == 2
         target = model.classes_[1] if is_one_question else predicted
@@ -83,7 +84,8 @@ def plot_contributions(
     ax.set_ylim(len(labels) - 0.4, -0.6)
     classes = np.unique(target).tolist()
     subject = f"class {classes[0]}" if len(classes) == 1 else "each row's class"
-    ax.set_xlabel(f"contribution to the log odds of {subject}", **PLAIN)
+    score = f"log odds of {subject}" if is_classifier(model) else "outlier score"
+    ax.set_xlabel(f"contribution to the {score}", **PLAIN)
     return ax
 
 
@@ -113,12 +115,13 @@ def _draw_dots(ax: Any, lines: np.ndarray, numbers: np.ndarray) -> None:
 
 
 def _last_step(estimator: Any, X: Any) -> tuple[Any, Any, Any]:
-    """Return the classifier, the rows as they reach it, and their columns' names."""
+    """Return the model, the rows as they reach it, and their columns' names."""
     *steps, model = flatten(estimator) or [estimator]
     if not hasattr(model, "feature_contributions"):
         raise TypeError(
-            f"plot_contributions needs a gated classifier, not a {type(model).__name__}"
-            ". Pass one, or a fitted pipeline or search that ends in one."
+            "plot_contributions needs a gated classifier or outlier detector, not a "
+            f"{type(model).__name__}. Pass one, or a fitted pipeline or search that "
+            "ends in one."
         )
     check_is_fitted(model)
     if is_pandas_series(X):
@@ -132,7 +135,7 @@ def _last_step(estimator: Any, X: Any) -> tuple[Any, Any, Any]:
 
 def _values(X: Any, model: Any, columns: np.ndarray) -> tuple[np.ndarray, list[str]]:
     """Return some columns as numbers, with NaN for categories, and the first row."""
-    member = getattr(model, "estimators_", [model])[0]
+    member = getattr(model, "estimators_", [getattr(model, "estimator_", model)])[0]
     categorical = member._fitted_model().state.encoder.layout.non_numeric
     rows, _, labels = validate_X(model, X, reset=False, categorical=categorical)
     numbers = read_rows(rows[:, columns], slice(None)).astype(float)

@@ -5,6 +5,7 @@ from sklearn.utils import estimator_checks as checks
 
 from skgated import (
     ConvolutionalGatedSoftmaxClassifier,
+    GatedOutlierDetector,
     GatedSoftmaxClassifier,
     GatedSoftmaxClassifierCV,
     MeanCovarianceAutoencoder,
@@ -29,6 +30,7 @@ STOCHASTIC = [
     RelationalAutoencoder(4, max_iter=5),
     RelationalAutoencoder(4, n_factors=None, max_iter=5),
     MeanCovarianceAutoencoder(4, n_mean=3, max_iter=5),
+    GatedOutlierDetector(MeanCovarianceAutoencoder(4, n_mean=3, max_iter=5)),
 ]
 DETERMINISTIC = [
     GatedSoftmaxClassifier(8, pretrain_steps=0, **EXACT),

@@ -8,6 +8,7 @@ from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
 from skgated import (
     ConvolutionalGatedSoftmaxClassifier,
+    GatedOutlierDetector,
     GatedSoftmaxClassifier,
     GatedSoftmaxClassifierCV,
     MeanCovarianceAutoencoder,
@@ -106,3 +107,16 @@ def test_the_search_and_the_filters_of_a_tuned_classifier_are_drawn(table):
     assert_allclose(plot_search(model).images[0].get_array(), scores)
     filters = plot_filters(model).images[0].get_array()
     assert filters.shape == model.estimators_[0].filters_.shape
+
+
+def test_a_detector_is_drawn_by_its_outlier_score(people):
+    X = people[0]
+    small = MeanCovarianceAutoencoder(4, n_mean=4, max_iter=5)
+    detector = GatedOutlierDetector(small, random_state=0).fit(X)
+    row = X[:1].assign(income=1e6)
+    ax = plot_contributions(detector, row)
+    assert ax.get_xlabel() == "contribution to the outlier score"
+    assert ax.get_yticklabels()[0].get_text().startswith("income")
+    widths = [bar.get_width() for bar in ax.patches]
+    assert sum(widths) == pytest.approx(-detector.score_samples(row)[0])
+    assert len(plot_contributions(detector, X).get_yticklabels()) == 5

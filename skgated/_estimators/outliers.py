@@ -1,0 +1,314 @@
+"""The outlier detector around a gated autoencoder."""
+
+import math
+from collections.abc import Callable
+from dataclasses import asdict
+from functools import partial
+from numbers import Real
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, MetaEstimatorMixin, OutlierMixin, clone
+from sklearn.utils import Tags, check_random_state, get_tags
+from sklearn.utils.validation import check_is_fitted
+
+from .._data.layout import ColumnLayout
+from .._models.errors import pair_errors, row_errors
+from .._models.outlier_score import OutlierScore, quantile, upper_spread
+from .._models.relational import Relational
+from .._utils.arrays import Constant
+from .._utils.persistence import StoredFormatMixin, check_parameters, fit_method, public
+from .._utils.sklearn_compat import Interval
+from .._utils.validation import sample_shape
+from .base import AUTO
+from .base_autoencoder import BaseGatedAutoencoder
+from .mean_covariance import MeanCovarianceAutoencoder
+from .prediction import FittedModel
+from .relational import RelationalAutoencoder
+from .validation import ValidatedX, check_some_weight, validate_rows, validate_X
+
+# The first autoencoder holds out one row in so many, to see how new rows score.
+_HOLD_OUT_EVERY = 5
+# The second leaves out at most this fraction of the rows, and only those that score so
+# many standard deviations above the median.
+_MAX_TRIMMED = 0.1
+_TRIM_ABOVE = 1.0
+# The same for the threshold of contamination="auto".
+_AUTO_THRESHOLD = 2.0
+# For pairs it lies at most so far from a typical true pair towards an unrelated one.
+_TOWARDS_UNRELATED = 0.7
+# The score is fitted to a sample of at most so many rows, and so many values.
+_SAMPLE_ROWS = 5000
+_SAMPLE_VALUES = 2**21
+# The errors of a category that has no input: those of a wrong one-hot code.
+_UNSEEN_ERROR = 2.0
+
+
+@public("skgated")
+class GatedOutlierDetector(
+    OutlierMixin, MetaEstimatorMixin, StoredFormatMixin, BaseEstimator
+):
+    """Outlier detector that finds unusual rows, and says which columns make them so.
+
+    A row is unusual if an autoencoder reconstructs it poorly, or cannot predict its
+    columns from each other. It takes data frames with text and missing values, and
+    scores both its training rows and new ones. The training rows may hold outliers: a
+    first autoencoder finds the most unusual of them, and a second learns from the rest.
+
+    Parameters
+    ----------
+    estimator : gated autoencoder, default=None
+        None is a small `MeanCovarianceAutoencoder`, sized for the data. Around a
+        `RelationalAutoencoder`, a row is a pair, and is unusual if x explains y little
+        better than unrelated images do. Other steps go before this class.
+    contamination : "auto" or float in (0, 0.5], default="auto"
+        The fraction of the training rows that `predict` flags. "auto" instead flags
+        scores over two robust standard deviations beyond those of ordinary new rows,
+        and pairs that score nearly as unrelated ones do. It sets `offset_`, and changes
+        no score.
+    random_state : int, RandomState instance or None, default=None
+        Seeds the held-out rows and both fits. None takes that of `estimator`.
+
+    Attributes
+    ----------
+    estimator_ : gated autoencoder
+        The one that learned from all but the most unusual rows.
+    offset_ : float
+        ``decision_function = score_samples - offset_``.
+    n_features_in_ : int
+        The number of columns seen in `fit`.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Their names, if `X` had string column names.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from skgated import GatedOutlierDetector
+    >>> detector = GatedOutlierDetector(random_state=0).fit(load_iris().data)
+    >>> flowers = [[5.0, 3.4, 1.5, 0.2], [5.0, 3.4, 1.5, 2.0]]
+    >>> detector.predict(flowers)
+    array([ 1, -1])
+    >>> int(detector.feature_contributions(flowers)[1].argmax())  # The petal's width.
+    3
+    """
+
+    _parameter_constraints: dict[str, Any] = {
+        "estimator": [MeanCovarianceAutoencoder, RelationalAutoencoder, None],
+        "contamination": [Interval(Real, 0, 0.5, closed="right"), AUTO],
+        "random_state": ["random_state"],
+    }
+
+    def __init__(
+        self,
+        estimator: Any = None,
+        *,
+        contamination: float | str = "auto",
+        random_state: int | np.random.RandomState | None = None,
+    ) -> None:
+        self.estimator = estimator
+        self.contamination = contamination
+        self.random_state = random_state
+
+    @fit_method
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Learn what ordinary rows are like.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            Training rows, in any form that `estimator` takes. Some may be outliers.
+        y : None
+            Ignored.
+        sample_weight : array-like of shape (n_samples,), default=None
+            The rows' weights.
+
+        Returns
+        -------
+        self : object
+            The fitted detector.
+        """
+        template = clone(self._template())
+        check_parameters(template)
+        seed = template.random_state if self.random_state is None else self.random_state
+        rng = np.random.default_rng(
+            None if seed is None else check_random_state(seed).randint(2**31 - 1)
+        )
+        template.set_params(random_state=int(rng.integers(2**31)))
+        reader = clone(template)
+        data = validate_rows(
+            reader, X, None, sample_weight, reset=True, categorical=None
+        )
+        names = getattr(reader, "feature_names_in_", None)
+        rows, weight = (
+            ValidatedX(data.X, data.labels, sample_shape(X), names),
+            data.weight,
+        )
+        check_some_weight(order := rng.permutation(np.flatnonzero(weight)))
+        if self.estimator is None:
+            template.set_params(**_default_settings(len(order), data.X.shape[1]))
+
+        # Held-out rows score higher, since an autoencoder fits its own rows too well.
+        held_out = np.zeros(len(weight), bool)
+        held_out[order[_HOLD_OUT_EVERY - 1 :: _HOLD_OUT_EVERY]] = True
+        scores = _fit_score(clone(template), rows, weight * ~held_out, order)[1]
+        gap = _median(scores, weight * held_out) - _median(scores, weight * ~held_out)
+        scores -= gap * held_out
+
+        limit = quantile(scores, 1 - _MAX_TRIMMED, weight)
+        is_kept = scores <= max(limit, _fence(scores, weight, _TRIM_ABOVE))
+        score, scores = _fit_score(template, rows, weight * is_kept, order)
+        if self.contamination == "auto":
+            threshold = _fence(scores, weight, _AUTO_THRESHOLD) + max(gap, 0)
+            if isinstance(template, RelationalAutoencoder):
+                cut = gap + _TOWARDS_UNRELATED * (score.of_equal_errors() - gap)
+                threshold = min(threshold, cut)
+        else:
+            threshold = float(quantile(scores, 1 - float(self.contamination), weight))
+
+        self.estimator_, self._score, self.offset_ = template, asdict(score), -threshold
+        rows.describe_to(self)
+        return self
+
+    def score_samples(self, X: Any) -> np.ndarray:
+        """Return minus the outlier score: the lower, the more unusual a row is.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            The rows.
+
+        Returns
+        -------
+        scores : ndarray of shape (n_samples,)
+            About 0 for a typical training row. Missing values count as typical.
+        """
+        return -_map_errors(*self._prepare(X), OutlierScore(**self._score))
+
+    def decision_function(self, X: Any) -> np.ndarray:
+        """Return `score_samples` less `offset_`, which is negative for an outlier.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            The rows.
+
+        Returns
+        -------
+        scores : ndarray of shape (n_samples,)
+            The lower, the more unusual.
+        """
+        return self.score_samples(X) - self.offset_
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Tell which rows are outliers.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            The rows.
+
+        Returns
+        -------
+        is_inlier : ndarray of shape (n_samples,)
+            -1 for an outlier, and 1 for an ordinary row.
+        """
+        return np.where(self.decision_function(X) < 0, -1, 1)
+
+    def feature_contributions(self, X: Any, target: Any = None) -> np.ndarray:
+        """Return how much each column makes each row unusual.
+
+        A row's contributions add up to its outlier score, ``-score_samples(X)``, which
+        is 0 for a typical row. In a pair, they all fall to the columns of y.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            The rows.
+        target : None
+            Ignored.
+
+        Returns
+        -------
+        contributions : ndarray of shape (n_samples, n_features)
+            Positive where a value is unusual in its row, and 0 where it is missing.
+        """
+        return _map_errors(*self._prepare(X), OutlierScore(**self._score).contributions)
+
+    def _template(self) -> Any:
+        return MeanCovarianceAutoencoder() if self.estimator is None else self.estimator
+
+    def _prepare(self, X: Any) -> tuple[FittedModel, Any]:
+        check_is_fitted(self)
+        fitted = self.estimator_._fitted_model()
+        categorical = fitted.state.encoder.layout.non_numeric
+        return fitted, validate_X(self, X, reset=False, categorical=categorical).X
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        if isinstance(template := self._template(), BaseGatedAutoencoder):
+            tags.input_tags = get_tags(template).input_tags
+        return tags
+
+
+def _default_settings(n_rows: int, n_columns: int) -> dict[str, Any]:
+    """Keep the autoencoder small and its training short, or it learns outliers too."""
+    n_mean = int(np.clip(n_columns, 32, 128))
+    n_updates, batch_size = max(500, 10 * n_rows**0.5), 128
+    return {
+        "n_hidden": max(16, n_mean // 4),
+        "n_mean": n_mean,
+        "learning_rate_init": 0.01,
+        "batch_size": batch_size,
+        "max_iter": math.ceil(n_updates / math.ceil(n_rows / batch_size)),
+    }
+
+
+def _fit_score(
+    autoencoder: Any, rows: ValidatedX, weight: np.ndarray, order: np.ndarray
+) -> tuple[OutlierScore, np.ndarray]:
+    """Fit an autoencoder and its score, and score all rows. `order` is a random one."""
+    fitted = autoencoder.fit(rows, None, weight)._fitted_model()
+    n_rows = np.clip(_SAMPLE_VALUES // rows.matrix.shape[1], 1, _SAMPLE_ROWS)
+    sample = order[weight[order] > 0][:n_rows]
+    errors = _map_errors(fitted, rows.matrix[sample], lambda errors: errors)
+    is_pair = isinstance(fitted.model, Relational)
+    fit = OutlierScore.for_pairs if is_pair else OutlierScore.for_rows
+    score = fit(errors.astype(float), weight[sample])
+    return score, _map_errors(fitted, rows.matrix, score)
+
+
+def _map_errors(
+    fitted: FittedModel, X: Any, function: Callable[[np.ndarray], np.ndarray]
+) -> np.ndarray:
+    """Apply a function to the errors by column of chunks of X."""
+    errors: Any = partial(row_errors, fitted.model)
+    if isinstance(fitted.model, Relational):
+        references = Constant(fitted.state.buffers["references"])
+        errors = partial(pair_errors, fitted.model, references=references)
+    layout = fitted.state.encoder.layout
+    return fitted.map_rows(
+        errors, X, finish=lambda e, rows: function(_by_column(e, rows, layout))
+    )
+
+
+def _by_column(
+    errors: np.ndarray, rows: np.ndarray, layout: ColumnLayout
+) -> np.ndarray:
+    """Add up the errors of each column's inputs. They are NaN for a missing value."""
+    if layout.is_identity:
+        return errors.astype(float)
+    counted = layout.sum_by_column(1.0 - np.isnan(errors[:, 0])) > 0
+    by_input = np.nan_to_num(errors.astype(float)).reshape(-1, errors.shape[2])
+    sums = layout.sum_by_column(by_input).reshape(*errors.shape[:2], -1)
+    is_unseen = np.isin(np.arange(layout.n_columns), layout.coded) & ~np.isnan(rows)
+    others = np.where(is_unseen, _UNSEEN_ERROR, np.nan)
+    return np.where(counted[:, None], sums, others[:, None])
+
+
+def _median(scores: np.ndarray, weight: np.ndarray) -> float:
+    """Return the weighted median, or a typical row's score if no row has weight."""
+    return float(quantile(scores, 0.5, weight)) if weight.any() else 0.0
+
+
+def _fence(scores: np.ndarray, weight: np.ndarray, n_deviations: float) -> float:
+    return _median(scores, weight) + n_deviations * float(upper_spread(scores, weight))

@@ -1,0 +1,45 @@
+"""The errors from which an outlier score is made, as arrays of shape (n, kinds, d).
+
+They are NaN for an input that does not count.
+"""
+
+import numpy as np
+
+from .._utils.arrays import Array, Constant, Weights, namespace
+from .autoencoder import Autoencoder
+from .relational import Relational
+
+# An input that never varied is taken to have this fraction of the mean variance.
+_MIN_VARIANCE = 1e-4
+
+
+def row_errors(model: Autoencoder, weights: Weights, rows: Array) -> Array:
+    """Return the errors of the reconstruction, of masked inputs, and two of the mean.
+
+    The first is large for a row away from all others, and the second for a value that
+    disagrees with the rest of its row. The third is the squared distance from the mean.
+    The last is a Cauchy loss in each input's own standard deviations. It is large if
+    many inputs vary that seldom did in training, as the margins of a grey image do.
+    """
+    xp, (x, observed) = namespace(rows), model.fill_missing(rows)
+    outputs = model.predict_y(weights, x, x), model.predict_masked(weights, x)
+    squares = [(model.losses[1].mean(output) - x) ** 2 for output in outputs]
+    variance = model.inputs.std**2
+    variance = variance + _MIN_VARIANCE * (variance.mean() or 1)
+    cauchy = xp.log1p(x**2 / Constant(variance).like(x))
+    errors = xp.stack([*squares, x**2, cauchy], axis=1)
+    return errors if observed is None else xp.where(observed[:, None], errors, np.nan)
+
+
+def pair_errors(
+    model: Relational, weights: Weights, rows: Array, references: Constant
+) -> Array:
+    """Return the errors of y given x, and given unrelated images. Those of x are 0."""
+    xp, (x, y, others) = namespace(rows), model.comparable(rows, references)
+
+    def errors_given(x: Array) -> Array:
+        return (model.losses[1].mean(model.predict_y(weights, x, y)) - y) ** 2
+
+    unrelated = sum(errors_given(other[None]) for other in others) / len(others)
+    parts = errors_given(x), unrelated
+    return xp.stack([xp.concat([xp.zeros_like(x), e], axis=1) for e in parts], axis=1)
