@@ -30,6 +30,8 @@ OURS: dict[str, Callable[[pd.DataFrame], Any]] = {
     "CV": lambda X: skgated.GatedSoftmaxClassifierCV(random_state=0),
 }
 MODELS = OURS | RIVALS
+# CatBoost is very slow on so many classes and categorical columns together.
+SKIPPED = {("soybean", "CatBoost")}
 # Added before a ratio is taken, so that nearly solved tables do not dominate.
 FLOORS = {"error": 0.3, "log_loss": 0.01}
 
@@ -61,7 +63,7 @@ def collect(folder: Path, names: list[str], cache: Path) -> pd.DataFrame:
         if position == 0:  # Importing and compiling are not part of the time.
             for make in OURS["default"], boosting:
                 make(split[0]).fit(split[0][:200], split[2][:200])
-        for name in names:
+        for name in (name for name in names if (table, name) not in SKIPPED):
             work = partial(measure, name, *split)
             results[table, name] = remember(cache / table / f"{name}.json", work)
     return pd.DataFrame(results).T.unstack()
@@ -97,7 +99,8 @@ def print_tables(results: pd.DataFrame, names: list[str]) -> None:
     """Print each table's error and log loss."""
     header("table", *names)
     for table, line in results.iterrows():
-        row(table, *(f"{line.error[n]:.2f} / {line.log_loss[n]:.3f}" for n in names))
+        cells = (f"{line.error[n]:.2f} / {line.log_loss[n]:.3f}" for n in names)
+        row(table, *(cell.replace("nan / nan", "") for cell in cells))
 
 
 def draw(results: pd.DataFrame, names: list[str], path: Path) -> None:

@@ -72,7 +72,9 @@ def digits(folder: Path) -> None:
     }
     header("images", *COLUMNS, "worst digit's AUC")
     for name, (X, y) in sets.items():
-        X, X_test, y, y_test = X[:4000:2], X[1:4000:2], y[:4000:2], y[1:4000:2]
+        X, X_test, y, y_test = train_test_split(
+            X[:4000], y[:4000], test_size=0.5, random_state=0
+        )
         results = np.array(
             [measure(X[y != c], X_test, y_test == c, False) for c in range(10)]
         )

@@ -15,11 +15,13 @@ from .column_stats import ColumnStats
 from .encoder import InputEncoder, read_rows
 from .layout import CategoryCounts
 from .table import Labels
-from .targets import Targets
+from .targets import UNLABELED, Targets, has_label, labels_of
 
 # Bytes that a table's encoded rows may take. Encoding bins and categories again for
 # every batch would take as long as the update itself.
 _HOST_BUDGET = 2**27
+# Labelled rows are repeated until there is one for about so many unlabelled ones.
+_UNLABELED_PER_LABELED = 3
 
 
 class Batch(NamedTuple):
@@ -73,11 +75,40 @@ class Dataset:
         has_classes = self.y is not None and self.y.dtype.kind in "iu"
         return self.y[self.index] if has_classes else np.zeros(len(self), np.int8)
 
-    def label_totals(self) -> tuple[np.ndarray, np.ndarray]:
-        """Return the labels that occur, and the total weight of each."""
-        check_classification_targets(self.y)
-        labels, inverse = np.unique(self.y, return_inverse=True)
-        return labels, np.bincount(inverse, self.weight)
+    def label_totals(self, unlabeled: Any = None) -> tuple[np.ndarray, np.ndarray]:
+        """Return the labels that occur, but for `unlabeled`, and their weights."""
+        rows = has_label(self.y, unlabeled)
+        if len(y := labels_of(self.y, rows)):
+            check_classification_targets(y)
+        labels, inverse = np.unique(y, return_inverse=True)
+        return labels, np.bincount(inverse, self.weight[rows])
+
+    def class_totals(self, n_classes: int) -> np.ndarray:
+        """Return the total weight of each class, once the targets are encoded."""
+        index = self.labeled().index
+        return np.bincount(self.y[index], self.weight[index], n_classes)
+
+    def labeled(self) -> Self:
+        """Leave out any rows without a label."""
+        if (keep := self.strata != UNLABELED).all():
+            return self
+        return replace(self, index=self.index[keep], mean_weight=None)
+
+    def with_labels_repeated(self) -> Self:
+        """Repeat the labelled rows, so that every minibatch has some.
+
+        Their weights then add up to one. So do those of the unlabelled rows, or to less
+        if there are fewer of them.
+        """
+        labeled, others = self.labeled().index, self.index[self.strata == UNLABELED]
+        if len(labeled) == 0 or len(others) == 0:
+            return self
+        n_repeats = max(1, round(len(others) / len(labeled) / _UNLABELED_PER_LABELED))
+        index = np.concatenate([others, np.tile(labeled, n_repeats)])
+        totals = self.weight[labeled].sum(), self.weight[others].sum()
+        weight = self.weight / max(totals)
+        weight[labeled] = self.weight[labeled] / (n_repeats * totals[0])
+        return replace(self, index=index, weight=weight * len(index), mean_weight=1.0)
 
     def with_targets(self, targets: Targets, name: str = "y") -> Self:
         """Encode y, and keep the rows whose weight is then positive."""
@@ -125,11 +156,14 @@ class Dataset:
         return replace(self, index=chosen, device=None)
 
     def split(self, n_rows: int, rng: np.random.Generator) -> tuple[Self, Self]:
-        """Hold out a stratified sample of `n_rows`, but never a class's last row."""
+        """Hold out a stratified sample of `n_rows`, but never a class's last row.
+
+        Rows without a label are not held out.
+        """
         order = rng.permutation(len(self))
         strata = self.strata[order]
         order, strata = order[np.argsort(strata, kind="stable")], np.sort(strata)
-        candidates = order[1:][strata[1:] == strata[:-1]]
+        candidates = order[1:][(strata[1:] == strata[:-1]) & (strata[1:] != UNLABELED)]
         if len(candidates) == 0:
             raise ValueError(
                 f"early_stopping cannot spare any of n_samples={len(self)} rows for "

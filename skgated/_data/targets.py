@@ -9,6 +9,24 @@ from sklearn.utils.multiclass import unique_labels
 
 from .._utils.warnings import warn
 
+# The class index of a row without a label.
+UNLABELED = -1
+
+
+def has_label(y: np.ndarray, unlabeled: Any) -> np.ndarray:
+    """Tell which rows are not marked by `unlabeled`, which may be None for no mark."""
+    if unlabeled is None:
+        return np.ones(len(y), bool)
+    # NumPy makes text of the -1 in a list of text labels.
+    return np.asarray(y != (str(unlabeled) if y.dtype.kind in "UT" else unlabeled))
+
+
+def labels_of(y: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """Return some labels, in their own type if only a mark had made them objects."""
+    return (
+        np.array(y[rows].tolist()) if y.dtype == object and not rows.all() else y[rows]
+    )
+
 
 @dataclass(frozen=True)
 class Targets:
@@ -30,10 +48,11 @@ class Targets:
 
 @dataclass(frozen=True)
 class ClassTargets(Targets):
-    """Labels as positions in `classes`. Only training needs the `class_weight`."""
+    """Labels as positions in `classes`. Only training needs the other fields."""
 
     classes: np.ndarray
     class_weight: np.ndarray | None = None
+    unlabeled: Any = None
 
     @classmethod
     def from_labels(cls, labels: Any) -> Self:
@@ -79,11 +98,14 @@ class ClassTargets(Targets):
                 f"{name} has the labels {unknown[:10]}, which are not among the "
                 f"model's classes, {self.classes}. Only a new fit can add a class."
             )
-        return np.array([known[label] for label in distinct.tolist()])[inverse]
+        return np.array([known[label] for label in distinct.tolist()], int)[inverse]
 
     def encode(self, y: Any, weight: np.ndarray, name: str) -> tuple[Any, np.ndarray]:
-        y = self.positions(y, name)
-        return y, weight if self.class_weight is None else weight * self.class_weight[y]
+        rows, positions = has_label(y, self.unlabeled), np.full(len(y), UNLABELED)
+        positions[rows] = self.positions(y[rows], name)
+        if self.class_weight is not None:
+            weight = weight * np.where(rows, self.class_weight[positions], 1)
+        return positions, weight
 
     def attributes(self) -> dict[str, Any]:
         return {"classes_": self.classes}

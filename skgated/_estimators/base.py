@@ -164,7 +164,7 @@ class BaseGatedEstimator(
         targets = self._make_targets(data, old_targets, streaming, classes)
         data = data.with_targets(targets)
         if not (streaming and resume):  # A later batch may have no weight at all.
-            check_some_weight(data)
+            check_some_weight(data if streaming else data.labeled())
         check_device(device := device_name(self.device))
 
         # Start or resume.
@@ -191,7 +191,7 @@ class BaseGatedEstimator(
         data = held_out = data.with_encoder(fitted.encoder, dtype, device)
         if validation is not None:
             held_out = validation.with_encoder(fitted.encoder, dtype, device)
-        elif not streaming and (n_holdout := self._n_holdout(len(data))):
+        elif not streaming and (n_holdout := self._n_holdout(len(data.labeled()))):
             data, held_out = data.split(n_holdout, rng)
         plan = self._make_plan(fitted.structure, model, data, streaming)
         if resume or streaming:
@@ -214,6 +214,7 @@ class BaseGatedEstimator(
         state.total_weight += data.total_weight
         if streaming:
             data = data.with_mean_weight(state.total_weight / state.n_rows)
+        data = data.with_labels_repeated()
 
         # Train and publish.
         attributes = partial(_attributes, fitted, plan, state, monitor, dtype)
@@ -238,7 +239,7 @@ class BaseGatedEstimator(
         )
         if not streaming and self.n_iter_:
             result = self._fitted_model(model)
-            if fault := self._diagnostics.find_fault(result, data, held_out):
+            if fault := self._diagnostics.find_fault(result, data.labeled(), held_out):
                 warn(f"{monitor.name} {fault}", self._diagnostics.category)
         return self
 
@@ -285,7 +286,7 @@ class BaseGatedEstimator(
             categorical=fitted.encoder.layout.non_numeric,
         )
         check_sample_shape(sample_shape(X_val), fitted.structure.sample_shape)
-        data = data.with_targets(fitted.targets, "y_val")
+        data = data.with_targets(fitted.targets, "y_val").labeled()
         check_some_weight(data)
         return data
 

@@ -11,15 +11,17 @@ from sklearn.utils.multiclass import unique_labels
 
 from .._data.column_stats import ColumnStats
 from .._data.encoder import InputEncoder
-from .._data.targets import ClassTargets
+from .._data.targets import ClassTargets, has_label, labels_of
+from .._models.consistency import Consistency
 from .._models.gated_softmax import GatedSoftmax
 from .._models.objectives import Classification
 from .._training.fit import TrainingPlan
 from .._training.pretraining import pretrain_generatively
 from .._training.runner import Runner
+from .._utils.arrays import Constant
 from .._utils.sklearn_compat import Interval, StrOptions
 from .base import AUTO, BaseGatedEstimator, has_minibatch_solver
-from .diagnostics import ClassifierDiagnostics
+from .diagnostics import ClassifierDiagnostics, warn_if_minus_one_marks_rows
 from .explanation import feature_contributions, feature_importances
 from .prediction import FittedModel
 from .probabilities import LogProbaClassifierMixin, round_certain
@@ -28,11 +30,20 @@ from .state import DataSummary, Structure
 # Minibatch gradients may skip a row's class if its residual is smaller than this.
 SKIP_BELOW = 1e-4
 _AUTO_RATES = {"adam": 0.006, "sgd": 0.05}
+# How far an unlabelled row is moved, as a fraction of a typical row's length. The
+# classes of a table overlap more than those of images do.
+WIDE_STEP = 0.15
+TABLE_STEP = 0.04
 
 
 def auto_updates(n_rows: int) -> int:
     """Return the number of updates for ``max_iter="auto"``."""
     return max(600, round(25 * n_rows**0.5))
+
+
+def effective_rows(data: Runner) -> int:
+    """Count the rows for "auto" settings. A few labelled ones need fewer updates."""
+    return max(1, min(len(data), round(2 * (len(data) * len(data.labeled())) ** 0.5)))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -68,6 +79,7 @@ class BaseGatedClassifier(
         "pretrain_steps": [Interval(Integral, 0, None, closed="left"), AUTO],
         "generative_weight": [Interval(Real, 0, None, closed="left")],
         "visible": [StrOptions({"auto", "bernoulli", "gaussian"})],
+        "unlabeled": [Integral, str, None],
         "class_weight": [dict, StrOptions({"balanced"}), None],
     }
     _targets_type = ClassTargets
@@ -260,7 +272,17 @@ class BaseGatedClassifier(
             )
         if streaming and fitted is None and classes is None:
             raise ValueError("classes must be passed on the first call to partial_fit.")
-        labels, totals = data.label_totals()
+        labels, totals = data.label_totals(self.unlabeled)
+        if self.unlabeled is None:
+            warn_if_minus_one_marks_rows(labels, totals)
+        elif len(labels) == 0 and not streaming:
+            raise ValueError(
+                f"Every label is {self.unlabeled!r}, which marks a row as unlabeled. "
+                "Label some rows of each class."
+            )
+        if classes is not None:
+            classes = np.asarray(classes)
+            classes = labels_of(classes, has_label(classes, self.unlabeled))
         targets = fitted or ClassTargets.from_labels(
             labels if classes is None else classes
         )
@@ -271,6 +293,7 @@ class BaseGatedClassifier(
                 f"classes={classes!r} is not the same as on the first call, "
                 f"{targets.classes!r}. Leave it out, or call fit to start again."
             )
+        targets = replace(targets, unlabeled=self.unlabeled)
         if self.class_weight == "balanced":
             return targets.balanced(labels, totals)
         return targets.weighted(self.class_weight or {})
@@ -285,8 +308,13 @@ class BaseGatedClassifier(
         alpha: float,
         n_updates: int,
         auto_rate: float | None = None,
+        step: float = WIDE_STEP,
     ) -> TrainingPlan:
-        """Complete a plan. The last two settings are what "auto" means."""
+        """Complete a plan. `n_updates` and `auto_rate` are what "auto" means."""
+        if len(data.labeled()) < len(data):
+            consistency = self._consistency(objective.model, data, streaming, step)
+            objective = replace(objective, consistency=consistency)
+            data = data.with_labels_repeated()  # An epoch includes the repeats.
         if self.generative_weight > 0 and self._is_full_batch:
             raise ValueError(
                 "generative_weight > 0 adds a sampled gradient, which the line search "
@@ -312,6 +340,24 @@ class BaseGatedClassifier(
             objective.model.initialize,
             pretrain if pretrain_steps else None,
         )
+
+    def _consistency(
+        self, model: GatedSoftmax, data: Runner, streaming: bool, step: float
+    ) -> Consistency:
+        if self._is_full_batch:
+            raise ValueError(
+                "The targets of unlabeled rows move during training, which the line "
+                f"search of solver={self.solver!r} cannot follow. Use solver='adam' or "
+                "'sgd', or pass the labelled rows alone."
+            )
+        if streaming:
+            return Consistency(step, None)
+        totals = data.class_totals(model.n_classes)
+        return Consistency(step, Constant(totals / totals.sum()))
+
+    @property
+    def _unlabeled(self) -> Any:
+        return self.unlabeled
 
 
 def target_positions(fitted: FittedModel, X: Any, target: Any) -> np.ndarray:

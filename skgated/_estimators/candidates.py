@@ -7,6 +7,9 @@ errors differ. Each list starts with the safest, because a time limit cuts it sh
 import math
 from typing import Any
 
+import numpy as np
+
+from .._data.targets import UNLABELED
 from .._utils.validation import resolve
 from .base_classifier import auto_updates
 from .defaults import PlainStructure, table_defaults
@@ -18,8 +21,9 @@ Params = dict[str, Any]
 _UPDATES = 0.8
 
 
-def auto_candidates(template: Any, untrained: Any, n_rows: int) -> list[Params]:
-    """Return settings for a template, given a copy of it that has seen the data."""
+def auto_candidates(template: Any, untrained: Any, classes: np.ndarray) -> list[Params]:
+    """Return settings, given a copy that has seen the data and a fold's classes."""
+    n_rows = int(np.sum(classes != UNLABELED))
     fitted = untrained._fitted_model()
     structure = fitted.state.structure
     if not isinstance(structure, PlainStructure):
@@ -28,7 +32,7 @@ def auto_candidates(template: Any, untrained: Any, n_rows: int) -> list[Params]:
         candidates = _for_table(structure.n_hidden)
         if template.solver != "adam" or template.sparsity == 0:
             candidates = [_with_alpha_for_sparsity(params) for params in candidates]
-        else:
+        elif n_rows == len(classes):
             auto = table_defaults(fitted.model, n_rows)
             n_batches = math.ceil(
                 n_rows / resolve(template.batch_size, auto.batch_size)

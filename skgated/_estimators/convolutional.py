@@ -32,6 +32,7 @@ from .base_classifier import (
     BaseGatedClassifier,
     SoftmaxStructure,
     auto_updates,
+    effective_rows,
     target_positions,
 )
 
@@ -148,6 +149,10 @@ class ConvolutionalGatedSoftmaxClassifier(BaseGatedClassifier[ConvolutionalStruc
     class_weight : dict, "balanced" or None, default=None
         Weights by label, which multiply `sample_weight`. "balanced" gives every class
         the same total weight.
+    unlabeled : int, str or None, default=None
+        The label that marks a row without one, such as -1. The model learns to predict
+        the same for such a row after a small change. They are left out of `classes_`,
+        `score` and validation. Minibatch solvers only.
     solver : {"adam", "sgd", "lbfgs", "cg"}, default="adam"
         Adam and momentum SGD take minibatches, at a learning rate that warms up and
         decays to zero along a cosine. L-BFGS and conjugate gradients use the exact
@@ -281,6 +286,7 @@ class ConvolutionalGatedSoftmaxClassifier(BaseGatedClassifier[ConvolutionalStruc
         augment_rotation: float = 0.0,
         augment_flip: str | None = None,
         class_weight: dict[Any, float] | str | None = None,
+        unlabeled: int | str | None = None,
         solver: str = "adam",
         learning_rate_init: float | str = "auto",
         momentum: float = 0.9,
@@ -314,6 +320,7 @@ class ConvolutionalGatedSoftmaxClassifier(BaseGatedClassifier[ConvolutionalStruc
         self.augment_rotation = augment_rotation
         self.augment_flip = augment_flip
         self.class_weight = class_weight
+        self.unlabeled = unlabeled
         self.solver = solver
         self.learning_rate_init = learning_rate_init
         self.momentum = momentum
@@ -415,7 +422,7 @@ class ConvolutionalGatedSoftmaxClassifier(BaseGatedClassifier[ConvolutionalStruc
             batch_size=resolve(self.batch_size, _AUTO_BATCH_SIZE),
             pretrain_steps=int(self.pretrain_steps),
             alpha=self.alpha,
-            n_updates=auto_updates(len(data)),
+            n_updates=auto_updates(effective_rows(data)),
         )
 
     def _grid(self, shape: Shape) -> Grid:

@@ -57,6 +57,7 @@ class GatedSoftmaxClassifierCV(
     estimator : gated classifier, default=None
         A `GatedSoftmaxClassifier` or `ConvolutionalGatedSoftmaxClassifier`. None is the
         former, with its defaults. Other steps go before this class, in a `Pipeline`.
+        Rows that it marks as `unlabeled` train every fold model, and validate none.
     param_grid : "auto", dict or list of dicts, default="auto"
         The candidates, as for `GridSearchCV`. "auto" is a short list that suits the
         data. It varies K, F, the penalties, the bins, input dropout and pre-training,
@@ -190,7 +191,9 @@ class GatedSoftmaxClassifierCV(
         )
         untrained.fit(folds.rows, folds.y, folds.weight)
         if self.param_grid == "auto":
-            grid = auto_candidates(template, untrained, len(folds.splits[0][0]))
+            grid = auto_candidates(
+                template, untrained, folds.classes[folds.splits[0][0]]
+            )
         else:
             grid = list(ParameterGrid(self.param_grid))
         candidates = [_candidate(template, params, len(folds), rng) for params in grid]
@@ -266,6 +269,10 @@ class GatedSoftmaxClassifierCV(
         importances = [model.feature_importances_ for model in self.estimators_]
         return np.average(importances, axis=0, weights=self.estimator_weights_)
 
+    @property
+    def _unlabeled(self) -> Any:
+        return self._template().unlabeled
+
     def _template(self) -> Any:
         return GatedSoftmaxClassifier() if self.estimator is None else self.estimator
 
@@ -283,9 +290,11 @@ class GatedSoftmaxClassifierCV(
         names = getattr(reader, "feature_names_in_", None)
         rows = ValidatedX(data.X, data.labels, sample_shape(X), names)
         encoded = data.with_targets(reader._make_targets(data, None, False, None))
-        check_some_weight(encoded)
+        check_some_weight(encoded.labeled())
         seed = int(rng.integers(2**31))
-        splits = make_splits(self.cv, X, data.y, encoded.weight, groups, seed)
+        splits = make_splits(
+            self.cv, X, data.y, encoded.y, encoded.weight, groups, seed
+        )
         scorer, X_scored = None, None
         if self.scoring is not None:
             scorer, X_scored = check_scoring(template, self.scoring), indexable(X)[0]
@@ -321,10 +330,10 @@ class GatedSoftmaxClassifierCV(
 def _candidate(
     template: Any, params: dict[str, Any], n_splits: int, rng: np.random.Generator
 ) -> Candidate:
-    if "categorical_features" in params:
+    for name in params.keys() & {"categorical_features", "unlabeled"}:
         raise ValueError(
-            "param_grid cannot vary categorical_features, since X is read only once. "
-            "Set it on the estimator."
+            f"param_grid cannot vary {name}, since the data is read only once. Set it "
+            "on the estimator."
         )
     check_parameters(estimator := clone(template).set_params(**params))
     seeds = rng.integers(2**31, size=n_splits).tolist()

@@ -21,7 +21,7 @@ _AUTO_BINS = 16
 _MAX_AUTO_HIDDEN = 200
 # So many columns are no table if they share a range, as pixels do, or are nearly all
 # zero, as word counts are. Fewer suffice if they look like ink.
-_MIN_ALIKE_COLUMNS = 200
+MIN_ALIKE_COLUMNS = 200
 _MIN_INK_COLUMNS = 32
 _MIN_ZEROS_IN_COUNTS = 0.9
 # Fewer columns have too little structure for pre-training to find.
@@ -110,7 +110,7 @@ def _is_table(data: DataSummary) -> bool:
     if data.streaming:  # Its length is unknown, and it cannot have learned scales.
         return False
     stats = data.stats
-    fewest = _MIN_INK_COLUMNS if stats.looks_binary() else _MIN_ALIKE_COLUMNS
+    fewest = _MIN_INK_COLUMNS if stats.looks_binary() else MIN_ALIKE_COLUMNS
     if len(stats.mean) < fewest:
         return True
     return stats.common_range() is None and stats.at_zero.mean() < _MIN_ZEROS_IN_COUNTS

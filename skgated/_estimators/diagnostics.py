@@ -65,6 +65,18 @@ def warn_if_out_of_range(data: Runner, encoder: InputEncoder) -> bool:
     return True
 
 
+def warn_if_minus_one_marks_rows(labels: np.ndarray, totals: np.ndarray) -> None:
+    """Warn if most rows are labelled -1, and the others 0, 1, 2 and so on."""
+    distinct = np.unique(labels).tolist()
+    if len(distinct) < 3 or distinct != list(range(-1, len(distinct) - 1)):
+        return
+    if 2 * totals[labels == -1].sum() > totals.sum():
+        warn(
+            "Most rows have the label -1, which is taken as a class. If it marks rows "
+            "without a label, set unlabeled=-1."
+        )
+
+
 def warn_if_unconverged(monitor: Monitor, n_epochs: int, expects_tol: bool) -> None:
     """Warn if a fit never began, or was to stop by `tol` and ran out of epochs."""
     if n_epochs and not monitor.losses and monitor.time_used() >= 1:

@@ -12,6 +12,7 @@ import numpy as np
 from sklearn.model_selection import PredefinedSplit, StratifiedGroupKFold, check_cv
 from sklearn.utils import check_consistent_length, column_or_1d
 
+from .._data.targets import UNLABELED
 from .validation import ValidatedX
 
 Split = tuple[np.ndarray, np.ndarray]
@@ -77,10 +78,22 @@ def _take(X: Any, rows: np.ndarray) -> Any:
 
 
 def make_splits(
-    cv: Any, X: Any, y: np.ndarray, weight: np.ndarray, groups: Any, seed: int
+    cv: Any,
+    X: Any,
+    y: np.ndarray,
+    classes: np.ndarray,
+    weight: np.ndarray,
+    groups: Any,
+    seed: int,
 ) -> list[Split]:
-    """Return splits that validate on rows with weight, and train on every class."""
+    """Return splits that validate on rows with weight, and train on every class.
+
+    `classes` are the positions of the labels `y`. Rows without one always train.
+    """
     check_consistent_length(y, groups)
+    unlabeled = np.flatnonzero((classes == UNLABELED) & (weight > 0))
+    if UNLABELED in classes:  # A splitter could not sort text labels with a mark of -1.
+        y, weight = classes, weight * (classes != UNLABELED)
     if cv is None or isinstance(cv, Integral):
         cv, groups = _default_splitter(int(cv or 5), y, weight, groups, seed), None
     splits = []
@@ -89,7 +102,7 @@ def make_splits(
         training, validation = (a[weight[a] > 0] for a in (training, validation))
         # A model that has not seen a class would veto it in the average.
         is_unseen = ~np.isin(y, y[training]) & (weight > 0)
-        training = np.concatenate([training, np.flatnonzero(is_unseen)])
+        training = np.concatenate([training, np.flatnonzero(is_unseen), unlabeled])
         if len(validation := validation[~is_unseen[validation]]):
             splits.append((training, validation))
     if not splits:

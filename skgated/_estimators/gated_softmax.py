@@ -22,8 +22,14 @@ from .._utils.persistence import public
 from .._utils.sklearn_compat import Interval
 from .._utils.validation import resolve
 from .base import AUTO, CATEGORICAL_FEATURES
-from .base_classifier import BaseGatedClassifier
-from .defaults import PlainStructure, general_defaults, table_defaults, with_sparsity
+from .base_classifier import TABLE_STEP, WIDE_STEP, BaseGatedClassifier, effective_rows
+from .defaults import (
+    MIN_ALIKE_COLUMNS,
+    PlainStructure,
+    general_defaults,
+    table_defaults,
+    with_sparsity,
+)
 
 
 @public("skgated")
@@ -86,6 +92,10 @@ default="from_dtype"
     class_weight : dict, "balanced" or None, default=None
         Weights by label, which multiply `sample_weight`. "balanced" gives every class
         the same total weight.
+    unlabeled : int, str or None, default=None
+        The label that marks a row without one, such as -1. The model learns to predict
+        the same for such a row after a small change. They are left out of `classes_`,
+        `score` and validation. Minibatch solvers only.
     solver : {"adam", "sgd", "lbfgs", "cg"}, default="adam"
         Adam and momentum SGD take minibatches, at a learning rate that warms up and
         decays to zero along a cosine. L-BFGS and conjugate gradients use the exact
@@ -209,6 +219,7 @@ default="from_dtype"
         corruption: str | None = "mask",
         corruption_level: float | str = "auto",
         class_weight: dict[Any, float] | str | None = None,
+        unlabeled: int | str | None = None,
         solver: str = "adam",
         learning_rate_init: float | str = "auto",
         average: bool | str = "auto",
@@ -237,6 +248,7 @@ default="from_dtype"
         self.corruption = corruption
         self.corruption_level = corruption_level
         self.class_weight = class_weight
+        self.unlabeled = unlabeled
         self.solver = solver
         self.learning_rate_init = learning_rate_init
         self.average = average
@@ -283,20 +295,25 @@ default="from_dtype"
     ) -> TrainingPlan:
         is_table = structure.is_table and self.solver == "adam"
         sparsity = 0.0 if streaming else resolve(self.sparsity, float(is_table))
+        n_rows, n_labeled = effective_rows(data), len(data.labeled())
         if is_table and sparsity > 0:
-            auto = table_defaults(model, len(data))
+            auto = table_defaults(model, n_rows)
         else:
-            auto = general_defaults(model, len(data), self._is_full_batch)
+            auto = general_defaults(model, n_rows, self._is_full_batch)
+        # Only labelled rows pre-train, and a few of them would be memorised.
+        auto_pretrain_steps = auto.pretrain_steps * n_labeled // len(data)
+        is_wide = not structure.is_table and model.inputs.n_columns >= MIN_ALIKE_COLUMNS
         level = float(resolve(self.corruption_level, auto.corruption_level))
         plan = self._classification_plan(
             Classification(model, Corruption(self.corruption, level)),
             data,
             streaming,
             batch_size=resolve(self.batch_size, auto.batch_size),
-            pretrain_steps=resolve(self.pretrain_steps, auto.pretrain_steps),
+            pretrain_steps=resolve(self.pretrain_steps, auto_pretrain_steps),
             alpha=resolve(self.alpha, auto.alpha),
             n_updates=auto.n_updates,
             auto_rate=auto.rate,
+            step=WIDE_STEP if model.bernoulli or is_wide else TABLE_STEP,
         )
         average = resolve(self.average, auto.average) and not streaming
         if not (average or sparsity):
@@ -308,7 +325,7 @@ default="from_dtype"
             )
         return replace(
             plan,
-            objective=with_sparsity(plan.objective, sparsity, len(data)),
+            objective=with_sparsity(plan.objective, sparsity, n_labeled),
             solver=replace(plan.solver, average=average),
         )
 

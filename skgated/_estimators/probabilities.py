@@ -5,6 +5,11 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import ClassifierMixin
+from sklearn.metrics import accuracy_score
+from sklearn.utils import check_consistent_length, column_or_1d
+
+from .._data.targets import has_label, labels_of
+from .._utils.validation import check_sample_weight
 
 
 def round_certain(log_proba: np.ndarray) -> np.ndarray:
@@ -15,6 +20,11 @@ def round_certain(log_proba: np.ndarray) -> np.ndarray:
 
 class LogProbaClassifierMixin(ClassifierMixin):
     """Gives a classifier that has `predict_log_proba` its other predictions."""
+
+    @property
+    @abstractmethod
+    def _unlabeled(self) -> Any:
+        """The label that marks a row without one, or None."""
 
     @abstractmethod
     def predict_log_proba(self, X: Any) -> np.ndarray:
@@ -67,3 +77,29 @@ class LogProbaClassifierMixin(ClassifierMixin):
         """
         best = self.predict_log_proba(X).argmax(axis=1)
         return self.classes_[best]
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return the accuracy on the labelled rows.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            Rows to classify.
+        y : array-like of shape (n_samples,)
+            Their labels. Rows that are marked as `unlabeled` do not count.
+        sample_weight : array-like of shape (n_samples,), default=None
+            Their weights.
+
+        Returns
+        -------
+        score : float
+            The fraction of right predictions.
+        """
+        if self._unlabeled is None:
+            return super().score(X, y, sample_weight)
+        predicted, y = self.predict(X), column_or_1d(y)
+        check_consistent_length(predicted, y)
+        if not (rows := has_label(y, self._unlabeled)).any():
+            raise ValueError("Every row is marked as unlabeled. Score labelled rows.")
+        weight = check_sample_weight(sample_weight, len(y))[rows]
+        return accuracy_score(labels_of(y, rows), predicted[rows], sample_weight=weight)

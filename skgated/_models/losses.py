@@ -22,6 +22,13 @@ def log_loss(log_proba: Array, classes: Array, weight: Array) -> Array:
     return -xp.sum(log_proba[rows, classes] * weight)
 
 
+def kl_divergence(log_proba: Array, targets: Array, weight: Array) -> Array:
+    """Return the weighted sum of the KL divergences from target probabilities."""
+    xp = namespace(log_proba)
+    log_ratio = xp.log(xp.where(targets > 0, targets, 1.0)) - log_proba
+    return xp.sum(xp.vecdot(targets, log_ratio) * weight)
+
+
 def softmax_residual(log_proba: Array, classes: Array) -> Array:
     """Return one-hot labels minus probabilities: d log p(class) / d scores."""
     proba = namespace(log_proba).exp(log_proba)

@@ -10,9 +10,10 @@ from .._data.random import RandomStream
 from .._utils.arrays import Array, Weights, namespace, one_hot
 from .autoencoder import Autoencoder
 from .base import Objective
+from .consistency import Consistency
 from .contrastive import ContrastiveDivergence
 from .gated_softmax import GatedSoftmax
-from .losses import log_loss, softmax_residual
+from .losses import kl_divergence, log_loss, softmax_residual
 from .tensors import Entries
 
 # The fraction of a convolutional filter's mean gradient that is removed. A patch's
@@ -26,12 +27,14 @@ class Classification(Objective):
 
     The backward pass may skip row-class entries whose residual, one-hot label minus
     probability, is under `skip_below` in size. At 0 the gradient is exact.
+    `consistency` makes targets for rows without a label.
     """
 
     model: GatedSoftmax
     corruption: Corruption
     generative_weight: float = 0.0
     skip_below: float = 0.0
+    consistency: Consistency | None = None
 
     def validation_loss(
         self, weights: Weights, batch: Batch, stream: RandomStream
@@ -47,11 +50,19 @@ class Classification(Objective):
         The paper's equation 11 is misprinted. As its erratum says, the gradient of
         log p(y | x) with respect to z[c, k] is (delta(c, y) - p(c | x)) sigmoid(z).
         """
-        xp, model = namespace(batch.x), self.model
+        xp, model, targets = namespace(batch.x), self.model, None
+        if self.consistency is not None:
+            batch, targets = self.consistency(model, weights, batch, progress)
+        batch = self._augment(batch, stream)
         x = self.corruption(batch.x, model.inputs, stream)
         projected = model.layer.project(weights, x)
         log_proba, hidden = model.forward(weights, projected)
-        residual = softmax_residual(log_proba, batch.y)
+        if targets is None:
+            loss = log_loss(log_proba, batch.y, batch.weight)
+            residual = softmax_residual(log_proba, batch.y)
+        else:
+            loss = kl_divergence(log_proba, targets, batch.weight)
+            residual = targets - xp.exp(log_proba)
         d_scores = xp.astype(-residual * batch.weight[:, None], x.dtype)
 
         entries = Entries(*_ops.select_entries(residual, self.skip_below))
@@ -70,7 +81,10 @@ class Classification(Objective):
             )
             for name, value in generative.items():
                 gradient[name] = gradient.get(name, 0) + value
-        return log_loss(log_proba, batch.y, batch.weight), gradient
+        return loss, gradient
+
+    def _augment(self, batch: Batch, stream: RandomStream) -> Batch:
+        return batch
 
     def _entry_gradients(self, d_scores: Array, y: Array, entries: Entries) -> Array:
         """Return the gradient of the score of each entry that is not skipped."""
@@ -84,11 +98,8 @@ class ConvolutionalClassification(Classification):
     augmentation: Augmentation
     damp_filter_means: bool
 
-    def loss_and_gradient(
-        self, weights: Weights, batch: Batch, stream: RandomStream, progress: float
-    ) -> tuple[Array, Weights]:
-        augmented = batch._replace(x=self.augmentation(batch.x, stream))
-        return super().loss_and_gradient(weights, augmented, stream, progress)
+    def _augment(self, batch: Batch, stream: RandomStream) -> Batch:
+        return batch._replace(x=self.augmentation(batch.x, stream))
 
     def precondition(
         self, name: str, gradient: Array, weight: Array, decay: float

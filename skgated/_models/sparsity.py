@@ -5,6 +5,7 @@ from functools import cached_property
 
 from .._data.dataset import Batch
 from .._data.random import RandomStream
+from .._data.targets import UNLABELED
 from .._utils.arrays import Array, Weights, namespace, one_hot
 from .base import Objective, Parameter
 from .gated_softmax import GatedSoftmax
@@ -64,11 +65,12 @@ class SparseInputs(Objective):
         )
         d_scales = (gradient[name] * weights[name]).reshape(-1, scales.shape[0])
         # A batch may come in chunks, and each takes its share of the penalty.
-        strength = self.strength * xp.sum(batch.weight)
+        weight = batch.weight * (batch.y != UNLABELED)
+        strength = self.strength * xp.sum(weight)
         floor = _FLOOR * max(0, 1 - progress / _FLOOR_FRACTION)
         d_penalty = xp.where(scales < floor, -strength, strength)
         if scales.shape[0] <= _FEW_INPUTS:
-            d_penalty *= self._fade_in(loss, batch)
+            d_penalty *= self._fade_in(loss, batch.y, weight)
         gradient[_SCALES] = xp.sum(d_scales, axis=0) + d_penalty
         gradient[name] *= scales
         return loss + strength * xp.sum(xp.abs(scales)), gradient
@@ -82,10 +84,11 @@ class SparseInputs(Objective):
         weights.update(self._folded(weights))
         weights.pop(_SCALES, None)
 
-    def _fade_in(self, loss: Array, batch: Batch) -> Array:
-        xp, weight = namespace(batch.x), batch.weight
-        totals = weight @ one_hot(batch.y, self.model.n_classes, weight.dtype)
-        entropy = -weight @ xp.log(totals[batch.y] / xp.sum(weight))
+    def _fade_in(self, loss: Array, y: Array, weight: Array) -> Array:
+        xp = namespace(weight)
+        totals = weight @ one_hot(y, self.model.n_classes, weight.dtype)
+        shares = (totals[y] + 1e-30) / (xp.sum(weight) + 1e-30)
+        entropy = -weight @ xp.log(shares)
         # A batch of one class has no entropy, and counts as unexplained.
         explained = 1 - loss / xp.clip(entropy, 1e-12, None)
         start, end = _FADE_IN

@@ -72,9 +72,19 @@ class DaskRunner(Runner):
     def total_weight(self) -> float:
         return sum(self.totals)
 
-    def label_totals(self) -> tuple[np.ndarray, np.ndarray]:
-        labels, totals = zip(*self._gather(Dataset.label_totals), strict=True)
+    def label_totals(self, unlabeled: Any = None) -> tuple[np.ndarray, np.ndarray]:
+        parts = self._gather(lambda shard: shard.label_totals(unlabeled))
+        labels, totals = zip(*([p for p in parts if len(p[0])] or parts), strict=True)
         return np.concatenate(labels), np.concatenate(totals)
+
+    def class_totals(self, n_classes: int) -> np.ndarray:
+        return np.sum(self._gather(lambda shard: shard.class_totals(n_classes)), axis=0)
+
+    def labeled(self) -> Self:
+        return self._with_shards(self._submit(Dataset.labeled))
+
+    def with_labels_repeated(self) -> Self:
+        return self._with_shards(self._submit(Dataset.with_labels_repeated))
 
     def column_stats(self, fences: Any = None) -> ColumnStats:
         return ColumnStats.merge(self._gather(lambda shard: shard.column_stats(fences)))

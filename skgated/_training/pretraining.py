@@ -36,7 +36,8 @@ def pretrain_generatively(
     alpha: float,
     batch_size: int,
 ) -> None:
-    """Run class-conditional contrastive divergence, and then fit the class biases."""
+    """Run contrastive divergence on the labelled rows, and fit the class biases."""
+    data = data.labeled()
     n_steps = math.ceil(n_steps / data.n_workers)  # Workers divide them, like epochs.
     solver = MinibatchSolver(
         Adam(0.9), _CD_RATE, alpha, batch_size, n_steps, scheduled=True
