@@ -20,9 +20,6 @@ _TAIL_SLOPE = 5.0
 _MANY_COLUMNS = 32
 # A column's usual error counts as at least this fraction of the columns' mean.
 _MIN_USUAL_ERROR = 0.02
-# Relative errors are extreme only from this multiple of the typical total. New rows
-# have larger ones than training rows, above all in columns that seldom vary.
-_MIN_RELATIVE_EXCESS = 3.0
 
 
 class _Term(NamedTuple):
@@ -83,6 +80,8 @@ class OutlierScore:
         kinds, slope, below, above, relative = map(np.array, fields)
         if errors.shape[2] < _MANY_COLUMNS:
             below[:] = np.inf
+        else:  # Among so many, ordinary rows often use a column that seldom varies.
+            above[relative] = np.inf
         means = _column_means(errors[:, kinds], weight)
         floor = _MIN_USUAL_ERROR * means.mean(axis=1, keepdims=True) + _TINY
         scales = np.where(relative[:, None], 1 / (means + floor), 1.0)
@@ -92,7 +91,6 @@ class OutlierScore:
         spread = upper_spread(ratios, weight)
         low = np.minimum(quantile(ratios, _TAIL, weight), -below * spread)
         high = np.maximum(quantile(ratios, 1 - _TAIL, weight), above * spread)
-        high = np.maximum(high, relative * np.log(_MIN_RELATIVE_EXCESS))
         usual = np.stack([low, high])
         return cls(kinds, scales, typical, slope / spread, _TAIL_SLOPE / spread, usual)
 
