@@ -66,7 +66,7 @@ def to_onnx(estimator: Any, X: Any, **options: Any) -> Any:
     Raises
     ------
     NotImplementedError
-        If a step is a `PatchEncoder` or a `BagOfWarps`.
+        If a step is a `PatchEncoder`, a `BagOfWarps` or a `GatedOutlierDetector`.
     sklearn.exceptions.NotFittedError
         If the estimator is not fitted.
     ImportError

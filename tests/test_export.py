@@ -26,6 +26,7 @@ from sklearn.svm import LinearSVC
 import skgated
 from skgated import (
     ConvolutionalGatedSoftmaxClassifier,
+    GatedOutlierDetector,
     GatedSoftmaxClassifier,
     GatedSoftmaxClassifierCV,
     MeanCovarianceAutoencoder,
@@ -588,3 +589,9 @@ def test_bins_and_averages(dtype):
     images = GatedSoftmaxClassifierCV(convolutional(), param_grid={}, cv=2)
     for model in plain(n_bins=5), tuned(), images:
         check(model.fit(X, y), 1.5 * X)
+
+
+def test_an_outlier_detector_is_refused_with_the_remedy(table):
+    detector = GatedOutlierDetector(MeanCovarianceAutoencoder(2, max_iter=1))
+    with pytest.raises(NotImplementedError, match="Store it with pickle"):
+        to_onnx(detector.fit(table[0]), table[0])

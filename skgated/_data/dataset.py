@@ -78,7 +78,7 @@ class Dataset:
     def label_totals(self, unlabeled: Any = None) -> tuple[np.ndarray, np.ndarray]:
         """Return the labels that occur, but for `unlabeled`, and their weights."""
         rows = has_label(self.y, unlabeled)
-        if len(y := labels_of(self.y, rows)):
+        if len(y := labels_of(self.y, unlabeled)):
             check_classification_targets(y)
         labels, inverse = np.unique(y, return_inverse=True)
         return labels, np.bincount(inverse, self.weight[rows])
@@ -108,7 +108,13 @@ class Dataset:
         totals = self.weight[labeled].sum(), self.weight[others].sum()
         weight = self.weight / max(totals)
         weight[labeled] = self.weight[labeled] / (n_repeats * totals[0])
-        return replace(self, index=index, weight=weight * len(index), mean_weight=1.0)
+        # In a stream, a batch may weigh more or less than the usual one.
+        usual = (
+            1.0
+            if self.mean_weight is None
+            else self.mean_weight * len(self) / self.total_weight
+        )
+        return replace(self, index=index, weight=weight * len(index), mean_weight=usual)
 
     def with_targets(self, targets: Targets, name: str = "y") -> Self:
         """Encode y, and keep the rows whose weight is then positive."""

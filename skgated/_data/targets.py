@@ -17,15 +17,15 @@ def has_label(y: np.ndarray, unlabeled: Any) -> np.ndarray:
     """Tell which rows are not marked by `unlabeled`, which may be None for no mark."""
     if unlabeled is None:
         return np.ones(len(y), bool)
-    # NumPy makes text of the -1 in a list of text labels.
-    return np.asarray(y != (str(unlabeled) if y.dtype.kind in "UT" else unlabeled))
+    # Reading a file, or making an array of a list, turns the -1 among text into text.
+    return np.asarray((y != unlabeled) & (y != str(unlabeled)))
 
 
-def labels_of(y: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    """Return some labels, in their own type if only a mark had made them objects."""
-    return (
-        np.array(y[rows].tolist()) if y.dtype == object and not rows.all() else y[rows]
-    )
+def labels_of(y: np.ndarray, unlabeled: Any) -> np.ndarray:
+    """Return the labels without the mark, which may have made objects of numbers."""
+    labels = y[has_label(y, unlabeled)]
+    is_mixed = y.dtype == object and unlabeled is not None
+    return np.array(labels.tolist()) if is_mixed else labels
 
 
 @dataclass(frozen=True)

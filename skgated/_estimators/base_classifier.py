@@ -11,8 +11,8 @@ from sklearn.utils.multiclass import unique_labels
 
 from .._data.column_stats import ColumnStats
 from .._data.encoder import InputEncoder
-from .._data.targets import ClassTargets, has_label, labels_of
-from .._models.consistency import Consistency
+from .._data.targets import ClassTargets, labels_of
+from .._models.consistency import FOR_IMAGES, Consistency
 from .._models.gated_softmax import GatedSoftmax
 from .._models.objectives import Classification
 from .._training.fit import TrainingPlan
@@ -30,10 +30,6 @@ from .state import DataSummary, Structure
 # Minibatch gradients may skip a row's class if its residual is smaller than this.
 SKIP_BELOW = 1e-4
 _AUTO_RATES = {"adam": 0.006, "sgd": 0.05}
-# How far an unlabelled row is moved, as a fraction of a typical row's length. The
-# classes of a table overlap more than those of images do.
-WIDE_STEP = 0.15
-TABLE_STEP = 0.04
 
 
 def auto_updates(n_rows: int) -> int:
@@ -281,8 +277,7 @@ class BaseGatedClassifier(
                 "Label some rows of each class."
             )
         if classes is not None:
-            classes = np.asarray(classes)
-            classes = labels_of(classes, has_label(classes, self.unlabeled))
+            classes = labels_of(np.asarray(classes), self.unlabeled)
         targets = fitted or ClassTargets.from_labels(
             labels if classes is None else classes
         )
@@ -308,11 +303,15 @@ class BaseGatedClassifier(
         alpha: float,
         n_updates: int,
         auto_rate: float | None = None,
-        step: float = WIDE_STEP,
+        consistency: Consistency = FOR_IMAGES,
     ) -> TrainingPlan:
         """Complete a plan. `n_updates` and `auto_rate` are what "auto" means."""
         if len(data.labeled()) < len(data):
-            consistency = self._consistency(objective.model, data, streaming, step)
+            self._check_solver_takes_unlabeled()
+            if not streaming:
+                totals = data.class_totals(objective.model.n_classes)
+                shares = Constant(totals / totals.sum())
+                consistency = replace(consistency, shares=shares)
             objective = replace(objective, consistency=consistency)
             data = data.with_labels_repeated()  # An epoch includes the repeats.
         if self.generative_weight > 0 and self._is_full_batch:
@@ -341,19 +340,13 @@ class BaseGatedClassifier(
             pretrain if pretrain_steps else None,
         )
 
-    def _consistency(
-        self, model: GatedSoftmax, data: Runner, streaming: bool, step: float
-    ) -> Consistency:
+    def _check_solver_takes_unlabeled(self) -> None:
         if self._is_full_batch:
             raise ValueError(
                 "The targets of unlabeled rows move during training, which the line "
                 f"search of solver={self.solver!r} cannot follow. Use solver='adam' or "
                 "'sgd', or pass the labelled rows alone."
             )
-        if streaming:
-            return Consistency(step, None)
-        totals = data.class_totals(model.n_classes)
-        return Consistency(step, Constant(totals / totals.sum()))
 
     @property
     def _unlabeled(self) -> Any:

@@ -54,7 +54,8 @@ class Folds:
         assert self.scorer is not None
         rows = self.splits[split][1]
         extra = {"sample_weight": self.weight[rows]} if self.scores_by_weight else {}
-        return float(self.scorer(model, _take(self.X, rows), self.y[rows], **extra))
+        y = model.classes_[self.classes[rows]]
+        return float(self.scorer(model, _take(self.X, rows), y, **extra))
 
     @property
     def scores_by_weight(self) -> bool:

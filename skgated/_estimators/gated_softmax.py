@@ -10,6 +10,7 @@ from sklearn.utils import Tags
 from .._data.corruption import Corruption
 from .._data.inputs import InputStats
 from .._data.targets import ClassTargets
+from .._models.consistency import FOR_IMAGES, FOR_TABLES
 from .._models.gated_softmax import GatedSoftmax
 from .._models.objectives import Classification
 from .._models.tensors import make_tensor
@@ -22,7 +23,7 @@ from .._utils.persistence import public
 from .._utils.sklearn_compat import Interval
 from .._utils.validation import resolve
 from .base import AUTO, CATEGORICAL_FEATURES
-from .base_classifier import TABLE_STEP, WIDE_STEP, BaseGatedClassifier, effective_rows
+from .base_classifier import BaseGatedClassifier, effective_rows
 from .defaults import (
     MIN_ALIKE_COLUMNS,
     PlainStructure,
@@ -302,7 +303,8 @@ default="from_dtype"
             auto = general_defaults(model, n_rows, self._is_full_batch)
         # Only labelled rows pre-train, and a few of them would be memorised.
         auto_pretrain_steps = auto.pretrain_steps * n_labeled // len(data)
-        is_wide = not structure.is_table and model.inputs.n_columns >= MIN_ALIKE_COLUMNS
+        is_wide = model.inputs.n_columns >= MIN_ALIKE_COLUMNS
+        is_image = not structure.is_table and (model.bernoulli or is_wide)
         level = float(resolve(self.corruption_level, auto.corruption_level))
         plan = self._classification_plan(
             Classification(model, Corruption(self.corruption, level)),
@@ -313,7 +315,7 @@ default="from_dtype"
             alpha=resolve(self.alpha, auto.alpha),
             n_updates=auto.n_updates,
             auto_rate=auto.rate,
-            step=WIDE_STEP if model.bernoulli or is_wide else TABLE_STEP,
+            consistency=FOR_IMAGES if is_image else FOR_TABLES,
         )
         average = resolve(self.average, auto.average) and not streaming
         if not (average or sparsity):

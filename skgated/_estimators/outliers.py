@@ -12,7 +12,7 @@ from sklearn.base import BaseEstimator, MetaEstimatorMixin, OutlierMixin, clone
 from sklearn.utils import Tags, check_random_state, get_tags
 from sklearn.utils.validation import check_is_fitted
 
-from .._data.layout import ColumnLayout
+from .._data.encoder import InputEncoder
 from .._models.errors import pair_errors, row_errors
 from .._models.outlier_score import OutlierScore, quantile, upper_spread
 from .._models.relational import Relational
@@ -40,7 +40,8 @@ _TOWARDS_UNRELATED = 0.7
 # The score is fitted to a sample of at most so many rows, and so many values.
 _SAMPLE_ROWS = 5000
 _SAMPLE_VALUES = 2**21
-# The errors of a category that has no input: those of a wrong one-hot code.
+# The errors of a category that has no input are those of a wrong one-hot code. So are
+# those of a new value in a constant column, which has no scale to be measured by.
 _UNSEEN_ERROR = 2.0
 
 
@@ -285,20 +286,23 @@ def _map_errors(
     if isinstance(fitted.model, Relational):
         references = Constant(fitted.state.buffers["references"])
         errors = partial(pair_errors, fitted.model, references=references)
-    layout = fitted.state.encoder.layout
+    encoder = fitted.state.encoder
     return fitted.map_rows(
-        errors, X, finish=lambda e, rows: function(_by_column(e, rows, layout))
+        errors, X, finish=lambda e, rows: function(_by_column(e, rows, encoder))
     )
 
 
 def _by_column(
-    errors: np.ndarray, rows: np.ndarray, layout: ColumnLayout
+    errors: np.ndarray, rows: np.ndarray, encoder: InputEncoder
 ) -> np.ndarray:
     """Add up the errors of each column's inputs. They are NaN for a missing value."""
+    errors, layout, constant = errors.astype(float), encoder.layout, encoder.unscaled
+    is_same = np.isclose(rows[:, layout.numeric[constant]], encoder.offset[constant])
+    errors[:, :, constant] += _UNSEEN_ERROR * ~is_same[:, None]
     if layout.is_identity:
-        return errors.astype(float)
+        return errors
     counted = layout.sum_by_column(1.0 - np.isnan(errors[:, 0])) > 0
-    by_input = np.nan_to_num(errors.astype(float)).reshape(-1, errors.shape[2])
+    by_input = np.nan_to_num(errors).reshape(-1, errors.shape[2])
     sums = layout.sum_by_column(by_input).reshape(*errors.shape[:2], -1)
     is_unseen = np.isin(np.arange(layout.n_columns), layout.coded) & ~np.isnan(rows)
     others = np.where(is_unseen, _UNSEEN_ERROR, np.nan)

@@ -102,4 +102,6 @@ class LogProbaClassifierMixin(ClassifierMixin):
         if not (rows := has_label(y, self._unlabeled)).any():
             raise ValueError("Every row is marked as unlabeled. Score labelled rows.")
         weight = check_sample_weight(sample_weight, len(y))[rows]
-        return accuracy_score(labels_of(y, rows), predicted[rows], sample_weight=weight)
+        return accuracy_score(
+            labels_of(y, self._unlabeled), predicted[rows], sample_weight=weight
+        )

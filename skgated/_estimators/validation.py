@@ -187,6 +187,6 @@ def check_some_weight(data: Sized) -> None:
     """Refuse a data set from which every row was dropped for its zero weight."""
     if len(data) == 0:
         raise ValueError(
-            "Every row has zero weight, once any class_weight is applied. Give a "
-            "positive weight to some rows."
+            "Every row has zero weight, once any class_weight is applied, or is marked "
+            "as unlabeled. Give some rows a label and a positive weight."
         )

@@ -14,8 +14,6 @@ from .._data.targets import UNLABELED
 from .._utils.arrays import Array, Constant, Weights, log_softmax, namespace, one_hot
 from .gated_softmax import GatedSoftmax
 
-# The term's weight rises from zero over this fraction of a fit.
-_RAMP = 0.25
 # The targets lean towards the labelled rows' class shares, or one class would take over
 # its neighbours. They do so by at most this much in log probability, since the other
 # rows may have other shares.
@@ -26,12 +24,14 @@ _MAX_LEAN = 0.2
 class Consistency:
     """Gives each unlabelled row a moved copy, with its own prediction as the target.
 
-    `step` is the length of the move, as a fraction of a typical row's. `shares` are
-    those of the classes. A stream has none, and no schedule along which to ramp up.
+    `step` is the length of the move, as a fraction of a typical row's. The term's
+    weight rises from 0 to 1 over the part `ramp` of a fit. `shares` are those of the
+    classes. A stream has none, and no ramp.
     """
 
     step: float
-    shares: Constant | None
+    ramp: tuple[float, float]
+    shares: Constant | None = None
 
     def __call__(
         self, model: GatedSoftmax, weights: Weights, batch: Batch, progress: float
@@ -49,7 +49,8 @@ class Consistency:
             predicted = counts @ xp.exp(log_proba) / (xp.sum(counts) + 1e-12)
             lean = xp.log((self.shares.like(predicted) + 1e-6) / (predicted + 1e-6))
             log_proba = log_softmax(log_proba + xp.clip(lean, -_MAX_LEAN, _MAX_LEAN))
-            weight = xp.where(is_unlabeled, weight * min(1, progress / _RAMP), weight)
+            strength = float(np.interp(progress, self.ramp, (0, 1)))
+            weight = xp.where(is_unlabeled, weight * strength, weight)
         labels = one_hot(y, model.n_classes, log_proba.dtype)
         targets = xp.where(is_unlabeled[:, None], xp.exp(log_proba), labels)
         return Batch(x, xp.argmax(targets, axis=1), weight), targets
@@ -69,3 +70,10 @@ def _towards_runner_up(
     )
     norm = xp.linalg.vector_norm(gain - loss, axis=1, keepdims=True)
     return (gain - loss) / (norm + 1e-12)
+
+
+# For pixels and signals.
+FOR_IMAGES = Consistency(step=0.15, ramp=(0.0, 0.25))
+# A table's classes overlap more. And its term starts late, or it would keep the scales
+# of weak columns from growing until the sparsity penalty has switched them off.
+FOR_TABLES = Consistency(step=0.04, ramp=(0.5, 1.0))

@@ -6,14 +6,16 @@ They are NaN for an input that does not count.
 import numpy as np
 
 from .._utils.arrays import Array, Constant, Weights, namespace
-from .autoencoder import Autoencoder
+from .mean_covariance import MeanCovariance
 from .relational import Relational
 
 # An input that never varied is taken to have this fraction of the mean variance.
 _MIN_VARIANCE = 1e-4
+# Missing values are refined until they fit their rows, or the others would seem wrong.
+_N_IMPUTATIONS = 30
 
 
-def row_errors(model: Autoencoder, weights: Weights, rows: Array) -> Array:
+def row_errors(model: MeanCovariance, weights: Weights, rows: Array) -> Array:
     """Return the errors of the reconstruction, of masked inputs, and two of the mean.
 
     The first is large for a row away from all others, and the second for a value that
@@ -21,7 +23,7 @@ def row_errors(model: Autoencoder, weights: Weights, rows: Array) -> Array:
     The last is a Cauchy loss in each input's own standard deviations. It is large if
     many inputs vary that seldom did in training, as the margins of a grey image do.
     """
-    xp, (x, observed) = namespace(rows), model.fill_missing(rows)
+    xp, (x, observed) = namespace(rows), model.impute(weights, rows, _N_IMPUTATIONS)
     outputs = model.predict_y(weights, x, x), model.predict_masked(weights, x)
     squares = [(model.losses[1].mean(output) - x) ** 2 for output in outputs]
     variance = model.inputs.std**2

@@ -94,17 +94,23 @@ class MeanCovariance(Autoencoder):
         return namespace(rows).concat(units, axis=1)
 
     def reconstruct(self, weights: Weights, rows: Array) -> Array:
-        """Reconstruct rows, feeding the estimates of missing values back a few times.
+        x, _ = self.impute(weights, rows)
+        return self.losses[1].mean(self.predict_y(weights, x, x))
+
+    def impute(
+        self, weights: Weights, rows: Array, n_rounds: int = _N_IMPUTATIONS
+    ) -> tuple[Array, Array | None]:
+        """Like `fill_missing`, but feed estimates of the missing values back in turn.
 
         The flags are held at their means: training never had a target where one was on.
         """
         xp, (x, observed) = namespace(rows), self.fill_missing(rows)
         if observed is not None:
             x = xp.where(observed, x, 0.0)
-            for _ in range(_N_IMPUTATIONS):
+            for _ in range(n_rounds):
                 estimate = self.losses[1].mean(self.predict_y(weights, x, x))
                 x = xp.where(xp.isnan(rows), self.inputs.clip(estimate), x)
-        return self.losses[1].mean(self.predict_y(weights, x, x))
+        return x, observed
 
     def _mean_units(self, weights: Weights, rows: Array) -> Array:
         return _ops.sigmoid(rows @ weights["mean_filters"].T + weights["mean_bias"])

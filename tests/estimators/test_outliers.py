@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import ndimage, sparse
+from sklearn.base import clone
 from sklearn.datasets import load_digits
 from sklearn.ensemble import IsolationForest
 from sklearn.metrics import roc_auc_score
@@ -188,3 +189,19 @@ def test_a_failed_fit_keeps_the_detector(on_staff):
         detector.set_params(estimator=GatedSoftmaxClassifier()).fit(X)
     detector.set_params(estimator=None)
     assert_array_equal(detector.decision_function(X), on_staff.decision_function(X))
+
+
+@pytest.mark.parametrize("column", ["role", "pay", "years", "office"])
+@pytest.mark.parametrize("complete", [True, False])
+def test_a_missing_value_does_not_make_a_row_unusual(on_staff, column, complete):
+    if complete:
+        on_staff = clone(on_staff).fit(staff(800, 0).dropna())
+    X = staff(300, 3).dropna().assign(**{column: None})
+    assert np.mean(on_staff.predict(X) == -1) < 0.1
+
+
+def test_a_new_value_in_a_constant_column_is_flagged_whatever_the_units():
+    X = staff(300, 0).assign(flag=0.0)
+    detector = GatedOutlierDetector(random_state=0).fit(X)
+    assert_array_equal(detector.predict(X.assign(flag=1.0)), -1)
+    assert detector.feature_contributions(X.assign(flag=1.0)).mean(axis=0).argmax() == 5

@@ -205,3 +205,26 @@ def test_without_the_parameter_minus_one_is_a_class_that_may_get_a_warning(table
     assert model.classes_.tolist() == [-1, 0, 1, 2]
     for labels in np.where(y == 0, 1, -1), y - 1:  # Any warning would be an error.
         assert model.fit(X, labels).classes_[0] == -1
+
+
+def test_a_text_mark_among_numbers_works_where_a_subset_lacks_it(table):
+    X, few = table[0], keep(table[1], 8)
+    y = np.where(few == -1, "?", few.astype(object))
+    model = GatedSoftmaxClassifier(4, **BRIEF).set_params(unlabeled="?")
+    assert model.fit(X, y).score(X[:24], y[:24]) == model.score(X, y)
+    assert clone(model).partial_fit(X[:1], y[:1], classes=[0, 1, 2]).n_iter_ == 1
+    search = GatedSoftmaxClassifierCV(model, param_grid={}, cv=2, scoring="accuracy")
+    assert search.fit(X, y).classes_.tolist() == [0, 1, 2]
+
+
+def test_a_mark_that_was_read_as_text_still_marks(table):
+    y = pd.Series(keep(table[1], 8)).astype(str)
+    model = GatedSoftmaxClassifier(4, **BRIEF).fit(table[0], y)
+    assert model.classes_.tolist() == ["0", "1", "2"]
+
+
+def test_a_light_batch_of_a_stream_stays_light(table):
+    data = LocalRunner(table[0], keep(table[1], 2), np.ones(90), np.arange(90))
+    encoder = GatedSoftmaxClassifier(max_iter=0).fit(*table)._read_state().encoder
+    data = data.with_encoder(encoder, float, None).with_mean_weight(100)
+    assert data.with_labels_repeated().as_batch().weight.sum() == pytest.approx(0.02)
