@@ -9,7 +9,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone
 from sklearn.metrics import check_scoring, get_scorer_names
 from sklearn.model_selection import ParameterGrid
-from sklearn.utils import Tags, check_random_state, get_tags, indexable
+from sklearn.utils import Tags, get_tags, indexable
 from sklearn.utils.validation import check_is_fitted
 
 from .._models.blending import blend_weights
@@ -17,7 +17,7 @@ from .._utils.arrays import log_softmax
 from .._utils.persistence import StoredFormatMixin, check_parameters, fit_method, public
 from .._utils.progress import Progress
 from .._utils.sklearn_compat import Interval, StrOptions
-from .._utils.validation import sample_shape
+from .._utils.validation import make_generator, sample_shape
 from .base import AUTO
 from .base_classifier import BaseGatedClassifier, target_positions
 from .candidates import auto_candidates
@@ -30,10 +30,9 @@ from .probabilities import LogProbaClassifierMixin, round_certain
 from .race import Candidate, Race
 from .race_report import check_scores, cv_results, report_problems
 from .validation import (
-    ValidatedX,
     check_sample_shape,
     check_some_weight,
-    validate_rows,
+    validate_once,
     validate_X,
 )
 
@@ -179,10 +178,7 @@ class GatedSoftmaxClassifierCV(
         deadline = time.perf_counter() + (self.max_time or math.inf)
         template = clone(self._template()).set_callbacks()
         check_parameters(template)
-        seed = template.random_state if self.random_state is None else self.random_state
-        rng = np.random.default_rng(
-            None if seed is None else check_random_state(seed).randint(2**31 - 1)
-        )
+        rng = make_generator(self.random_state, template.random_state)
         folds = self._make_folds(template, X, y, sample_weight, groups, rng)
 
         # An untrained model shows what the estimator's own "auto" makes of the data.
@@ -285,11 +281,8 @@ class GatedSoftmaxClassifierCV(
         groups: Any,
         rng: np.random.Generator,
     ) -> Folds:
-        reader = clone(template)
-        data = validate_rows(reader, X, y, sample_weight, reset=True, categorical=None)
-        names = getattr(reader, "feature_names_in_", None)
-        rows = ValidatedX(data.X, data.labels, sample_shape(X), names)
-        encoded = data.with_targets(reader._make_targets(data, None, False, None))
+        rows, data = validate_once(template, X, y, sample_weight)
+        encoded = data.with_targets(template._make_targets(data, None, False, None))
         check_some_weight(encoded.labeled())
         seed = int(rng.integers(2**31))
         splits = make_splits(

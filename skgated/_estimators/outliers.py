@@ -9,7 +9,7 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, MetaEstimatorMixin, OutlierMixin, clone
-from sklearn.utils import Tags, check_random_state, get_tags
+from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import check_is_fitted
 
 from .._data.encoder import InputEncoder
@@ -19,13 +19,13 @@ from .._models.relational import Relational
 from .._utils.arrays import Constant
 from .._utils.persistence import StoredFormatMixin, check_parameters, fit_method, public
 from .._utils.sklearn_compat import Interval
-from .._utils.validation import sample_shape
+from .._utils.validation import make_generator
 from .base import AUTO
 from .base_autoencoder import BaseGatedAutoencoder
 from .mean_covariance import MeanCovarianceAutoencoder
 from .prediction import FittedModel
 from .relational import RelationalAutoencoder
-from .validation import ValidatedX, check_some_weight, validate_rows, validate_X
+from .validation import ValidatedX, check_some_weight, validate_once, validate_X
 
 # The first autoencoder holds out one row in so many, to see how new rows score.
 _HOLD_OUT_EVERY = 5
@@ -130,20 +130,10 @@ class GatedOutlierDetector(
         """
         template = clone(self._template())
         check_parameters(template)
-        seed = template.random_state if self.random_state is None else self.random_state
-        rng = np.random.default_rng(
-            None if seed is None else check_random_state(seed).randint(2**31 - 1)
-        )
+        rng = make_generator(self.random_state, template.random_state)
         template.set_params(random_state=int(rng.integers(2**31)))
-        reader = clone(template)
-        data = validate_rows(
-            reader, X, None, sample_weight, reset=True, categorical=None
-        )
-        names = getattr(reader, "feature_names_in_", None)
-        rows, weight = (
-            ValidatedX(data.X, data.labels, sample_shape(X), names),
-            data.weight,
-        )
+        rows, data = validate_once(template, X, None, sample_weight)
+        weight = data.weight
         check_some_weight(order := rng.permutation(np.flatnonzero(weight)))
         if self.estimator is None:
             template.set_params(**_default_settings(len(order), data.X.shape[1]))

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
+from sklearn.base import clone
 from sklearn.utils import check_array, check_X_y, get_tags
 from sklearn.utils.validation import check_non_negative, validate_data
 
@@ -128,6 +129,16 @@ def validate_rows(
         check_non_negative(X, whom)
     weight = check_sample_weight(sample_weight, X.shape[0], allow_all_zero=True)
     return LocalRunner(X, y, weight, np.arange(len(weight)), labels)
+
+
+def validate_once(
+    template: Any, X: Any, y: Any, sample_weight: Any
+) -> tuple[ValidatedX, LocalRunner]:
+    """Validate training rows for all the clones of an estimator."""
+    reader = clone(template)
+    data = validate_rows(reader, X, y, sample_weight, reset=True, categorical=None)
+    names = getattr(reader, "feature_names_in_", None)
+    return ValidatedX(data.X, data.labels, sample_shape(X), names), data
 
 
 def _positions(listed: Any, names: list[Any] | None, n_columns: int) -> list[int]:

@@ -4,7 +4,7 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
-from sklearn.utils import check_array
+from sklearn.utils import check_array, check_random_state
 
 
 def check_sample_weight(
@@ -31,6 +31,14 @@ def check_sample_weight(
     if not (allow_all_zero or weight.any()):
         raise ValueError("Every sample weight is zero. Make at least one positive.")
     return weight
+
+
+def make_generator(*random_states: Any) -> np.random.Generator:
+    """Return a generator seeded by the first of `random_states` that is not None."""
+    for state in random_states:
+        if state is not None:
+            return np.random.default_rng(check_random_state(state).randint(2**31 - 1))
+    return np.random.default_rng()
 
 
 def sample_shape(data: Any) -> tuple[int, ...]:
