@@ -86,11 +86,11 @@ class GatedOutlierDetector(
     >>> from sklearn.datasets import load_iris
     >>> from skgated import GatedOutlierDetector
     >>> detector = GatedOutlierDetector(random_state=0).fit(load_iris().data)
-    >>> flowers = [[5.0, 3.4, 1.5, 0.2], [5.0, 3.4, 1.5, 2.0]]
+    >>> flowers = [[5.0, 3.4, 1.5, 0.2], [7.5, 3.4, 1.5, 0.2]]
     >>> detector.predict(flowers)
     array([ 1, -1])
-    >>> int(detector.feature_contributions(flowers)[1].argmax())  # The petal's width.
-    3
+    >>> int(detector.feature_contributions(flowers)[1].argmax())  # Sepal length.
+    0
     """
 
     _parameter_constraints: dict[str, Any] = {

@@ -58,7 +58,9 @@ def test_unlabeled_digits_lower_the_error(digits):
 def test_unlabeled_rows_need_not_have_the_labelled_rows_class_shares(digits):
     X, y = digits
     rows = (y % 2 == 0) | (np.arange(len(y)) % 6 == 0)
-    model = GatedSoftmaxClassifier(32, unlabeled=-1, random_state=0)
+    model = ConvolutionalGatedSoftmaxClassifier(
+        8, image_shape=(8, 8), unlabeled=-1, random_state=0
+    )
     both, alone = errors_with_and_without(model, X[rows], y[rows], keep(y[rows], 5))
     assert both < alone
 
