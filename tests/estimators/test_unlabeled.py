@@ -62,7 +62,7 @@ def test_unlabeled_rows_need_not_have_the_labelled_rows_class_shares(digits):
         8, image_shape=(8, 8), unlabeled=-1, random_state=0
     )
     both, alone = errors_with_and_without(model, X[rows], y[rows], keep(y[rows], 5))
-    assert both < alone
+    assert both < alone / 2
 
 
 def test_overlapping_and_unequal_classes_take_no_harm(rng):
