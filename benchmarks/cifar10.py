@@ -1,6 +1,7 @@
-"""CIFAR-10 from patch features: the paper's table 1, and a wider pooled model."""
+"""CIFAR-10 from patch features: the paper's table 1, and pooled models."""
 
 import tracemalloc
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,36 +10,45 @@ from sklearn.pipeline import make_pipeline
 
 from skgated import MeanCovarianceAutoencoder
 from skgated.feature_extraction import PatchEncoder
-from skgated.preprocessing import ContrastNormalizer
+from skgated.preprocessing import ContrastNormalizer, Whitener
 
 from . import problems
 from .readout import read_out
 from .report import header, row, run_parts, timed
 from .rivals.kmeans import TriangleKMeans
 
+_POOLED_CS = 3e-4, 1e-3, 3e-3, 1e-2
+
 
 def compare(
-    folder: Path, encoders: dict[str, Any], variance: float = 0.999, **grid: int
+    folder: Path, features: dict[str, PatchEncoder], Cs: Sequence[float]
 ) -> None:
-    """Print a row for each encoder of patches, whitened to keep `variance`."""
+    """Print a row for each set of features."""
     X, y, X_test, y_test, n_val = problems.cifar10(folder)
     header(
         "encoder", "features", "C", "validation %", "test %", "minutes", "working MB"
     )
-    for name, encoder in encoders.items():
-        steps = make_pipeline(ContrastNormalizer(), PCA(variance, whiten=True), encoder)
-        features = PatchEncoder(steps, max_patches=300_000, random_state=0, **grid)
-        _, fitting = timed(features.fit, X[:-n_val])
+    for name, patches in features.items():
+        _, fitting = timed(patches.set_params(random_state=0).fit, X[:-n_val])
         tracemalloc.start()
-        (H, H_test), encoding = timed(list, map(features.transform, [X, X_test]))
+        (H, H_test), encoding = timed(list, map(patches.transform, [X, X_test]))
         working = tracemalloc.get_traced_memory()[1] - H.nbytes - H_test.nbytes
         tracemalloc.stop()
-        Cs = 1e-4, 3e-4, 1e-3, 3e-3, 1e-2, 3e-2, 1e-1
         result, reading = timed(read_out, H, y, H_test, y_test, n_val, Cs, 50)
         minutes = (fitting + encoding + reading) / 60
         figures = f"{result.validation:.1f}", f"{result.test:.1f}", f"{minutes:.1f}"
         row(name, H.shape[1], result.C, *figures, working // 10**6)
         del H, H_test
+
+
+def compare_as_the_paper(folder: Path, encoders: dict[str, Any]) -> None:
+    """Use the paper's protocol: PCA whitening, 8 × 8 patches, a 7 × 7 grid."""
+    whiten = ContrastNormalizer(), PCA(0.999, whiten=True)
+    features = {
+        name: PatchEncoder(make_pipeline(*whiten, encoder), max_patches=300_000)
+        for name, encoder in encoders.items()
+    }
+    compare(folder, features, (1e-4, 3e-4, 1e-3, 3e-3, 1e-2, 3e-2, 1e-1))
 
 
 def model(n_factors: int, n_hidden: int, n_mean: int, **more: Any) -> Any:
@@ -49,11 +59,9 @@ def model(n_factors: int, n_hidden: int, n_mean: int, **more: Any) -> Any:
 
 
 def paper(folder: Path) -> None:
-    """Run the paper's three models under its protocol: 8 × 8 patches, a 7 × 7 grid."""
+    """Run the paper's three models."""
     sizes = (576, 144, 81), (225, 225, 0), (900, 225, 0)
-    compare(
-        folder, {"/".join(map(str, size)): model(*size) for size in sizes}, stride=4
-    )
+    compare_as_the_paper(folder, {"/".join(map(str, s)): model(*s) for s in sizes})
 
 
 def rivals(folder: Path) -> None:
@@ -63,16 +71,27 @@ def rivals(folder: Path) -> None:
         "576/144/81, untrained": model(576, 144, 81, max_iter=0),
         "225 mean units alone": model(1, 0, 225),
     }
-    compare(folder, encoders, stride=4)
+    compare_as_the_paper(folder, encoders)
+
+
+def default(folder: Path) -> None:
+    """Set nothing but the pooling."""
+    compare(folder, {"PatchEncoder(pooling=3)": PatchEncoder(pooling=3)}, _POOLED_CS)
 
 
 def wide(folder: Path) -> None:
-    """Pool a finer grid. Each encoder has the patch and whitening that suit it."""
-    grid = {"stride": 2, "pooling": 5}
-    compare(folder, {"1280/288/32": model(1280, 288, 32)}, 0.99, **grid)
-    kmeans = {"triangle k-means, 320": TriangleKMeans(320)}
-    compare(folder, kmeans, 0.98, patch_size=6, **grid)
+    """Give the autoencoder and k-means the same patches, whitening and width."""
+    encoders = {
+        "600/600/200": model(600, 600, 200, max_iter=2),
+        "triangle k-means, 800": TriangleKMeans(800),
+    }
+    grid = {"patch_size": 6, "stride": 1, "pooling": 4, "max_patches": 300_000}
+    features = {
+        name: PatchEncoder(make_pipeline(ContrastNormalizer(), Whitener(), e), **grid)
+        for name, e in encoders.items()
+    }
+    compare(folder, features, _POOLED_CS)
 
 
 if __name__ == "__main__":
-    run_parts(__doc__, paper, rivals, wide)
+    run_parts(__doc__, paper, rivals, default, wide)

@@ -1,11 +1,14 @@
 """The autoencoders before logistic regression: against rivals, and in searches."""
 
+import warnings
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn.base import clone
 from sklearn.decomposition import PCA
+from sklearn.kernel_approximation import Nystroem
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
 from sklearn.neural_network import BernoulliRBM
@@ -15,8 +18,11 @@ from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from skgated import MeanCovarianceAutoencoder, RelationalAutoencoder
 
 from . import problems
+from .boosting import FLOORS, geometric_mean
+from .frames import splits
 from .readout import Readout, read_out
-from .report import header, row, run_parts
+from .report import header, row, run_parts, timed
+from .rivals.tabular import boosting, on_numbers
 
 
 def rivals(folder: Path) -> None:
@@ -59,6 +65,40 @@ def _judge(encoder: Any, problem: problems.Problem) -> Readout:
     )
 
 
+def tables(folder: Path) -> None:
+    """Compare 225 features of real tables, by their error over that of boosting."""
+
+    def ours(**settings: Any) -> Any:
+        return lambda X: MeanCovarianceAutoencoder(random_state=0, **settings)
+
+    encoders = {
+        "MeanCovarianceAutoencoder()": ours(),
+        "the same, untrained": ours(max_iter=0),
+        "with n_bins=16": ours(n_bins=16),
+        "with n_bins=16, untrained": ours(n_bins=16, max_iter=0),
+        "Nystroem": on_numbers(lambda: Nystroem(n_components=225, random_state=0)),
+        "the encoded columns": on_numbers(FunctionTransformer),
+    }
+    header("table", "boosting", *encoders)
+    errors, seconds = [], dict.fromkeys(encoders, 0.0)
+    for table, X, X_test, y, y_test in splits(folder):
+        errors.append([100 - 100 * boosting(X).fit(X, y).score(X_test, y_test)])
+        for name, make in encoders.items():
+            with warnings.catch_warnings(action="ignore"):
+                encoder, fitting = timed(make(X).fit, X)
+            H, H_test = (np.array(encoder.transform(rows)) for rows in (X, X_test))
+            errors[-1].append(100 - read_out(H, y, H_test, y_test, len(y) // 4).test)
+            seconds[name] += fitting
+        row(table, *(f"{error:.1f}" for error in errors[-1]))
+    errors = pd.DataFrame(errors, columns=["boosting", *encoders]) + FLOORS["error"]
+    header("features", "all tables", "tuning half", "other half", "seconds a fit")
+    for name in encoders:
+        ratios = errors[name] / errors["boosting"]
+        parts = ratios, ratios[::2], ratios[1::2]
+        means = (f"{geometric_mean(part):.2f}" for part in parts)
+        row(name, *means, f"{seconds[name] / len(errors):.2g}")
+
+
 def selection(folder: Path) -> None:
     """Search K, F and alpha by accuracy and by `score`, and test both choices."""
     header("data", "chosen by", "K", "F", "alpha", "test accuracy %")
@@ -92,4 +132,4 @@ def selection(folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    run_parts(__doc__, rivals, selection)
+    run_parts(__doc__, rivals, tables, selection)

@@ -46,8 +46,9 @@ def to_onnx(estimator: Any, X: Any, **options: Any) -> Any:
     Parameters
     ----------
     estimator : estimator
-        A fitted gated classifier or autoencoder, `PairTransformer` or
-        `ContrastNormalizer`, or a pipeline of these and steps that skl2onnx converts.
+        A fitted gated classifier or autoencoder, a transformer of
+        `skgated.preprocessing`, or a pipeline of these and steps that skl2onnx
+        converts.
     X : {array-like, sparse matrix, dataframe} of shape (n_samples, ...)
         Example input; one sample is enough. The model takes dense batches of any
         length, with this type and sample shape, under the name "X". A pandas data

@@ -35,7 +35,7 @@ from skgated import (
 )
 from skgated.export import to_onnx
 from skgated.feature_extraction import BagOfWarps, PatchEncoder
-from skgated.preprocessing import ContrastNormalizer, PairTransformer
+from skgated.preprocessing import ContrastNormalizer, PairTransformer, Whitener
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 onnx = pytest.importorskip("onnx")
@@ -346,6 +346,8 @@ PIPELINES = {
 
 
 OWN_PIPELINES = {
+    "whitened": lambda: [Whitener(), ContrastNormalizer(with_mean=False), plain()],
+    "dilated": lambda: [convolutional(patch_size=3, dilation=(1, 2))],
     "nested pairs": lambda: [PairTransformer(PairTransformer(mean_covariance()))],
     "pairs": lambda: [PairTransformer(ContrastNormalizer()), relational(), plain()],
     "features": lambda: [make_pipeline(ContrastNormalizer(), relational()), plain()],
@@ -595,3 +597,10 @@ def test_an_outlier_detector_is_refused_with_the_remedy(table):
     detector = GatedOutlierDetector(MeanCovarianceAutoencoder(2, max_iter=1))
     with pytest.raises(NotImplementedError, match="Store it with pickle"):
         to_onnx(detector.fit(table[0]), table[0])
+
+
+def test_a_classifier_with_the_ridge_start():
+    X, y = data(20, dtype=np.float64)
+    model = ConvolutionalGatedSoftmaxClassifier(random_state=0).fit(X, y)
+    assert model.hidden_bias_.shape[1] == 1024
+    check(model, X)

@@ -13,9 +13,16 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MaxAbsScaler, Normalizer, StandardScaler
 from sklearn.utils import estimator_checks
 
-from skgated.preprocessing import ContrastNormalizer, PairTransformer, make_pairs
+from skgated.preprocessing import (
+    ContrastNormalizer,
+    PairTransformer,
+    Whitener,
+    make_pairs,
+)
 
 TRANSFORMERS = [
+    Whitener(),
+    ContrastNormalizer(with_mean=False),
     ContrastNormalizer(),
     PairTransformer(StandardScaler()),
     PairTransformer(PCA(1, svd_solver="covariance_eigh")),
@@ -224,3 +231,27 @@ def test_contrast_ignores_units_and_brightness(patches):
 def test_contrast_of_flat_rows_is_zero(regularization, dtype):
     X = np.repeat([[0], [0.1], [1 / 3], [254.7]], 191, axis=1).astype(dtype)
     assert_array_equal(ContrastNormalizer(regularization).fit_transform(X), 0)
+
+
+def test_without_the_mean_a_row_is_only_scaled():
+    rows = ContrastNormalizer(0, with_mean=False).fit_transform(
+        [[1, 7], [0, 0], [2, 2]]
+    )
+    assert_allclose(rows, [[0.2, 1.4], [0, 0], [1, 1]])
+
+
+@pytest.mark.parametrize("unit", [1e-6, 1, 255])
+def test_whitening_leaves_faint_directions_faint(unit):
+    rng = np.random.default_rng(0)
+    rotation = np.linalg.qr(rng.normal(size=(4, 4)))[0]
+    X = unit * (rng.normal(size=(5000, 4)) * [10, 3, 0.1, 0] @ rotation + 5)
+    whitener = Whitener(0.1).fit(X)
+    white, variances = whitener.transform(X), np.linalg.eigvalsh(np.cov(X.T))
+    expected = variances / (variances + 0.1 * variances.mean())
+    assert_allclose(np.linalg.eigvalsh(np.cov(white.T)), expected, atol=1e-3)
+    assert_allclose(whitener.whitening_, whitener.whitening_.T)
+    assert_allclose(whitener.inverse_transform(white), X, atol=1e-9 * unit)
+
+
+def test_constant_rows_are_whitened_to_zero():
+    assert not Whitener().fit_transform(np.full((5, 3), 7)).any()

@@ -26,7 +26,7 @@ from skgated import (
 )
 from skgated._utils.persistence import FORMAT_VERSION
 from skgated.feature_extraction import BagOfWarps, PatchEncoder
-from skgated.preprocessing import ContrastNormalizer, PairTransformer
+from skgated.preprocessing import ContrastNormalizer, PairTransformer, Whitener
 
 pytestmark = pytest.mark.filterwarnings(
     "ignore::sklearn.exceptions.InconsistentVersionWarning"
@@ -97,6 +97,13 @@ def test_an_older_model_trains_without_bins_sparsity_or_averaging(version):
     assert model.alpha == 1e-4
 
 
+@pytest.mark.parametrize("version", [1, 2])
+def test_an_older_model_has_no_dilation(version):
+    models = joblib.load(STORED / f"format-{version}" / "models.joblib")
+    for model in models["convolutional"], models["patches"]:
+        assert (model.dilation, model.dilations_) == (1, (1,))
+
+
 def test_a_parameter_that_is_newer_than_the_model_takes_its_default(table):
     model = GatedSoftmaxClassifier(2, max_iter=1, random_state=0).fit(*table)
     del model.generative_weight
@@ -138,6 +145,10 @@ def store():
         ),
         "padded": ConvolutionalGatedSoftmaxClassifier(
             2, image_shape=(4, 4), padding=1, n_regions=2, **brief
+        ),
+        "dilated": ConvolutionalGatedSoftmaxClassifier(2, dilation=(1, 2), **brief),
+        "signal patches": PatchEncoder(
+            Whitener(), patch_size=3, dilation="auto", pooling=2, pooling_stats="max"
         ),
         "relational": RelationalAutoencoder(2, **brief),
         "mean-covariance": MeanCovarianceAutoencoder(2, n_mean=2, **brief),

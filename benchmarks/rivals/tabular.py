@@ -47,7 +47,7 @@ def realmlp(X: pd.DataFrame) -> Any:
     return make_pipeline(FunctionTransformer(_name_missing_categories), impute, model)
 
 
-def _on_numbers(make_model: Callable[[], Any]) -> Callable[[pd.DataFrame], Any]:
+def on_numbers(make_model: Callable[[], Any]) -> Callable[[pd.DataFrame], Any]:
     """Put one-hot codes, median imputation with flags, and a scaler before a model."""
 
     def make(X: pd.DataFrame) -> Any:
@@ -74,7 +74,7 @@ RIVALS: dict[str, Callable[[pd.DataFrame], Any]] = {
     "boosting": boosting,
     "CatBoost": catboost,
     "RealMLP": realmlp,
-    "forest": _on_numbers(lambda: RandomForestClassifier(random_state=0)),
-    "MLP": _on_numbers(lambda: MLPClassifier(random_state=0)),
-    "logistic": _on_numbers(LogisticRegression),
+    "forest": on_numbers(lambda: RandomForestClassifier(random_state=0)),
+    "MLP": on_numbers(lambda: MLPClassifier(random_state=0)),
+    "logistic": on_numbers(LogisticRegression),
 }

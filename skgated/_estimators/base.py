@@ -56,6 +56,7 @@ from .validation import (
 )
 
 AUTO = StrOptions({"auto"})
+N_BINS = [Interval(Integral, 2, None, closed="left"), AUTO, None]
 CATEGORICAL_FEATURES = ["array-like", StrOptions({"from_dtype"}), None]
 # What "auto" means for tol, for a full-batch max_iter, and at most for the hold-out.
 _AUTO_TOL = 1e-4

@@ -44,10 +44,11 @@ class AutoencoderStructure(Structure):
     positive_mappings: bool
 
     def resolve(self, data: DataSummary) -> Self:
-        if self.loss != "auto":
-            return self
         binary = all(data.stats[group].looks_binary() for group in self.column_groups)
-        return replace(self, loss="cross_entropy" if binary else "squared_error")
+        # One-hot codes are binary too, but squared error gives better features.
+        binary &= not data.has_categories
+        loss = resolve(self.loss, "cross_entropy" if binary else "squared_error")
+        return replace(super().resolve(data), loss=loss)
 
     def make_encoder(self, stats: ColumnStats) -> InputEncoder:
         return InputEncoder.from_stats(

@@ -20,6 +20,7 @@ from .._training.pretraining import pretrain_generatively
 from .._training.runner import Runner
 from .._utils.arrays import Constant
 from .._utils.sklearn_compat import Interval, StrOptions
+from .._utils.validation import resolve
 from .base import AUTO, BaseGatedEstimator, has_minibatch_solver
 from .diagnostics import ClassifierDiagnostics, warn_if_minus_one_marks_rows
 from .explanation import feature_contributions, feature_importances
@@ -49,11 +50,8 @@ class SoftmaxStructure(Structure):
     visible: str
 
     def resolve(self, data: DataSummary) -> Self:
-        if self.visible != "auto":
-            return self
-        return replace(
-            self, visible="bernoulli" if data.stats.looks_binary() else "gaussian"
-        )
+        auto = "bernoulli" if data.stats.looks_binary() else "gaussian"
+        return replace(super().resolve(data), visible=resolve(self.visible, auto))
 
     def make_encoder(self, stats: ColumnStats) -> InputEncoder:
         return InputEncoder.from_stats([stats], self.visible)

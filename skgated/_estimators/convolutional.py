@@ -1,8 +1,7 @@
 """The convolutional gated softmax classifier."""
 
-from dataclasses import dataclass, field
+from dataclasses import replace
 from functools import partial
-from math import prod
 from numbers import Integral, Real
 from typing import Any, cast
 
@@ -10,10 +9,7 @@ import numpy as np
 from sklearn.utils import Tags
 
 from .._data.augmentation import Augmentation
-from .._data.column_stats import ColumnStats
 from .._data.corruption import Corruption
-from .._data.encoder import InputEncoder
-from .._data.fences import pooled_fences
 from .._data.inputs import InputStats
 from .._data.targets import ClassTargets
 from .._models.convolutional import ConvolutionalLayer
@@ -21,73 +17,44 @@ from .._models.gated_softmax import GatedSoftmax
 from .._models.objectives import ConvolutionalClassification
 from .._models.tensors import make_tensor
 from .._training.fit import TrainingPlan
+from .._training.pretraining import pretrain_by_ridge
 from .._training.runner import Runner
 from .._utils.device import TorchDevice
-from .._utils.patch_grid import Grid, Shape, resolve_channel_axis, spatial_shape
+from .._utils.patch_grid import Shape
 from .._utils.persistence import public
 from .._utils.sklearn_compat import Interval, StrOptions
 from .._utils.validation import resolve
 from .base import AUTO
 from .base_classifier import (
     BaseGatedClassifier,
-    SoftmaxStructure,
     auto_updates,
     effective_rows,
     target_positions,
 )
+from .convolutional_structure import ConvolutionalStructure, lay_out
 
 _SIZES = [Interval(Integral, 1, None, closed="left"), tuple, list, AUTO]
 _FLIPS = {None: (), "horizontal": (-1,), "vertical": (-2,), "both": (-2, -1)}
-# A step costs in proportion to the positions, which "auto" therefore limits.
-_MAX_AUTO_POSITIONS = 256
+# These parameters matter to gradient descent alone, so any of them asks for that.
+_RULE_OUT_RIDGE = (
+    "n_hidden",
+    "n_factors",
+    "alpha",
+    "pretrain_steps",
+    "generative_weight",
+    "corruption",
+    "augment_shift",
+    "augment_flip",
+    "unlabeled",
+    "solver",
+    "learning_rate_init",
+    "max_iter",
+    "early_stopping",
+)
+# After the ridge start, a step moves so many units at once that it must be tiny.
+_RATE_AFTER_RIDGE = 1e-4
 # Every position gives a gradient, so a small batch is enough.
 _AUTO_BATCH_SIZE = 32
-
-
-@dataclass(frozen=True, kw_only=True)
-class ConvolutionalStructure(SoftmaxStructure):
-    """The classifier's structure, with the geometry of its patches and regions."""
-
-    channel_axis: int | None
-    patch_size: Shape
-    stride: Shape
-    padding: Shape
-    n_regions: int
-    blend_regions: bool = field(default=False, compare=False)
-
-    @property
-    def grid(self) -> Grid:
-        """Where the patches lie."""
-        sizes = self.patch_size, self.stride, self.padding
-        return Grid(self.sample_shape, self.channel_axis, *sizes)
-
-    @property
-    def _channels(self) -> np.ndarray:
-        """The user's columns, as a matrix with a column for each channel."""
-        layout = self.grid.layout()
-        return layout.reshape(-1, layout.shape[-1])
-
-    def find_fences(self, rows: np.ndarray, stats: ColumnStats) -> np.ndarray:
-        if prod(self.grid.shape) == 1:
-            return super().find_fences(rows, stats)
-        return pooled_fences(rows, stats, self._channels)
-
-    def make_encoder(self, stats: ColumnStats) -> InputEncoder:
-        """Scale by channel, since filters are shared, unless there is one position."""
-        if prod(self.grid.shape) == 1:
-            return super().make_encoder(stats)
-        pixels = self._channels
-        channel_of_column = np.argsort(pixels.ravel()) % pixels.shape[1]
-        return super().make_encoder(stats.pool(pixels))[channel_of_column]
-
-    def attributes(self) -> dict[str, Any]:
-        return super().attributes() | {
-            "image_shape_": self.sample_shape,
-            "channel_axis_": self.channel_axis,
-            "patch_shape_": self.grid.patch_shape,
-            "stride_": self.stride,
-            "grid_shape_": self.grid.shape,
-        }
 
 
 @public("skgated")
@@ -97,10 +64,14 @@ class ConvolutionalGatedSoftmaxClassifier(BaseGatedClassifier[ConvolutionalStruc
     Every patch position has binary hidden units of its own, and they are still summed
     out exactly. `X` is a stack of images or signals, or flat rows.
 
+    Up to 3,000 signals get the *ridge start*, unless a parameter of training or a size
+    is set: many random units, whose gains and offsets are solved for in closed form.
+
     Parameters
     ----------
-    n_hidden : int, default=32
-        K, the number of hidden units at each position.
+    n_hidden : int or "auto", default="auto"
+        K, the number of hidden units at each position. "auto" is 32, or 64 with several
+        dilations, or from 256 to 1,024 for the ridge start.
     image_shape : tuple of int or None, default=None
         The shape of one sample, channels included. None takes it from a stack, and
         reads flat rows as one-dimensional signals.
@@ -109,19 +80,27 @@ class ConvolutionalGatedSoftmaxClassifier(BaseGatedClassifier[ConvolutionalStruc
         axes, and otherwise none: signals of shape (length, channels) need -1.
     patch_size : int, tuple of int or "auto", default="auto"
         The size of a patch, on all axes or on each. "auto" is a quarter of each axis,
-        from 3 to 11, or the whole of an axis shorter than that.
+        from 3 to 11, or the whole of an axis shorter than that. It is 9 for signals of
+        17 or more samples, unless `dilation` is 1.
     stride : int, tuple of int or "auto", default="auto"
         The step between patches. "auto" is the smallest that leaves at most 256
         positions, but no more than half a patch.
     padding : int or tuple of int, default=0
         Repeat the image's edge this many times, at both ends of all axes or of each,
         so that large patches can also be centred near the border.
-    n_regions : int, default=5
+    dilation : int, tuple of int or "auto", default="auto"
+        A patch reads every `dilation`-th value around its centre, and repeats the edge
+        where it reaches beyond. With several, a filter reads a patch of each. "auto" is
+        1 for images or if `patch_size` is given, and otherwise 1, 2, 4 and so on, while
+        a patch still fits in the signal.
+    n_regions : int or "auto", default="auto"
         Positions are split into this many regions along each axis, each with its own
         gains and offsets for the hidden units, so that the model can learn where a
         pattern matters. Regions fade into each other. At 1 all positions are alike.
+        "auto" is 5, or 2 for the ridge start.
     n_factors : int, "auto" or None, default="auto"
-        F, the number of patch filters that the classes share. "auto" is `n_hidden`.
+        F, the number of patch filters that the classes share. "auto" is `n_hidden`, or
+        up to 24 a dilation for the ridge start.
         None gives the unfactored model, with K filters for every class.
     alpha : float, default=1e-4
         The objective is the weighted mean log loss plus `alpha` times the sum of
@@ -166,7 +145,8 @@ class ConvolutionalGatedSoftmaxClassifier(BaseGatedClassifier[ConvolutionalStruc
         The maximum size of a minibatch. "auto" is 32.
     max_iter : int or "auto", default="auto"
         Epochs, or iterations of a full-batch solver. "auto" is enough epochs for
-        ``max(600, 25 * sqrt(n_samples))`` updates, or 500 iterations.
+        ``max(600, 25 * sqrt(n_samples))`` updates, one after the ridge start, or 500
+        iterations.
     max_time : float or None, default=None
         A time limit for `fit`, in seconds. The schedule is shortened to end in time.
     tol : float, "auto" or None, default="auto"
@@ -200,7 +180,9 @@ class ConvolutionalGatedSoftmaxClassifier(BaseGatedClassifier[ConvolutionalStruc
     channel_axis_ : {0, -1} or None
         The axis of the channels that was used.
     patch_shape_ : tuple of int
-        The shape of a patch, with any channels last.
+        The shape of a patch, with any channels last. Dilations, if several, come first.
+    dilations_ : tuple of int
+        The dilations that were used.
     stride_, grid_shape_ : tuple of int
         The step between patches, and the number of positions, along each axis.
     filters_ : ndarray of shape (n_factors, n_patch_values)
@@ -255,8 +237,10 @@ class ConvolutionalGatedSoftmaxClassifier(BaseGatedClassifier[ConvolutionalStruc
         "channel_axis": [Integral, StrOptions({"auto"}), None],
         "patch_size": _SIZES,
         "stride": _SIZES,
+        "dilation": _SIZES,
+        "n_hidden": [Interval(Integral, 1, None, closed="left"), AUTO],
         "padding": [Interval(Integral, 0, None, closed="left"), tuple, list],
-        "n_regions": [Interval(Integral, 1, None, closed="left")],
+        "n_regions": [Interval(Integral, 1, None, closed="left"), AUTO],
         "pretrain_steps": [Interval(Integral, 0, None, closed="left")],
         "corruption_level": [Interval(Real, 0, None, closed="left")],
         "augment_shift": [Interval(Integral, 0, None, closed="left")],
@@ -267,14 +251,15 @@ class ConvolutionalGatedSoftmaxClassifier(BaseGatedClassifier[ConvolutionalStruc
 
     def __init__(
         self,
-        n_hidden: int = 32,
+        n_hidden: int | str = "auto",
         *,
         image_shape: Shape | None = None,
         channel_axis: int | str | None = "auto",
         patch_size: int | Shape | str = "auto",
         stride: int | Shape | str = "auto",
         padding: int | Shape = 0,
-        n_regions: int = 5,
+        dilation: int | Shape | str = "auto",
+        n_regions: int | str = "auto",
         n_factors: int | str | None = "auto",
         alpha: float = 1e-4,
         pretrain_steps: int = 0,
@@ -308,6 +293,7 @@ class ConvolutionalGatedSoftmaxClassifier(BaseGatedClassifier[ConvolutionalStruc
         self.patch_size = patch_size
         self.stride = stride
         self.padding = padding
+        self.dilation = dilation
         self.n_regions = n_regions
         self.n_factors = n_factors
         self.alpha = alpha
@@ -361,9 +347,17 @@ class ConvolutionalGatedSoftmaxClassifier(BaseGatedClassifier[ConvolutionalStruc
         )
         return evidence.reshape(-1, *self.grid_shape_)
 
+    def _migrate(self, version: int) -> None:
+        super()._migrate(version)
+        if version < 3 and hasattr(self, "patch_shape_"):
+            self.dilations_ = (1,)
+
     def _make_structure(self, shape: Shape) -> ConvolutionalStructure:
-        grid = self._grid(
-            shape if self.image_shape is None else tuple(self.image_shape)
+        shape = shape if self.image_shape is None else tuple(self.image_shape)
+        sizes = self.patch_size, self.stride, self.padding, self.dilation
+        grid = lay_out(shape, self.channel_axis, *sizes)
+        is_dilated_signal = (
+            len(grid.size) == 1 < len(grid.dilations) and grid.size[0] > 1
         )
         needs_two_axes = self.augment_rotation or -2 in _FLIPS[self.augment_flip]
         if needs_two_axes and len(grid.shape) < 2:
@@ -373,15 +367,17 @@ class ConvolutionalGatedSoftmaxClassifier(BaseGatedClassifier[ConvolutionalStruc
             )
         return ConvolutionalStructure(
             sample_shape=grid.image_shape,
-            n_hidden=self.n_hidden,
+            n_hidden=cast(int, self.n_hidden),
             n_factors=resolve(self.n_factors, self.n_hidden),
             visible=self.visible,
             channel_axis=grid.channel_axis,
             patch_size=grid.size,
             stride=grid.stride,
             padding=grid.padding,
-            n_regions=self.n_regions,
+            n_regions=cast(int, self.n_regions),
             blend_regions=True,
+            dilation=grid.dilations,
+            ridge_start=is_dilated_signal and self._trains_as_by_default,
         )
 
     def _make_model(
@@ -396,7 +392,10 @@ class ConvolutionalGatedSoftmaxClassifier(BaseGatedClassifier[ConvolutionalStruc
         )
         sizes = len(targets.classes), structure.n_hidden, structure.n_factors
         tensor = make_tensor(inputs[patches[0]], *sizes)
-        layer = ConvolutionalLayer(tensor, structure.grid.layout(), patches, regions)
+        rate_scale = _RATE_AFTER_RIDGE if structure.ridge_start else 1.0
+        layer = ConvolutionalLayer(
+            tensor, structure.grid.layout(), patches, regions, rate_scale
+        )
         return GatedSoftmax(layer, inputs, structure.visible == "bernoulli")
 
     def _make_plan(
@@ -415,34 +414,29 @@ class ConvolutionalGatedSoftmaxClassifier(BaseGatedClassifier[ConvolutionalStruc
             ),
             damp_filter_means=layer.shares_weights,
         )
-        return self._classification_plan(
+        plan = self._classification_plan(
             objective,
             data,
             streaming,
             batch_size=resolve(self.batch_size, _AUTO_BATCH_SIZE),
             pretrain_steps=int(self.pretrain_steps),
             alpha=self.alpha,
-            n_updates=auto_updates(effective_rows(data)),
+            n_updates=1
+            if structure.ridge_start
+            else auto_updates(effective_rows(data)),
         )
+        if not structure.ridge_start:
+            return plan
+        start = partial(
+            pretrain_by_ridge, model=model, n_dilations=len(structure.dilation)
+        )
+        return replace(plan, pretrain=start)
 
-    def _grid(self, shape: Shape) -> Grid:
-        """Lay out the patches, with what "auto" means for their size and stride."""
-        if self.channel_axis == "auto" and len(shape) == 3 and shape[0] <= 4 < shape[2]:
-            raise ValueError(
-                f"Samples of shape {shape} seem to have their channels first. Set "
-                "channel_axis=0 if so, and otherwise channel_axis=-1."
-            )
-        size: Any = self.patch_size
-        if size == "auto":
-            axis = resolve_channel_axis(self.channel_axis, shape, 1)
-            size = [min(n, max(3, n // 4), 11) for n in spatial_shape(shape, axis)]
-        lay_out = partial(Grid.of, shape, self.channel_axis, size, padding=self.padding)
-        grid = lay_out(resolve(self.stride, 1))
-        if self.stride == "auto":
-            for step in range(2, max(grid.size) // 2 + 1):
-                if prod(grid.shape) > _MAX_AUTO_POSITIONS:
-                    grid = lay_out([min(step, max(1, n // 2)) for n in grid.size])
-        return grid
+    @property
+    def _trains_as_by_default(self) -> bool:
+        """Whether the parameters leave room for the ridge start."""
+        defaults = ConvolutionalGatedSoftmaxClassifier()
+        return all(getattr(self, n) == getattr(defaults, n) for n in _RULE_OUT_RIDGE)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

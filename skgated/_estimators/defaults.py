@@ -17,7 +17,6 @@ from .base import auto_batch_size
 from .base_classifier import SoftmaxStructure, auto_updates
 from .state import DataSummary
 
-_AUTO_BINS = 16
 _MAX_AUTO_HIDDEN = 200
 # So many columns are no table if they share a range, as pixels do, or are nearly all
 # zero, as word counts are. Fewer suffice if they look like ink.
@@ -50,7 +49,6 @@ class PlainStructure(SoftmaxStructure):
             super().resolve(data),
             n_hidden=n_hidden,
             n_factors=resolve(self.n_factors, n_hidden),
-            n_bins=resolve(self.n_bins, _AUTO_BINS if data.has_categories else None),
             is_table=is_table,
         )
 

@@ -26,6 +26,8 @@ _N_MISMATCHES = 5
 # Rows whose size is off by more than this factor are probably in other units.
 _MAX_RATIO = 10
 _FEW = 10
+# Rows of so many columns may be images that are too large to be patches.
+_MIN_WHOLE_IMAGE = 400
 
 
 def warn_if_out_of_range(data: Runner, encoder: InputEncoder) -> bool:
@@ -161,10 +163,13 @@ class AutoencoderDiagnostics(Diagnostics):
             fitted.weights(seen.dtype), _sample(fitted, seen)
         )
         if np.mean(abs(units[:, :n_hidden] - 0.5) > 0.499) > 0.95:
-            return (
-                "has saturated: its gating units are nearly always 0 or 1. Lower "
-                "learning_rate_init, or raise alpha."
-            )
+            advice = "Lower learning_rate_init, or raise alpha."
+            if fitted.model.inputs.n_columns >= _MIN_WHOLE_IMAGE:
+                advice += (
+                    " If the rows are whole photographs, learn from their patches "
+                    "instead, with skgated.feature_extraction.PatchEncoder(pooling=3)."
+                )
+            return f"has saturated: its gating units are nearly always 0 or 1. {advice}"
         if np.mean(units[:, :n_hidden].std(axis=0) < 1e-3) > 0.9:
             return (
                 "has gating units that are nearly constant, so their features say "

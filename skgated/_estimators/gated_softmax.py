@@ -22,7 +22,7 @@ from .._utils.patch_grid import Shape
 from .._utils.persistence import public
 from .._utils.sklearn_compat import Interval
 from .._utils.validation import resolve
-from .base import AUTO, CATEGORICAL_FEATURES
+from .base import AUTO, CATEGORICAL_FEATURES, N_BINS
 from .base_classifier import BaseGatedClassifier, effective_rows
 from .defaults import (
     MIN_ALIKE_COLUMNS,
@@ -200,7 +200,7 @@ default="from_dtype"
         "n_hidden": [Interval(Integral, 1, None, closed="left"), AUTO],
         "alpha": [Interval(Real, 0, None, closed="left"), AUTO],
         "sparsity": [Interval(Real, 0, None, closed="left"), AUTO],
-        "n_bins": [Interval(Integral, 2, None, closed="left"), AUTO, None],
+        "n_bins": N_BINS,
         "average": ["boolean", AUTO],
     }
     _structure_type = PlainStructure

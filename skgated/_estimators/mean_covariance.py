@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from numbers import Integral
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from sklearn.utils import Tags
@@ -19,7 +19,7 @@ from .._utils.device import TorchDevice
 from .._utils.patch_grid import Shape
 from .._utils.persistence import public
 from .._utils.sklearn_compat import Interval
-from .base import CATEGORICAL_FEATURES
+from .base import CATEGORICAL_FEATURES, N_BINS
 from .base_autoencoder import AutoencoderStructure, BaseGatedAutoencoder
 
 
@@ -59,12 +59,17 @@ class MeanCovarianceAutoencoder(
     loss : {"auto", "squared_error", "cross_entropy", "multinomial"}, default="auto"
         For real values, which are standardised inside; for values between two bounds,
         such as binary pixels; or for counts and one-hot rows. "auto" is cross-entropy
-        if the columns share a range and gather at its ends, else squared error.
+        if all columns are numbers that share a range and gather at its ends, and
+        otherwise squared error.
     categorical_features : array-like of {str, int, bool}, "from_dtype" or None, \
 default="from_dtype"
         The columns that hold categories, by name, by index or as a mask. "from_dtype"
         takes those of a categorical type, and those with text that is not all numbers.
         Each is one-hot encoded, and its rare and unseen categories share one input.
+    n_bins : int, "auto" or None, default="auto"
+        Add a piecewise-linear code of each numeric column, over up to so many quantile
+        bins. That usually gives better features of a table. "auto" is 16 if some column
+        is categorical, and otherwise None, for no bins.
     corruption : {"auto", "mask", "gaussian", "flip"} or None, default="auto"
         The noise to be undone: set entries to their mean, add Gaussian noise, or mirror
         entries within their range. It is drawn independently for the two copies.
@@ -139,13 +144,15 @@ default="from_dtype"
         Their biases.
     visible_bias_ : ndarray of shape (n_inputs,)
         The biases of the reconstruction.
+    unit_types_ : ndarray of shape (n_hidden + n_mean,)
+        "covariance" or "mean", for each column that `transform` returns.
     loss_ : str
         The loss that was used.
     input_offset_, input_scale_ : ndarray of shape (n_inputs,)
         The weights act on ``(X - input_offset_) * input_scale_``, where X has a column
-        for each input. Without categories and missing values, those are the features.
+        for each input. Without categories, bins and gaps, those are the features.
     input_names_ : ndarray of shape (n_inputs,)
-        The inputs: numeric columns, flags for missing values, and then categories.
+        The inputs: numeric columns, bins, flags for missing values, and categories.
     n_iter_ : int
         The number of epochs trained so far.
     loss_curve_ : list of float
@@ -176,6 +183,7 @@ default="from_dtype"
         **BaseGatedAutoencoder._parameter_constraints,
         "n_hidden": [Interval(Integral, 0, None, closed="left")],
         "categorical_features": CATEGORICAL_FEATURES,
+        "n_bins": N_BINS,
         "n_mean": [Interval(Integral, 0, None, closed="left")],
     }
     _structure_type = MeanCovarianceStructure
@@ -189,6 +197,7 @@ default="from_dtype"
         alpha: float = 1e-4,
         loss: str = "auto",
         categorical_features: Any = "from_dtype",
+        n_bins: int | str | None = "auto",
         corruption: str | None = "auto",
         corruption_level: float | str = "auto",
         topography: str | None = "1d",
@@ -216,6 +225,7 @@ default="from_dtype"
         self.alpha = alpha
         self.loss = loss
         self.categorical_features = categorical_features
+        self.n_bins = n_bins
         self.corruption = corruption
         self.corruption_level = corruption_level
         self.topography = topography
@@ -246,13 +256,25 @@ default="from_dtype"
         """The names of the inputs that the weights act on."""
         return self._input_names()
 
+    @property
+    def unit_types_(self) -> np.ndarray:
+        """The kind of unit behind each column that `transform` returns."""
+        counts = len(self.hidden_bias_), len(self.mean_bias_)
+        return np.repeat(["covariance", "mean"], counts)
+
     def _make_structure(self, shape: Shape) -> MeanCovarianceStructure:
         if self.n_hidden == self.n_mean == 0:
             raise ValueError(
                 "n_hidden=0 and n_mean=0 leave the model no unit. Raise one of them."
             )
+        if self.loss == "multinomial" and self.n_bins not in ("auto", None):
+            raise ValueError(
+                'loss="multinomial" models counts, which bins are not. Set n_bins=None.'
+            )
         return MeanCovarianceStructure(
-            **self._structure_fields(shape), n_mean=self.n_mean
+            **self._structure_fields(shape),
+            n_mean=self.n_mean,
+            n_bins=cast(int | None, self.n_bins),
         )
 
     def _make_model(

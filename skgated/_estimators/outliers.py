@@ -248,6 +248,7 @@ def _default_settings(n_rows: int, n_columns: int) -> dict[str, Any]:
     return {
         "n_hidden": max(16, n_mean // 4),
         "n_mean": n_mean,
+        "n_bins": None,
         "learning_rate_init": 0.01,
         "batch_size": batch_size,
         "max_iter": math.ceil(n_updates / math.ceil(n_rows / batch_size)),

@@ -21,15 +21,17 @@ from .._training.optimizers import TrainingState
 from .._training.runner import LocalRunner
 from .._utils.arrays import Weights
 from .._utils.patch_grid import Shape
-from .._utils.validation import to_python
+from .._utils.validation import resolve, to_python
 
 _KEY = "_fitted_state"
+_AUTO_BINS = 16
 # The values with which newer parameters keep the behaviour of formats 1 and 2.
 _AS_IN_FORMAT_2 = {
     "categorical_features": None,
     "n_bins": None,
     "sparsity": 0.0,
     "average": False,
+    "dilation": 1,
 }
 
 
@@ -73,7 +75,8 @@ class Structure:
 
     def resolve(self, data: DataSummary) -> Self:
         """Replace every "auto" with what the data suggests."""
-        return self
+        auto_bins = _AUTO_BINS if data.has_categories else None
+        return replace(self, n_bins=resolve(self.n_bins, auto_bins))
 
     def make_encoder(self, stats: ColumnStats) -> InputEncoder:
         """Choose the map from the numeric columns to the model's inputs."""

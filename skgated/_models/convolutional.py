@@ -61,13 +61,15 @@ class ConvolutionalLayer:
 
     `layout` holds the index of each input, in the shape of an image. `patches` of shape
     (P, values) lists the inputs of each patch, and `regions` of shape (P, R) gives each
-    region's weight at a position. There are P K hidden units.
+    region's weight at a position. There are P K hidden units. `rate_scale` multiplies
+    the learning rates of all its weights.
     """
 
     tensor: WeightTensor
     layout: np.ndarray
     patches: np.ndarray
     regions: np.ndarray
+    rate_scale: float = 1.0
 
     @property
     def shares_weights(self) -> bool:
@@ -81,9 +83,12 @@ class ConvolutionalLayer:
         by_region = Parameter(
             shape, rate_scale=_REGION_RATE / self.tensor.n_hidden**0.5
         )
-        return dict.fromkeys(_BY_REGION, by_region) | {
-            name: replace(p, rate_scale=rates.get(name, 1.0) * p.rate_scale)
-            for name, p in self.tensor.parameters.items()
+        parameters = dict.fromkeys(_BY_REGION, by_region) | self.tensor.parameters
+        return {
+            name: replace(
+                p, rate_scale=self.rate_scale * rates.get(name, 1.0) * p.rate_scale
+            )
+            for name, p in parameters.items()
         }
 
     @property

@@ -83,13 +83,19 @@ def normalized_rows(graph: Graph, normalizer: Any, rows: str) -> str:
         total = graph("ReduceSum", values, [1], keepdims=1)
         return graph("Div", total, float(normalizer.n_features_in_))
 
-    # Less one of its own values, a flat row is exactly zero, and it stays so.
-    rows = graph("Sub", rows, graph.columns(rows, slice(0, 1)))
-    centred = graph("Sub", rows, mean(rows))
-    variance = mean(graph("Mul", centred, centred))
+    if normalizer.with_mean:
+        # Less one of its own values, a flat row is exactly zero, and it stays so.
+        rows = graph("Sub", rows, graph.columns(rows, slice(0, 1)))
+        rows = graph("Sub", rows, mean(rows))
+    variance = mean(graph("Mul", rows, rows))
     variance = graph("Add", variance, normalizer.variance_offset_)
     variance = graph("Max", variance, np.finfo(np.float64).tiny)
-    return graph("Div", centred, graph("Sqrt", variance))
+    return graph("Div", rows, graph("Sqrt", variance))
+
+
+def whitened_rows(graph: Graph, whitener: Any, rows: str) -> str:
+    """Return `Whitener.transform`."""
+    return graph("MatMul", graph("Sub", rows, whitener.mean_), whitener.whitening_)
 
 
 def _gating_units(

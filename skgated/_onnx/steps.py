@@ -9,7 +9,7 @@ from .._estimators.mean_covariance import MeanCovarianceAutoencoder
 from .._estimators.outliers import GatedOutlierDetector
 from .._estimators.relational import RelationalAutoencoder
 from ..feature_extraction import BagOfWarps, PatchEncoder
-from ..preprocessing import ContrastNormalizer
+from ..preprocessing import ContrastNormalizer, Whitener
 from . import forward
 
 CLASSIFIERS = (
@@ -21,6 +21,7 @@ TRANSFORMERS = {
     RelationalAutoencoder: forward.mapping_units,
     MeanCovarianceAutoencoder: forward.mean_covariance_units,
     ContrastNormalizer: forward.normalized_rows,
+    Whitener: forward.whitened_rows,
 }
 REFUSED = PatchEncoder, BagOfWarps, GatedOutlierDetector
 

@@ -1,11 +1,16 @@
-"""Two ways to improve initial weights before the main objective is minimised."""
+"""Ways to improve initial weights before the main objective is minimised."""
 
 import math
+from typing import cast
+
+import numpy as np
 
 from .._models.contrastive import ContrastiveDivergence, class_bias_correction
+from .._models.convolutional import ConvolutionalLayer
 from .._models.gated_softmax import GatedSoftmax
 from .._models.initialization import quadrature_filters, search_planes
 from .._models.relational import Relational
+from .._models.ridge_start import ridge_start
 from .._utils.device import move, move_weights
 from .._utils.progress import Progress
 from .monitor import Monitor
@@ -52,6 +57,25 @@ def pretrain_generatively(
     weights = move_weights(state.weights, data.dtype)
     correction = class_bias_correction(model, weights, batches)
     state.weights["class_bias"] += move(correction, data.device)
+
+
+def pretrain_by_ridge(
+    state: TrainingState,
+    data: Runner,
+    monitor: Monitor,
+    *,
+    model: GatedSoftmax,
+    n_dilations: int,
+) -> None:
+    """Replace a convolutional model's weights with random detectors and their ridge."""
+    weights = ridge_start(
+        cast(ConvolutionalLayer, model.layer),
+        data.sample(len(data), state.seed).as_batch(),
+        n_dilations,
+        len(state.weights["filters"]),
+        np.random.default_rng(state.seed),
+    )
+    state.weights.update(move_weights(weights, data.dtype, data.device))
 
 
 def pretrain_planes(

@@ -1,12 +1,12 @@
-"""The geometry of patches: channel axes, strided views, and pooling cells."""
+"""The geometry of patches: channel axes, dilations, and pooling cells."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from math import prod
 from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 Shape = tuple[int, ...]
 
@@ -36,7 +36,8 @@ def check_one_shape(images: list | tuple) -> None:
         if shape != shapes[0]:
             raise ValueError(
                 f"Image {index} has shape {shape}, but image 0 has shape {shapes[0]}. "
-                "Resize or crop the images to one shape."
+                "Resize or crop the images to one shape. For recordings of unequal "
+                "length, use PatchEncoder with pooling, and a classifier after it."
             )
 
 
@@ -78,7 +79,9 @@ def resolve_channel_axis(
 class Grid:
     """The patch positions in an image. `size` and `stride` exclude the channel axis.
 
-    `padding` repeats the image's edge that many times, at both ends of each axis.
+    `padding` repeats the image's edge that many times, at both ends of each axis. At a
+    dilation d, a patch reads every d-th value around the same centre, and the edge is
+    repeated as far as it reaches. So all `dilations` have the same positions.
     """
 
     image_shape: Shape
@@ -86,6 +89,7 @@ class Grid:
     size: Shape
     stride: Shape
     padding: Shape
+    dilations: Shape = (1,)
 
     @classmethod
     def of(
@@ -95,6 +99,7 @@ class Grid:
         patch_size: Any,
         stride: Any,
         padding: Any = 0,
+        dilation: Any = 1,
     ) -> Self:
         """Validate parameters and build a grid. A stride of None is half a patch."""
         shape = check_sizes(image_shape, len(image_shape), name="image_shape")
@@ -119,7 +124,8 @@ class Grid:
             )
         stride = half(size) if stride is None else stride
         steps = check_sizes(stride, len(extent), name="stride")
-        return cls(shape, axis, size, steps, margins)
+        dilations = _check_dilation(dilation, size, extent)
+        return cls(shape, axis, size, steps, margins, dilations)
 
     @property
     def patch_shape(self) -> Shape:
@@ -129,10 +135,14 @@ class Grid:
         return (*self.size, self.image_shape[self.channel_axis])
 
     @property
+    def extent(self) -> Shape:
+        """The shape of an image without its channels."""
+        return spatial_shape(self.image_shape, self.channel_axis)
+
+    @property
     def shape(self) -> Shape:
         """The number of positions along each axis."""
-        extent = spatial_shape(self.image_shape, self.channel_axis)
-        axes = zip(extent, self.padding, self.size, self.stride, strict=True)
+        axes = zip(self.extent, self.padding, self.size, self.stride, strict=True)
         return tuple((n + 2 * pad - size) // step + 1 for n, pad, size, step in axes)
 
     def layout(self) -> np.ndarray:
@@ -142,12 +152,25 @@ class Grid:
             return columns[..., None]
         return np.moveaxis(columns, self.channel_axis, -1)
 
+    def index(self, positions: Sequence[np.ndarray], dilation: Any) -> tuple[Any, ...]:
+        """Return what indexes the spatial axes of an image to give some patches.
+
+        `positions` has an array for each axis of the grid. They broadcast together, and
+        with `dilation`, to the shape that the axes of a patch are appended to.
+        """
+        index, patch_axes = [], (..., *[None] * len(self.size))
+        dilation = np.asarray(dilation)[patch_axes]
+        for axis, steps in enumerate(np.indices(self.size, sparse=True)):
+            start = positions[axis][patch_axes] * self.stride[axis] - self.padding[axis]
+            start = start - (self.size[axis] - 1) * (dilation - 1) // 2
+            index.append(np.clip(start + steps * dilation, 0, self.extent[axis] - 1))
+        return tuple(index)
+
     def patches(self) -> np.ndarray:
-        """Return the column indices in X of each patch, one row per position."""
-        margins = [(n, n) for n in (*self.padding, 0)]
-        layout = np.pad(self.layout(), margins, mode="edge")
-        view = patch_view(layout[None], (*self.size, layout.shape[-1]), self.stride)
-        return view.reshape(prod(self.shape), -1)
+        """Return the column indices in X at each position: its patches, by dilation."""
+        positions = [p[..., None] for p in np.indices(self.shape, sparse=True)]
+        patches = self.layout()[self.index(positions, self.dilations)]
+        return patches.reshape(prod(self.shape), -1)
 
     def regions(self, n_cells: int, *, blend: bool = True) -> np.ndarray:
         """Return each cell's weight at each position, with up to `n_cells` per axis.
@@ -170,26 +193,23 @@ def spatial_shape(image_shape: Shape, channel_axis: int | None) -> Shape:
     return {None: image_shape, 0: image_shape[1:], -1: image_shape[:-1]}[channel_axis]
 
 
+def _check_dilation(dilation: Any, size: Shape, extent: Shape) -> Shape:
+    """Return the dilations. "auto" is each power of two at which a patch still fits."""
+    if isinstance(dilation, str):
+        fits = [(n - 1) // (s - 1) for n, s in zip(extent, size, strict=True) if s > 1]
+        return tuple(2**i for i in range(max(1, min(fits, default=1).bit_length())))
+    return check_sizes(dilation, np.size(dilation), name="dilation")
+
+
 def half(patch_size: Shape) -> Shape:
     """Return the stride at which neighbouring patches overlap by half."""
     return tuple(max(1, size // 2) for size in patch_size)
 
 
-def patch_view(images: np.ndarray, patch_shape: Shape, stride: Shape) -> np.ndarray:
-    """View a stack of images, channels last, as (n_images, *grid, *patch_shape).
-
-    `stride` has an entry for each spatial axis, and `patch_shape` one more if there
-    are channels.
-    """
-    view = sliding_window_view(images, (1, *patch_shape))
-    steps: list[Any] = [slice(None, None, step) for step in stride]
-    # A window fits once along the channels, and is one image deep.
-    steps += [0] * (len(patch_shape) - len(stride) + 1)
-    return view[:, *steps]
-
-
-def pool(features: np.ndarray, grid: Shape, cells: Shape, first_row: int) -> np.ndarray:
-    """Return the contribution of some rows of the grid to the mean of each cell.
+def pool(
+    features: np.ndarray, grid: Shape, cells: Shape, first_row: int, statistic: str
+) -> np.ndarray:
+    """Return the contribution of some rows of the grid to each cell's mean or maximum.
 
     `features` has shape (n_images, n_rows, *grid[1:], n_features) and starts at row
     `first_row`. The result has shape (n_images, *cells, n_features).
@@ -199,6 +219,9 @@ def pool(features: np.ndarray, grid: Shape, cells: Shape, first_row: int) -> np.
         sizes = size + (np.arange(n_cells) < n_larger)  # As in np.array_split.
         ends = sizes.cumsum()[:-1] - (first_row if axis == 1 else 0)
         parts = np.split(features, ends.clip(min=0), axis)
-        means = [p.sum(axis) / int(n) for p, n in zip(parts, sizes, strict=True)]
-        features = np.stack(means, axis)
+        if statistic == "max":
+            pooled = [p.max(axis, initial=-np.inf) for p in parts]
+        else:
+            pooled = [p.sum(axis) / int(n) for p, n in zip(parts, sizes, strict=True)]
+        features = np.stack(pooled, axis)
     return features

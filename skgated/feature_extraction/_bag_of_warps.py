@@ -22,6 +22,7 @@ from skgated._utils.persistence import StoredFormatMixin, fit_method, public
 from skgated._utils.progress import Progress
 from skgated._utils.sklearn_compat import HasMethods, Interval, StrOptions
 from skgated._utils.warnings import warn
+from skgated.feature_extraction._defaults import pair_encoder
 from skgated.feature_extraction._encoder import (
     MAX_SEED,
     chunk_rows,
@@ -52,9 +53,10 @@ class BagOfWarps(
 
     Parameters
     ----------
-    encoder : transformer
+    encoder : transformer, default=None
         Turns pairs of patches into features. It is cloned, unless it is a
-        :class:`~sklearn.frozen.FrozenEstimator`, which is used as it is.
+        :class:`~sklearn.frozen.FrozenEstimator`, which is used as it is. None is a
+        relational autoencoder of 100 units, after contrast normalisation and whitening.
     patch_size : int or (int, int), default=16
         The height and width of a patch.
     keypoints : {"motion", "dense", "sift"} or callable, default="motion"
@@ -112,7 +114,7 @@ class BagOfWarps(
     """
 
     _parameter_constraints = {
-        "encoder": [HasMethods(["fit", "transform"])],
+        "encoder": [HasMethods(["fit", "transform"]), None],
         "patch_size": [Interval(Integral, 1, None, closed="left"), "array-like"],
         "keypoints": [StrOptions(set(DETECTORS)), callable],
         "pooling": [StrOptions({"mean", "sum"})],
@@ -124,7 +126,7 @@ class BagOfWarps(
 
     def __init__(
         self,
-        encoder: Any,
+        encoder: Any = None,
         *,
         patch_size: int | tuple[int, int] = 16,
         keypoints: str | Callable[[np.ndarray, np.ndarray], Any] = "motion",
@@ -164,8 +166,9 @@ class BagOfWarps(
         self.patch_shape_ = check_sizes(self.patch_size, 2, name="patch_size")
         random_state = check_random_state(self.random_state)
         pairs = self._sample_pairs(videos, random_state)
+        encoder = pair_encoder() if self.encoder is None else self.encoder
         self.encoder_, self.n_encoder_features_ = fit_encoder(
-            self.encoder, pairs, random_state, self.verbose
+            encoder, pairs, random_state, self.verbose
         )
         self._n_features_out = self.n_encoder_features_
         return self

@@ -4,25 +4,31 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from skgated._utils.optional import import_extra
-from skgated._utils.patch_grid import Shape, half, patch_view
+from skgated._utils.patch_grid import Shape, half
 
 # A patch moves if its root mean square change exceeds this fraction of the frame's
 # standard deviation. That is above camera noise, and invariant to the brightness scale.
 MOTION_THRESHOLD = 0.1
 
 
+def _patches(frame: np.ndarray, size: Shape) -> np.ndarray:
+    down, across = half(size)
+    return sliding_window_view(frame, size)[::down, ::across]
+
+
 def dense(frame: np.ndarray, next_frame: np.ndarray, size: Shape) -> np.ndarray:
     """Return the centres of a grid of patches that overlap by half."""
-    grid = patch_view(frame[np.newaxis], size, half(size)).shape[1:3]
+    grid = _patches(frame, size).shape[:2]
     return np.argwhere(np.ones(grid)) * half(size) + np.floor_divide(size, 2)
 
 
 def motion(frame: np.ndarray, next_frame: np.ndarray, size: Shape) -> np.ndarray:
     """Return the points of the dense grid whose patches change."""
     change = np.square(next_frame - frame)
-    energy = patch_view(change[np.newaxis], size, half(size)).mean(axis=(3, 4))
+    energy = _patches(change, size).mean(axis=(2, 3))
     moves = energy.ravel() > MOTION_THRESHOLD**2 * frame.var()
     return dense(frame, next_frame, size)[moves]
 

@@ -1,6 +1,7 @@
 """Features of whole images and signals, from an encoder of their patches."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from math import prod
 from numbers import Integral
 from typing import Any, Self
@@ -23,18 +24,30 @@ from skgated._utils.patch_grid import (
     check_one_shape,
     check_sizes,
     holds_images,
-    patch_view,
     pool,
 )
 from skgated._utils.persistence import StoredFormatMixin, fit_method, public
 from skgated._utils.progress import Progress
 from skgated._utils.sklearn_compat import HasMethods, Interval, StrOptions
+from skgated._utils.validation import resolve
+from skgated.feature_extraction._defaults import (
+    image_encoder,
+    pooled_stride,
+    signal_encoder,
+)
 from skgated.feature_extraction._encoder import (
     MAX_SEED,
     chunk_rows,
     encode,
     fit_encoder,
     min_n_outputs,
+)
+from skgated.feature_extraction._stacks import (
+    Stack,
+    as_samples,
+    sample_patches,
+    stack_each,
+    working_dtype,
 )
 
 _SIZES = [Interval(Integral, 1, None, closed="left"), "array-like"]
@@ -49,13 +62,15 @@ class PatchEncoder(
     The encoder is fitted on patches from random positions. Each patch is flattened to
     one row, channels last, and is not rescaled. Its dtype is float64 for float64 input,
     and otherwise float32. The input is read in chunks and never converted as a whole,
-    so it may be a memory map.
+    so it may be a memory map. With `pooling`, it may be a list of recordings of unequal
+    length, or of images of unequal size.
 
     Parameters
     ----------
-    encoder : transformer
+    encoder : transformer, default=None
         Turns patches into features. It is cloned, unless it is a
-        :class:`~sklearn.frozen.FrozenEstimator`, which is used as it is.
+        :class:`~sklearn.frozen.FrozenEstimator`, which is used as it is. None is a
+        mean-covariance autoencoder of whitened patches, set up for images or signals.
     image_shape : tuple of int, default=None
         The shape of one image, channels included, used to reshape flattened images.
         None means ``X.shape[1:]``, so that the rows of a 2D `X` are 1D signals.
@@ -68,10 +83,19 @@ class PatchEncoder(
         The size of a patch along each spatial axis. It spans all channels.
     stride : int or tuple of int, default=None
         The step between patches. The grid starts at index 0 of each axis and contains
-        only whole patches. None means half the patch size.
+        only whole patches. None means half the patch size. If the default encoder's
+        features are pooled, it means 1 for signals and a quarter patch for images.
+    dilation : int, sequence of int or "auto", default=1
+        A patch reads every `dilation`-th value around its centre, and repeats the edge
+        where it reaches beyond. With several, each position has a patch for each, and
+        one encoder sees them all. "auto" is 1, 2, 4 and so on, while a patch still
+        fits in a sample. It is the best choice for signals.
     pooling : int or tuple of int, default=None
         Split the grid into this many cells per axis, as :func:`numpy.array_split` does,
-        and average the features within each cell. None keeps every position.
+        and pool the features within each cell. None keeps every position.
+    pooling_stats : {"auto", "mean", "max", "mean+max"}, default="auto"
+        What is kept of a feature in a cell. "auto" is the mean, with the maximum
+        beside it for signals under the default encoder.
     max_patches : int or None, default=100_000
         Fit the encoder on at most this many patches, drawn without replacement from
         all positions of all images, whatever the stride. None uses all patches.
@@ -91,7 +115,8 @@ class PatchEncoder(
     n_encoder_features_ : int
         The number of features that the encoder outputs per patch.
     image_shape_ : tuple of int
-        The shape of one image, with its axes in the order of the input.
+        The shape of one image, with its axes in the order of the input. If sizes
+        differed, this and `grid_shape_` are those of the sample of median size.
     channel_axis_ : {0, -1, None}
         The channel axis of `image_shape_`.
     patch_shape_ : tuple of int
@@ -99,13 +124,18 @@ class PatchEncoder(
         filter to this shape to plot it.
     stride_ : tuple of int
         The step between patches along each spatial axis.
+    dilations_ : tuple of int
+        The dilations that were used.
+    pooling_stats_ : tuple of str
+        The statistics that were used.
     grid_shape_ : tuple of int
         The number of patches along each spatial axis.
     output_shape_ : tuple of int
         The shape of an output row before it is flattened: the grid or the pooling
-        cells, then `n_encoder_features_`.
+        cells, then an axis that runs over `pooling_stats_`, within each over
+        `dilations_`, and within each over the encoder's features.
     n_features_in_ : int
-        The number of values in one image.
+        The number of values in one image. Absent if sizes differed.
     feature_names_in_ : ndarray of shape (`n_features_in_`,)
         The column names seen in `fit`, if they were all strings.
 
@@ -127,12 +157,14 @@ class PatchEncoder(
     """
 
     _parameter_constraints = {
-        "encoder": [HasMethods(["fit", "transform"])],
+        "encoder": [HasMethods(["fit", "transform"]), None],
         "image_shape": ["array-like", None],
         "channel_axis": [Integral, StrOptions({"auto"}), None],
         "patch_size": _SIZES,
         "stride": [*_SIZES, None],
+        "dilation": [*_SIZES, StrOptions({"auto"})],
         "pooling": [*_SIZES, None],
+        "pooling_stats": [StrOptions({"auto", "mean", "max", "mean+max"})],
         "max_patches": [Interval(Integral, 1, None, closed="left"), None],
         "n_jobs": [Integral, None],
         "random_state": ["random_state"],
@@ -141,13 +173,15 @@ class PatchEncoder(
 
     def __init__(
         self,
-        encoder: Any,
+        encoder: Any = None,
         *,
         image_shape: Shape | None = None,
         channel_axis: int | str | None = "auto",
         patch_size: int | Shape = 8,
         stride: int | Shape | None = None,
+        dilation: int | Shape | str = 1,
         pooling: int | Shape | None = None,
+        pooling_stats: str = "auto",
         max_patches: int | None = 100_000,
         n_jobs: int | None = None,
         random_state: int | np.random.RandomState | None = None,
@@ -158,7 +192,9 @@ class PatchEncoder(
         self.channel_axis = channel_axis
         self.patch_size = patch_size
         self.stride = stride
+        self.dilation = dilation
         self.pooling = pooling
+        self.pooling_stats = pooling_stats
         self.max_patches = max_patches
         self.n_jobs = n_jobs
         self.random_state = random_state
@@ -196,26 +232,32 @@ class PatchEncoder(
 
         Returns
         -------
-        features : ndarray of shape (n_images, n_positions * n_encoder_features_)
+        features : ndarray of shape (n_images, prod(output_shape_))
             The same as the output of `transform`.
         """
         return self._fit(X, will_transform=True).transform(X)
 
     @fit_method
     def _fit(self, X: Any, *, will_transform: bool) -> Self:
-        X = self._check_array(X, reset=True)
-        self._set_geometry(
-            X.shape[1:] if self.image_shape is None else self.image_shape
-        )
-        cells = self._check_pooling()
-        if will_transform:
-            _check_output_size(X, prod(cells) * min_n_outputs(self.encoder), "or more ")
+        stacks = self._read(X, reset=True)
+        cells, n_axes = self._cells(), len(self.grid_shape_)
+        self.pooling_stats_ = self._choose_stats()
+        n_per_cell = len(self.pooling_stats_) * len(self.dilations_)
+        n_codes = prod(cells) * n_per_cell
         random_state = check_random_state(self.random_state)
-        patches = self._sample_patches(self._as_images(X), random_state)
+        rng = np.random.default_rng(random_state.randint(MAX_SEED))
+        # A frozen encoder needs one patch, to find its number of output features.
+        is_frozen = isinstance(self.encoder, FrozenEstimator)
+        patches = sample_patches(stacks, 1 if is_frozen else self.max_patches, rng)
+        if (encoder := self.encoder) is None:
+            make_encoder = signal_encoder if n_axes == 1 else image_encoder
+            encoder = make_encoder(len(patches), n_codes)
+        if will_transform:
+            _check_output_size(stacks, n_codes * min_n_outputs(encoder), "or more ")
         self.encoder_, self.n_encoder_features_ = fit_encoder(
-            self.encoder, patches, random_state, self.verbose
+            encoder, patches, random_state, self.verbose
         )
-        self.output_shape_ = (*cells, self.n_encoder_features_)
+        self.output_shape_ = (*cells, n_per_cell * self.n_encoder_features_)
         self._n_features_out = prod(self.output_shape_)
         return self
 
@@ -225,76 +267,111 @@ class PatchEncoder(
         Parameters
         ----------
         X : array-like of shape (n_images, *image_shape) or (n_images, n_values)
-            Images of the shape seen in `fit`, each of which may be flattened.
+            Images of the shape seen in `fit`, each of which may be flattened. With
+            `pooling`, those in a list may have any size.
 
         Returns
         -------
-        features : ndarray of shape (n_images, n_positions * n_encoder_features_)
+        features : ndarray of shape (n_images, prod(output_shape_))
             The features of each position or cell in turn, in row-major order. They
             are float64 if `X` is, and otherwise float32.
         """
         check_is_fitted(self)
-        images = self._as_images(self._check_array(X, reset=False))
-        _check_output_size(images, self._n_features_out)
-        features = np.zeros((len(images), *self.output_shape_), _working_dtype(images))
-        patches = patch_view(images, self.patch_shape_, self.stride_)
-        n_rows = chunk_rows(prod(self.patch_shape_), self.n_encoder_features_)
-        chunks = gen_batches(len(images), max(1, n_rows // prod(self.grid_shape_)))
+        stacks = self._read(X, reset=False)
+        _check_output_size(stacks, self._n_features_out)
+        n_images = sum(len(stack.images) for stack in stacks)
+        features = np.zeros((n_images, *self.output_shape_), working_dtype(stacks))
+        n_patches = chunk_rows(prod(self.patch_shape_), self.n_encoder_features_)
+        n_positions = max(1, n_patches // len(self.dilations_))
+        chunks = [
+            (stack, images)
+            for stack in stacks
+            for images in gen_batches(
+                len(stack.images), max(1, n_positions // prod(stack.grid.shape))
+            )
+        ]
         progress = Progress(type(self).__name__, enabled=bool(self.verbose))
 
-        def encode_chunk(chunk: slice) -> None:
-            for n_done in self._encode_into(features[chunk], patches[chunk], n_rows):
-                progress.add(n_done / len(images) / prod(self.grid_shape_))
+        def encode_chunk(chunk: tuple[Stack, slice]) -> None:
+            stack, images = chunk
+            out = features[stack.start :][images]
+            for n_done in self._encode_into(out, stack, images, n_positions):
+                progress.add(n_done / n_images)
 
         with progress:
-            map_in_threads(encode_chunk, list(chunks), self.n_jobs)
-        return features.reshape(len(images), -1)
+            map_in_threads(encode_chunk, chunks, self.n_jobs)
+        return features.reshape(n_images, -1)
 
     def _encode_into(
-        self, out: np.ndarray, patches: np.ndarray, n_rows: int
-    ) -> Iterator[int]:
-        """Encode into `out` in chunks of grid rows, yielding their patch counts."""
-        grid, cells = self.grid_shape_, self.output_shape_[:-1]
-        for rows in gen_batches(grid[0], max(1, n_rows // prod(grid[1:]))):
-            chunk = patches[:, rows].astype(out.dtype, order="C")
-            encoded = encode(self.encoder_, chunk.reshape(-1, prod(self.patch_shape_)))
-            encoded = encoded.reshape(len(out), -1, *grid[1:], self.n_encoder_features_)
-            if cells == grid:
-                out[:, rows] = encoded
-            else:
-                out += pool(encoded, grid, cells, rows.start)
-            yield prod(encoded.shape[:-1])
+        self, out: np.ndarray, stack: Stack, images: slice, n_positions: int
+    ) -> Iterator[float]:
+        """Encode into `out` in chunks of grid rows. Yield how many images each is."""
+        grid, cells = stack.grid.shape, self.output_shape_[:-1]
+        parts = np.split(out, len(self.pooling_stats_), axis=-1)
+        for rows in gen_batches(grid[0], max(1, n_positions // prod(grid[1:]))):
+            patches = stack.patches(images, rows).astype(out.dtype, order="C")
+            codes = encode(self.encoder_, patches.reshape(-1, prod(self.patch_shape_)))
+            codes = codes.reshape(*patches.shape[: 1 + len(grid)], -1)
+            for part, statistic in zip(parts, self.pooling_stats_, strict=True):
+                if cells == grid:
+                    part[:, rows] = codes
+                elif rows.start == 0:
+                    part[:] = pool(codes, grid, cells, 0, statistic)
+                else:
+                    combine = np.maximum if statistic == "max" else np.add
+                    combine(
+                        part, pool(codes, grid, cells, rows.start, statistic), out=part
+                    )
+            yield len(out) * codes.shape[1] / grid[0]
 
-    def _sample_patches(
-        self, images: np.ndarray, random_state: np.random.RandomState
-    ) -> np.ndarray:
-        """Return patches as rows, in random order."""
-        n_axes = len(self.grid_shape_)
-        view = patch_view(images, self.patch_shape_, stride=(1,) * n_axes)
-        positions = view.shape[: 1 + n_axes]
-        n_patches = min(prod(positions), self.max_patches or prod(positions))
-        if isinstance(self.encoder, FrozenEstimator):
-            n_patches = 1  # enough to find its number of output features
-        dtype = _working_dtype(images)
-        check_memory(
-            n_patches * prod(self.patch_shape_) * dtype.itemsize,
-            what=f"A sample of {n_patches:,} patches",
-            remedy="Lower max_patches.",
-        )
-        # Unlike a RandomState, a Generator samples without listing all positions.
-        rng = np.random.default_rng(random_state.randint(MAX_SEED))
-        chosen = rng.choice(prod(positions), n_patches, replace=False)
-        patches = view[np.unravel_index(chosen, positions)]
-        return patches.astype(dtype, order="C", copy=False).reshape(n_patches, -1)
+    def _read(self, X: Any, *, reset: bool) -> list[Stack]:
+        """Validate X, and return one stack, or one for each sample if sizes differ."""
+        samples = as_samples(X)
+        if samples is not None and self._has_own_sizes(samples, reset):
+            if reset:
+                by_size = sorted(samples, key=np.size)
+                self._set_geometry(by_size[len(samples) // 2].shape)
+                for name in "n_features_in_", "feature_names_in_":
+                    self.__dict__.pop(name, None)
+            cells = self._cells() if reset else self.output_shape_[:-1]
+            return stack_each(samples, self._grid, cells)
+        if samples is not None:
+            check_one_shape(samples)
+        X = self._check_array(X if samples is None else samples, reset=reset)
+        if reset:
+            shape = X.shape[1:] if self.image_shape is None else self.image_shape
+            self._set_geometry(shape)
+            self.n_features_in_ = prod(self.image_shape_)
+        elif not hasattr(self, "n_features_in_"):  # It was fitted on unequal sizes.
+            return stack_each(list(X), self._grid, self.output_shape_[:-1])
+        self._check_shape(X)
+        return [Stack.of(X, self._grid)]
+
+    def _has_own_sizes(self, samples: list[np.ndarray], reset: bool) -> bool:
+        """Tell whether samples differ in size, from each other or the fitted ones."""
+        if self.pooling is None or self.image_shape is not None:
+            return False
+        if len({sample.shape for sample in samples}) > 1:
+            return True
+        return not reset and not holds_images(samples[0].shape, self.image_shape_)
 
     def _set_geometry(self, image_shape: Shape) -> None:
         """Store the shapes of an image, of a patch and of the grid."""
-        grid = Grid.of(image_shape, self.channel_axis, self.patch_size, self.stride)
+        sizes = self.patch_size, self.stride
+        grid = Grid.of(image_shape, self.channel_axis, *sizes, dilation=self.dilation)
+        if self.stride is None and self.encoder is None and self.pooling is not None:
+            grid = replace(grid, stride=pooled_stride(grid.size))
         self.image_shape_, self.channel_axis_ = grid.image_shape, grid.channel_axis
         self.patch_shape_, self.stride_ = grid.patch_shape, grid.stride
-        self.grid_shape_, self.n_features_in_ = grid.shape, prod(grid.image_shape)
+        self.grid_shape_, self.dilations_ = grid.shape, grid.dilations
 
-    def _check_pooling(self) -> Shape:
+    @property
+    def _grid(self) -> Grid:
+        n_axes = len(self.stride_)
+        sizes = self.patch_shape_[:n_axes], self.stride_, (0,) * n_axes
+        return Grid(self.image_shape_, self.channel_axis_, *sizes, self.dilations_)
+
+    def _cells(self) -> Shape:
         """Return the number of cells along each axis."""
         if self.pooling is None:
             return self.grid_shape_
@@ -306,10 +383,15 @@ class PatchEncoder(
             )
         return cells
 
+    def _choose_stats(self) -> tuple[str, ...]:
+        if self.pooling is None:
+            return ("mean",)
+        is_default_for_signals = self.encoder is None and len(self.grid_shape_) == 1
+        auto = "mean+max" if is_default_for_signals else "mean"
+        return tuple(resolve(self.pooling_stats, auto).split("+"))
+
     def _check_array(self, X: Any, *, reset: bool) -> np.ndarray:
         """Return X as an array, keeping its dtype and not copying an existing array."""
-        if isinstance(X, list | tuple):
-            check_one_shape(X)
         X = validate_data(
             self,
             X,
@@ -330,8 +412,7 @@ class PatchEncoder(
             )
         return X
 
-    def _as_images(self, X: np.ndarray) -> np.ndarray:
-        """Check the shape and the values of X, and view it with the channels last."""
+    def _check_shape(self, X: np.ndarray) -> None:
         shape, n_values = self.image_shape_, self.n_features_in_
         if X.ndim == 2 and X.shape[1] != n_values:
             raise ValueError(
@@ -343,17 +424,10 @@ class PatchEncoder(
                 f"PatchEncoder is expecting images of shape {shape}, stacked along a "
                 f"first axis, but X holds {len(X)} of shape {X.shape[1:]}."
             )
-        if X.dtype.kind == "f":
-            axes = tuple(range(1, X.ndim))
-            # min and max reveal any NaN or infinity without a mask as large as X.
-            finite = np.isfinite(X.min(axes)) & np.isfinite(X.max(axes))
-            if not finite.all():
-                raise ValueError(
-                    f"Input X contains NaN or infinity, first in image "
-                    f"{finite.argmin()}. Fill in those values, or drop such images."
-                )
-        images = X.reshape(len(X), *shape)
-        return np.moveaxis(images, 1, -1) if self.channel_axis_ == 0 else images
+
+    def _migrate(self, version: int) -> None:
+        if version < 3 and hasattr(self, "encoder_"):
+            self.dilations_, self.pooling_stats_ = (1,), ("mean",)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -362,15 +436,11 @@ class PatchEncoder(
         return tags
 
 
-def _check_output_size(images: np.ndarray, n_features: int, bound: str = "") -> None:
+def _check_output_size(stacks: list[Stack], n_features: int, bound: str = "") -> None:
+    n_images = sum(len(stack.images) for stack in stacks)
     check_memory(
-        len(images) * n_features * _working_dtype(images).itemsize,
-        what=f"The {n_features:,} {bound}features of {len(images):,} images",
+        n_images * n_features * working_dtype(stacks).itemsize,
+        what=f"The {n_features:,} {bound}features of {n_images:,} images",
         remedy="Pool to fewer cells with pooling, raise stride, or transform fewer "
         "images at a time.",
     )
-
-
-def _working_dtype(images: np.ndarray) -> np.dtype:
-    is_double = images.dtype.kind == "f" and images.dtype.itemsize >= 8
-    return np.dtype(np.float64 if is_double else np.float32)

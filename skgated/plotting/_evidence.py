@@ -25,7 +25,8 @@ def plot_evidence(
     """Draw the evidence in an image for a class (red) and against it (blue).
 
     Each position's evidence lies at the centre of its patch, over the image in grey.
-    For a signal it is a curve, and each channel is a grey line on a scale of its own.
+    For a signal it is a curve, with the signal in grey. Several channels lie above it,
+    each in a labelled lane that is tinted by the evidence.
 
     Parameters
     ----------
@@ -135,7 +136,11 @@ def _draw_curve(ax: Any, signal: Array, evidence: Array, grid: Grid, name: str) 
     centres, peak = _centres(grid, 0), np.abs(evidence).max() or 1.0
     spread = np.ptp(signal, axis=0)
     middle = signal.min(axis=0) + spread / 2
-    ax.plot(2 * peak * (signal - middle) / np.where(spread, spread, 1), c="0.7", lw=1)
+    signal = (signal - middle) / np.where(spread, spread, 1)
+    if signal.shape[1] == 1:
+        ax.plot(2 * peak * signal, c="0.7", lw=1)
+    else:
+        _draw_lanes(ax, signal, evidence / peak, grid, peak)
     for side, color in (evidence > 0, _RED), (evidence < 0, _BLUE):
         style = {"color": color, "alpha": 0.6, "lw": 0, "zorder": 2}
         ax.fill_between(centres, evidence, where=side, interpolate=True, **style)
@@ -143,3 +148,18 @@ def _draw_curve(ax: Any, signal: Array, evidence: Array, grid: Grid, name: str) 
     ax.plot(centres, evidence, color="black", linewidth=1, marker=marker)
     ax.set_xlabel("position")
     ax.set_ylabel(name, **PLAIN)
+
+
+def _draw_lanes(ax: Any, signal: Array, tint: Array, grid: Grid, peak: float) -> None:
+    """Stack channels that span -0.5 to 0.5 above a curve that reaches `peak`."""
+    n_channels, bottom, top = signal.shape[1], 1.2 * peak, 6 * peak
+    lane = (top - bottom) / n_channels
+    middles = top - lane * (np.arange(n_channels) + 0.5)
+    ax.set_ylim(-peak, peak)
+    ax.set_yticks([tick for tick in ax.get_yticks() if abs(tick) <= peak][::2])
+    ax.set_ylim(-bottom, top)
+    edges = _centres(grid, 0)[0] + grid.stride[0] * (np.arange(len(tint) + 1) - 0.5)
+    ax.pcolormesh(edges, [bottom, top], [tint], cmap="bwr", vmin=-2, vmax=2)
+    ax.plot(middles + 0.85 * lane * signal, c="0.2", lw=0.8)
+    names = [f"channel {channel}" for channel in range(n_channels)]
+    ax.secondary_yaxis("right").set_yticks(middles, names, fontsize="x-small")

@@ -1,6 +1,7 @@
 """Pictures of what a model has learned: filters and analogies."""
 
 import math
+from dataclasses import replace
 from numbers import Integral
 from typing import Any
 
@@ -21,6 +22,7 @@ from ._canvas import (
     signed,
     square_shape,
 )
+from ._curves import show_curves
 from ._pixel_space import PixelSpace
 from ._table import responses_by_value, show_table
 
@@ -46,10 +48,11 @@ def plot_filters(
 ) -> Any:
     """Draw a model's filters as a grid of images, with zero as middle grey.
 
-    Each filter is stretched to full contrast. For a table or a signal, each is a row
-    of a heat map instead, from blue (negative) to red, in standardised units. A
-    category has a cell of its own, and a binned column shows the response to a low, a
-    middle and a high value. Of over 50 named cells, the strongest are drawn.
+    Each filter is stretched to full contrast. For a signal, each is a curve, with a
+    line for each channel. Dilations stand side by side. For a table, each filter is a
+    row of a heat map, from blue (negative) to red, in standardised units. A category
+    has a cell of its own, and a binned column shows the response to a low, a middle
+    and a high value. Of over 50 named cells, the strongest are drawn.
 
     Parameters
     ----------
@@ -88,45 +91,43 @@ def plot_filters(
         shape = (space.n_inputs,)
         if space.n_inputs >= _SMALLEST_IMAGE:
             shape = square_shape(space.n_inputs) or shape
-    if image_shape is None and space.grid and space.grid.patch_shape[1:] == (1,):
-        shape = space.grid.size  # A signal with one channel is a plain signal.
-    is_table = shape is not None and len(shape) == 1
+    as_curves = space.is_signal and image_shape is None and not by_value
+    is_table = shape is not None and len(shape) == 1 and not as_curves
+    dilations = space.grid.dilations if space.grid else (1,)
 
-    n_columns, classes = math.ceil(len(filters) ** 0.5), []
+    n_columns, classes = math.ceil((len(filters) / len(dilations)) ** 0.5), []
     if space.has_class_filters and kind is None:
         # Every class gets the same number of whole rows.
         tensor = space.model.tensor_[:max_filters]
         share = min(tensor.shape[1], max_filters // len(tensor))
-        n_rows = share if is_table else max(1, round((share / len(tensor)) ** 0.5))
+        n_rows = (
+            share
+            if is_table
+            else max(1, round((share * len(dilations) / len(tensor)) ** 0.5))
+        )
+        n_rows = min(n_rows, share)
         n_columns = share // n_rows
         filters = np.vstack(tensor[:, : n_rows * n_columns])
         classes = space.model.classes_[: len(tensor)].tolist()
 
-    patterns = filters if by_value else space.patterns(filters, kind)
-    if space.grid is not None and image_shape is None:
-        images = _as_patches(filters, patterns, space.grid)
+    if as_curves:
+        curves = space.standardized_patterns(filters, kind)
+        curves = curves.reshape(len(filters), len(dilations), space.patch_shape[0], -1)
+        ax, gap = show_curves(curves, dilations, n_columns, ax), 0
+        height = math.ceil(len(filters) / n_columns)
+    elif is_table:
+        ax, gap = _show_as_table(space, filters, kind, shape, by_value, ax), 0
+        height = len(filters)
     else:
-        images = as_images(patterns, shape)
-    if is_table:
-        sheet, sizes = images[:, 0, :, 0], 1
-        if by_value:
-            if (columns := names_after(space.steps)) is None:
-                columns = space.model._column_names()
-            sheet, names, sizes = responses_by_value(filters, encoder, columns)
-        else:  # Columns have unlike units, so each is measured by its own spread.
-            units = space.patterns(np.eye(filters.shape[1]), kind)
-            spread = np.linalg.norm(units, axis=0)
-            sheet = sheet / np.where(spread > 0, spread, 1)
-        ax, gap = show_table(sheet, names, sizes, ax), 0
-        if space.grid is not None:
-            ax.set_xlabel("position in the patch")
-    else:
+        patterns = filters if by_value else space.patterns(filters, kind)
+        if space.grid is not None and image_shape is None:
+            images = _as_patches(filters, patterns, space.grid)
+        else:
+            images = as_images(patterns, shape)
         sheet = mosaic(signed(images), n_columns)
-        ax, gap = show(sheet, ax), 1
-        if space.grid is not None and len(space.grid.size) == 1 and image_shape is None:
-            ax.set_aspect("auto")  # Channels and time have no common scale.
+        ax, gap, height = show(sheet, ax), 1, len(sheet)
     if classes:
-        step = (len(sheet) + gap) / len(classes)
+        step = (height + gap) / len(classes)
         for i in range(1, len(classes)):
             ax.axhline(i * step - (gap + 1) / 2, color="black", linewidth=1)
         label_bands(ax.yaxis, classes, step=step, gap=gap)
@@ -242,8 +243,26 @@ def plot_analogies(
     return ax
 
 
+def _show_as_table(
+    space: PixelSpace, filters: Array, kind: Any, shape: Any, by_value: bool, ax: Any
+) -> Any:
+    """Draw a row of cells for each filter, by the columns or by their values."""
+    if by_value:
+        if (columns := names_after(space.steps)) is None:
+            columns = space.model._column_names()
+        encoder = space.fitted.state.encoder
+        return show_table(*responses_by_value(filters, encoder, columns), ax)
+    sheet = as_images(space.standardized_patterns(filters, kind), shape)[:, 0, :, 0]
+    return show_table(sheet, space.feature_names(kind), 1, ax)
+
+
 def _as_patches(filters: Array, patterns: Array, grid: Grid) -> Array:
     """Shape a convolutional model's filters as (n, height, width, 1 or 3)."""
+    if (n_dilations := len(grid.dilations)) > 1:
+        parts = (np.hsplit(rows, n_dilations) for rows in (filters, patterns))
+        single = replace(grid, dilations=(1,))
+        images = [_as_patches(f, p, single) for f, p in zip(*parts, strict=True)]
+        return np.concatenate(images, axis=2)
     n_axes, n_channels = len(grid.size), math.prod(grid.patch_shape[len(grid.size) :])
     if n_axes > 2:
         stacked = math.prod(grid.size[:-1]), grid.size[-1] * n_channels

@@ -27,7 +27,8 @@ class PixelSpace:
 
     `model` is the first gated model inside the estimator. `steps` stand between it and
     the pixels, which are those of a patch of `patch_shape` if it is a patch encoder's.
-    `grid` is that of a convolutional model, and otherwise None.
+    `grid` is that of a convolutional model, and otherwise None. `is_signal` says that
+    patches have one axis, and perhaps channels.
     """
 
     def __init__(self, estimator: Any) -> None:
@@ -37,12 +38,15 @@ class PixelSpace:
                 "skgated estimator, or a fitted pipeline, patch encoder or refitted "
                 "search that holds one."
             )
-        self.model, self.steps, self.patch_shape = found
+        self.model, self.steps, patches = found
+        self.patch_shape = patches and patches.patch_shape_
+        self.is_signal = isinstance(patches, PatchEncoder) and len(patches.stride_) == 1
         self.fitted = self.model._fitted_model()
         self.grid = None
         if isinstance(self.model, ConvolutionalGatedSoftmaxClassifier):
             self.grid = self.fitted.state.structure.grid
             self.patch_shape = self.grid.patch_shape
+            self.is_signal = len(self.grid.size) == 1
 
     def require_pairs(self, caller: str) -> None:
         """Refuse models that do not relate two images of one size."""
@@ -103,6 +107,12 @@ class PixelSpace:
         pixels = _undo(self.steps, encoder.inverse_direction(rows))
         return (pixels[1:] - pixels[0])[:, self._side(kind, pixels.shape[1])]
 
+    def standardized_patterns(self, filters: Array, kind: Any) -> Array:
+        """Return `patterns`, with each column in units of its own spread."""
+        units = self.patterns(np.eye(filters.shape[1]), kind)
+        spread = np.linalg.norm(units, axis=0)
+        return self.patterns(filters, kind) / np.where(spread > 0, spread, 1)
+
     def feature_names(self, kind: Any) -> Array | None:
         """Return the names of the columns that `patterns` returns, if they have any."""
         if self.grid is not None:
@@ -153,7 +163,7 @@ class PixelSpace:
 
 
 def _find_model(estimator: Any) -> tuple[Any, list[Any], Any] | None:
-    """Return the first gated model inside, the steps before it, and the patch shape."""
+    """Return the first gated model, the steps before it, and any patch encoder."""
     steps = flatten(estimator)
     for position, step in enumerate(steps):
         if isinstance(step, BaseGatedEstimator):
@@ -164,7 +174,7 @@ def _find_model(estimator: Any) -> tuple[Any, list[Any], Any] | None:
         if isinstance(step, PatchEncoder | BagOfWarps):
             check_is_fitted(step)
             if found := _find_model(step.encoder_):
-                return *found[:2], found[2] or step.patch_shape_
+                return *found[:2], found[2] or step
         elif isinstance(step, PairTransformer):
             check_is_fitted(step)
             if found := _find_model(step.transformer_):

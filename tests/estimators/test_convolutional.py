@@ -69,7 +69,8 @@ def test_flat_rows_are_signals(model):
         start = rng.integers(5, 50)
         signal[start : start + 4] += np.linspace(-1, 1, 4) * (2 * rising - 1)
     assert model.fit(X[:200], y[:200]).score(X[200:], y[200:]) > 0.95
-    assert model.patch_shape_ == (11,)
+    assert (model.patch_shape_, model.dilations_) == ((3, 9), (1, 2, 4))
+    assert model.set_params(dilation=1, max_iter=0).fit(X, y).patch_shape_ == (11,)
 
 
 def test_layouts_of_colour_images_agree(model):

@@ -128,3 +128,45 @@ def test_positive_mappings_are_stored_so(digits, solver):
         5, positive_mappings=True, solver=solver, max_iter=5, tol=None, random_state=0
     ).fit(digits[0][:90])
     assert min(model.mappings_.min(), model.decoder_mappings_.min()) >= 0
+
+
+def test_unit_types_name_the_columns_that_ignore_the_sign(table):
+    X = table[0]
+    model = MeanCovarianceAutoencoder(3, n_mean=2, max_iter=2, random_state=0).fit(X)
+    is_even = np.isclose(model.transform(X), model.transform(2 * X.mean(0) - X)).all(0)
+    assert model.unit_types_.tolist() == ["covariance"] * 3 + ["mean"] * 2
+    assert_array_equal(is_even, model.unit_types_ == "covariance")
+
+
+def test_bins_are_on_beside_categories_and_reconstruct_keeps_the_columns():
+    rng = np.random.default_rng(0)
+    kind = rng.integers(3, size=300)
+    X = np.c_[kind, 10 * kind + rng.normal(size=300)]
+    model = MeanCovarianceAutoencoder(4, n_mean=8, random_state=0)
+    assert len(model.fit(X).input_names_) == 2
+    assert len(model.set_params(n_bins=4).fit(X).input_names_) == 2 + 2 + 4
+    model.set_params(n_bins="auto", categorical_features=[0]).fit(X)
+    assert len(model.input_names_) == 1 + 16 + 3
+    filled = model.reconstruct(np.c_[[0, 1, 2], np.full(3, np.nan)])
+    assert_allclose(filled, [[0, 0], [1, 10], [2, 20]], atol=2)
+
+
+def test_categories_are_learned_under_squared_error():
+    X = np.random.default_rng(0).integers(2, size=(40, 3))
+    model = MeanCovarianceAutoencoder(2, max_iter=1, random_state=0)
+    assert model.fit(X).loss_ == "cross_entropy"
+    assert model.set_params(categorical_features=[0]).fit(X).loss_ == "squared_error"
+
+
+def test_counts_take_no_bins():
+    with pytest.raises(ValueError, match="Set n_bins=None"):
+        MeanCovarianceAutoencoder(loss="multinomial", n_bins=4).fit(np.eye(3))
+
+
+def test_saturation_on_whole_images_points_to_patches():
+    images = np.random.default_rng(0).normal(size=(120, 24, 24)).cumsum(1).cumsum(2)
+    model = MeanCovarianceAutoencoder(
+        8, learning_rate_init=5.0, max_iter=5, random_state=0
+    )
+    with pytest.warns(UserWarning, match="saturated.*PatchEncoder"):
+        model.fit(images.reshape(120, -1))

@@ -1,4 +1,5 @@
 import sys
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -164,10 +165,17 @@ def test_filters_in_a_patch_encoder(params, kind, name):
     assert_allclose(drawn(ax, (2, 4, 3)), signed(expected), atol=1e-9)
 
 
+def curves(ax, n_filters):
+    """Read back the filters that are drawn as curves, from 0 to 1."""
+    y = np.transpose([line.get_ydata() for line in ax.lines])
+    y = y[~np.isnan(y[:, 0])].reshape(n_filters, -1)
+    return 0.5 + (y.round() - y) / 0.85
+
+
 def test_filters_of_a_signal_are_lines():
     patches = PatchEncoder(mean_covariance(), patch_size=9, random_state=0)
     ax = plot_filters(patches.fit(noise(5, 40)))
-    assert_allclose(ax.images[0].get_array(), signed(patches.encoder_.filters_))
+    assert_allclose(curves(ax, 8), signed(patches.encoder_.filters_), atol=1e-9)
 
 
 def test_filter_pairs_in_a_bag_of_warps():
@@ -311,11 +319,35 @@ def test_convolutional_filters_ignore_steps_on_whole_images():
 @pytest.mark.parametrize(("shape", "axis"), [((12,), None), ((12, 1), -1)])
 def test_filters_of_signals_are_lines(shape, axis):
     model = convolutional(channel_axis=axis).fit(noise(60, *shape), labels())
-    assert_allclose(plot_filters(model).images[0].get_array(), signed(model.filters_))
+    assert_allclose(curves(plot_filters(model), 4), signed(model.filters_), atol=1e-9)
 
 
-@pytest.mark.parametrize("shape", [(12, 2), (12, 3), (5, 5, 2)])
-def test_channels_that_are_not_colours_are_stacked(shape):
+@pytest.mark.parametrize("dilation", [1, (1, 3)])
+def test_each_channel_of_a_signal_is_a_labelled_curve(dilation):
+    X = noise(60, 12, 3) * [1, 100, 1e4]
+    model = convolutional(channel_axis=-1, dilation=dilation).fit(X, labels())
+    ax = plot_filters(model)
+    assert_allclose(curves(ax, 4), signed(model.filters_), atol=1e-9)
+    assert [t.get_text() for t in ax.get_legend().texts] == [
+        f"channel {i}" for i in range(3)
+    ]
+
+
+def test_dilations_of_an_image_stand_side_by_side():
+    model = convolutional(patch_size=3, dilation=(1, 2)).fit(noise(60, 6, 6), labels())
+    expected = model.filters_.reshape(4, 2, 3, 3).swapaxes(1, 2).reshape(4, -1)
+    assert_allclose(drawn(plot_filters(model), (3, 6)), signed(expected))
+
+
+def test_channels_under_evidence_do_not_overlap():
+    X = noise(60, 20, 3)
+    ax = plot_evidence(convolutional(channel_axis=-1).fit(X, labels()), X[0])
+    heights = [line.get_ydata() for line in ax.lines]
+    assert all(a.min() > b.max() for a, b in pairwise(heights))
+
+
+def test_channels_that_are_not_colours_are_stacked():
+    shape = 5, 5, 2
     model = convolutional(channel_axis=-1).fit(noise(60, *shape), labels())
     expected = model.filters_.reshape(4, -1, shape[-1]).mT.reshape(4, -1)
     tile = expected.shape[1] // 3, 3

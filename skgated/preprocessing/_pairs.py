@@ -1,29 +1,23 @@
-"""Preparation of pairs and patches for the autoencoders."""
+"""Joining pairs into rows, and transforming their halves alike."""
 
-from collections.abc import Callable, Iterator, Sequence
-from numbers import Real
+from collections.abc import Callable, Sequence
 from typing import Any, Self
 
 import numpy as np
 from narwhals.dependencies import is_pandas_dataframe, is_polars_dataframe
 from scipy import sparse
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin, clone
-from sklearn.utils import Tags, check_array, gen_batches, get_tags
+from sklearn.utils import Tags, check_array, get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from skgated._utils.pairs import split_pairs, warn_if_unjoined_pairs
-from skgated._utils.persistence import StoredFormatMixin, fit_method
-from skgated._utils.sklearn_compat import HasMethods, Interval
+from skgated._utils.persistence import StoredFormatMixin, fit_method, public
+from skgated._utils.sklearn_compat import HasMethods
 from skgated._utils.warnings import warn
-
-__all__ = ["ContrastNormalizer", "PairTransformer", "make_pairs"]
 
 # Validation options for code that only rearranges values, and so accepts any.
 _ANY_VALUES = {"accept_sparse": "csr", "dtype": None, "ensure_all_finite": False}
-
-# Rows are centred in chunks of this many values, which stay in the processor's cache.
-_CHUNK_SIZE = 2**16
 
 
 def make_pairs(x: Any, y: Any) -> Any:
@@ -114,6 +108,7 @@ def _transformer_has(method: str) -> Callable[[Any], bool]:
     return lambda self: hasattr(getattr(self, "transformer_", self.transformer), method)
 
 
+@public("skgated.preprocessing")
 class PairTransformer(TransformerMixin, StoredFormatMixin, BaseEstimator):
     """Fit one transformer on both halves of pairs ``[x | y]``, and apply it to each.
 
@@ -273,117 +268,3 @@ class PairTransformer(TransformerMixin, StoredFormatMixin, BaseEstimator):
         if inner.transformer_tags is not None:
             tags.transformer_tags = inner.transformer_tags
         return tags
-
-
-class ContrastNormalizer(
-    OneToOneFeatureMixin, TransformerMixin, StoredFormatMixin, BaseEstimator
-):
-    """Remove the brightness and contrast of each row.
-
-    A row ``x`` becomes ``(x - mean(x)) / sqrt(var(x) + variance_offset_)``. The offset
-    keeps the noise in nearly constant patches from being amplified. It scales with the
-    training data, so pixels in 0..255 and in 0..1 give the same result.
-
-    Parameters
-    ----------
-    regularization : float, default=0.005
-        The offset, as a fraction of the mean variance of the training rows. With 0,
-        every row that is not constant gets variance 1. The default corresponds to the
-        usual offset of 10 for CIFAR-10 patches in 0..255.
-
-    Attributes
-    ----------
-    variance_offset_ : float
-        The offset added to each row's variance, on the scale of the squared data.
-
-    n_features_in_ : int
-        Number of features seen during :term:`fit`.
-
-    feature_names_in_ : ndarray of shape (`n_features_in_`,)
-        Names of features seen during :term:`fit`, if they are all strings.
-
-    Notes
-    -----
-    Centring the rows removes one dimension. Whitening afterwards must drop it, as
-    ``PCA(0.999, whiten=True)`` does, or it will amplify rounding errors.
-
-    Examples
-    --------
-    >>> from skgated.preprocessing import ContrastNormalizer
-    >>> ContrastNormalizer().fit_transform([[0, 100], [150, 170], [80, 80]]).round(2)
-    array([[-1.  ,  1.  ],
-           [-0.98,  0.98],
-           [ 0.  ,  0.  ]])
-    """
-
-    _parameter_constraints = {
-        "regularization": [Interval(Real, 0, None, closed="left")]
-    }
-
-    def __init__(self, regularization: float = 0.005) -> None:
-        self.regularization = regularization
-
-    @fit_method
-    def fit(self, X: Any, y: Any = None) -> Self:
-        """Learn the offset from the variances of the rows.
-
-        Parameters
-        ----------
-        X : array-like of shape (n_samples, n_features)
-            Flattened patches.
-
-        y : None
-            Ignored.
-
-        Returns
-        -------
-        self : object
-            The fitted transformer.
-        """
-        X = validate_data(self, X)
-        total = sum(variance.sum(dtype=float) for *_, variance in _centred_chunks(X))
-        self.variance_offset_ = float(self.regularization * total / len(X))
-        return self
-
-    def transform(self, X: Any) -> np.ndarray:
-        """Centre and scale each row.
-
-        Parameters
-        ----------
-        X : array-like of shape (n_samples, n_features)
-            Flattened patches.
-
-        Returns
-        -------
-        X_new : ndarray of shape (n_samples, n_features)
-            The normalised rows; constant rows become zero. The dtype is float32 if `X`
-            casts to it safely (as float32 and uint8 do), and otherwise float64.
-        """
-        check_is_fitted(self)
-        X = validate_data(self, X, reset=False)
-        X_new = np.empty(X.shape, _float_dtype(X))
-        for rows, centred, variance in _centred_chunks(X):
-            scale = np.sqrt(variance + self.variance_offset_)
-            scale[scale == 0] = 1
-            np.divide(centred, scale[:, None], out=X_new[rows])
-        return X_new
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
-        return tags
-
-
-def _float_dtype(X: np.ndarray) -> np.dtype:
-    return np.promote_types(X.dtype, np.float32)
-
-
-def _centred_chunks(X: np.ndarray) -> Iterator[tuple[slice, np.ndarray, np.ndarray]]:
-    """Yield the slice, the centred rows and the row variances of each chunk."""
-    n_samples, n_features = X.shape
-    for rows in gen_batches(n_samples, max(1, _CHUNK_SIZE // n_features)):
-        # Subtracting its first value beforehand makes a constant row exactly zero,
-        # which subtracting its rounded mean would not.
-        centred = np.subtract(X[rows], X[rows, :1], dtype=_float_dtype(X), order="C")
-        centred -= np.einsum("ij->i", centred)[:, None] / n_features
-        yield rows, centred, np.vecdot(centred, centred) / n_features

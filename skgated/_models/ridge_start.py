@@ -1,0 +1,148 @@
+"""Initial weights for small sets of signals: random detectors, weighed by ridge.
+
+Filters that are learned from a few dozen signals memorise them. Many sharp random
+detectors do better, as in "ROCKET" by Dempster, Petitjean and Webb. While the gains g
+and offsets o are small, the convolutional model is linear in them:
+
+    softplus((1 + g) u + o) ~ softplus(u) + g u sigmoid(u) + o sigmoid(u)
+
+If all classes have the same u, the first term cancels. So a linear classifier of the
+other two, summed over each region, gives g and o in closed form.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+from scipy.optimize import minimize_scalar
+
+from .. import _ops
+from .._data.dataset import Batch
+from .._utils.arrays import Weights, chunks, log_softmax
+from .convolutional import ConvolutionalLayer
+from .losses import log_loss
+
+# The standard deviation of a unit's input. A unit then nearly counts the positions at
+# which its threshold is passed.
+_SHARPNESS = 10.0
+# Thresholds and scales come from so many patches.
+_N_PATCHES = 2000
+# The ridge penalties that are tried, for each standardised feature.
+_PENALTIES = np.logspace(-3, 1, 9)
+# A feature's scale is at least this fraction of the mean. Smaller ones would get
+# weights too large for the linear approximation.
+_MIN_SCALE = 0.05
+# A unit with this bias is linear in its offset.
+_ALWAYS_ON = 30.0
+# The most log odds that a unit of ridge output may stand for.
+_MAX_SLOPE = 20.0
+
+
+def ridge_start(
+    layer: ConvolutionalLayer,
+    sample: Batch,
+    n_dilations: int,
+    n_factors: int,
+    rng: np.random.Generator,
+) -> Weights:
+    """Return all the weights of a factored layer, and the class biases."""
+    n_classes, n_hidden, _ = layer.tensor.shape
+    rows = rng.choice(len(sample.x), _N_PATCHES, p=_shares(sample.weight))
+    positions = rng.integers(len(layer.patches), size=_N_PATCHES)
+    patches = sample.x[rows[:, None], layer.patches[positions]]
+    shape = n_factors, n_dilations, -1, layer.layout.shape[-1]
+    filters, factors, bias = _detectors(patches, shape, n_hidden, rng)
+    factors[0], bias[0] = 0, _ALWAYS_ON
+
+    features = np.vstack(list(_pooled(layer, sample.x, factors @ filters, bias)))
+    mean = (_shares(sample.weight) @ features).reshape(2, 1, -1, n_hidden)
+    coefficients, class_bias = _ridge(features, sample, n_classes)
+    offsets, gains = coefficients.reshape(n_classes, 2, -1, n_hidden).swapaxes(0, 1)
+    # The first unit takes off each region's mean score. If the class biases did that,
+    # the evidence of a typical signal would be far from zero.
+    usual = np.sum(offsets * mean[0] + gains * mean[1], axis=-1)
+    offsets[..., 0] -= usual / layer.regions.sum(axis=0)
+    return {
+        "filters": filters,
+        "hidden_factors": factors,
+        "class_factors": np.ones((n_classes, n_factors)),
+        "hidden_bias": np.tile(bias, (n_classes, 1)),
+        "region_offsets": offsets,
+        "region_gains": gains,
+        "class_bias": class_bias,
+    }
+
+
+def _shares(weight: np.ndarray) -> np.ndarray:
+    return weight.astype(float) / weight.sum(dtype=float)
+
+
+def _detectors(
+    patches: np.ndarray, shape: tuple[int, ...], n_hidden: int, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return filters, hidden factors and biases, for units of one dilation each.
+
+    `shape` is that of the filters, with axes for the dilation, time and the channel.
+    """
+    n_factors, n_dilations = shape[:2]
+    filters = rng.normal(size=(n_factors, patches.shape[1])).reshape(shape)
+    # Most filters ignore the level of a patch, which would drown out its shape.
+    filters[n_dilations:] -= filters[n_dilations:].mean(axis=2, keepdims=True)
+    dilation = np.arange(n_factors) % n_dilations
+    filters[dilation[:, None] != np.arange(n_dilations)] = 0
+    filters = filters.reshape(n_factors, -1)
+    factors = rng.normal(size=(n_hidden, n_factors))
+    factors *= np.arange(n_hidden)[:, None] % n_dilations == dilation
+    # The filters that keep the level feed a few units only.
+    factors[n_hidden // 8 :, :n_dilations] = 0
+
+    responses = patches @ (factors @ filters).T
+    spread = responses.std(axis=0)
+    scale = _SHARPNESS / np.where(spread > 1e-6, spread, np.inf)
+    thresholds = responses[rng.integers(len(patches), size=n_hidden), range(n_hidden)]
+    return filters, factors * scale[:, None], -thresholds * scale
+
+
+def _pooled(
+    layer: ConvolutionalLayer, x: np.ndarray, units: np.ndarray, bias: np.ndarray
+) -> Iterator[np.ndarray]:
+    """Yield, for chunks of rows, what the offsets and then the gains multiply."""
+    units, bias, regions = (a.astype(x.dtype) for a in (units, bias, layer.regions))
+    for rows in chunks(len(x), len(layer.patches) * sum(units.shape)):
+        u = x[rows][:, layer.patches] @ units.T + bias
+        on = _ops.sigmoid(u.reshape(-1, len(units)).copy()).reshape(u.shape)
+        yield np.hstack([regions.T @ on, regions.T @ (on * u)]).reshape(len(u), -1)
+
+
+def _ridge(
+    features: np.ndarray, sample: Batch, n_classes: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the coefficients and intercepts of centred features, as log odds.
+
+    Its leave-one-out errors choose the penalty, and the slope from outputs to log odds.
+    """
+    shares, targets = _shares(sample.weight), np.eye(n_classes)[sample.y]
+    prior, root = shares @ targets, np.sqrt(shares)[:, None]
+    features -= shares @ features
+    scale = np.sqrt(shares @ np.square(features))
+    scale = np.maximum(scale, _MIN_SCALE * scale.mean() + 1e-6)
+    features *= root / scale
+    values, vectors = np.linalg.eigh((features @ features.T).astype(float))
+    projected = vectors.T @ (root * (targets - prior))
+
+    def solve(penalty: float) -> tuple[np.ndarray, np.ndarray]:
+        """Return the dual coefficients, and the errors of rows that are left out."""
+        inverse = 1 / (values.clip(min=0) + penalty)
+        dual = vectors @ (inverse[:, None] * projected)
+        # The intercept has no penalty, so its share is taken out of the diagonal.
+        diagonal = (vectors**2 @ inverse - shares / penalty)[:, None]
+        return dual, dual / np.maximum(diagonal * root, 1e-30)
+
+    solutions = map(solve, _PENALTIES * len(scale) / len(features))
+    dual, errors = min(solutions, key=lambda s: shares @ np.sum(s[1] ** 2, axis=1))
+    outputs = targets - errors
+    slope = minimize_scalar(
+        lambda slope: log_loss(log_softmax(slope * outputs), sample.y, shares),
+        bounds=(1, _MAX_SLOPE),
+    ).x
+    coefficients = dual.T.astype(features.dtype) @ features / scale
+    return slope * coefficients, slope * prior
