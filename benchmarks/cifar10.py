@@ -79,12 +79,8 @@ def default(folder: Path) -> None:
     compare(folder, {"PatchEncoder(pooling=3)": PatchEncoder(pooling=3)}, _POOLED_CS)
 
 
-def wide(folder: Path) -> None:
-    """Give the autoencoder and k-means the same patches, whitening and width."""
-    encoders = {
-        "600/600/200": model(600, 600, 200, max_iter=2),
-        "triangle k-means, 800": TriangleKMeans(800),
-    }
+def compare_pooled(folder: Path, encoders: dict[str, Any]) -> None:
+    """Encode every whitened 6 × 6 patch, and pool to 4 × 4."""
     grid = {"patch_size": 6, "stride": 1, "pooling": 4, "max_patches": 300_000}
     features = {
         name: PatchEncoder(make_pipeline(ContrastNormalizer(), Whitener(), e), **grid)
@@ -93,5 +89,19 @@ def wide(folder: Path) -> None:
     compare(folder, features, _POOLED_CS)
 
 
+def wide(folder: Path) -> None:
+    """Give the autoencoder and k-means the same patches, whitening and width."""
+    encoders = {
+        "600/600/200": model(600, 600, 200, max_iter=2),
+        "triangle k-means, 800": TriangleKMeans(800),
+    }
+    compare_pooled(folder, encoders)
+
+
+def wider(folder: Path) -> None:
+    """Double the units."""
+    compare_pooled(folder, {"800/1400/200": model(800, 1400, 200, max_iter=2)})
+
+
 if __name__ == "__main__":
-    run_parts(__doc__, paper, rivals, default, wide)
+    run_parts(__doc__, paper, rivals, default, wide, wider)

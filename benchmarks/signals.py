@@ -45,9 +45,10 @@ def with_ridge(*steps: Any) -> Any:
 
 
 def classifier(folder: Path) -> None:
-    """Fit the convolutional classifier at its defaults."""
+    """Fit the convolutional classifier at its defaults, and with learned filters."""
     model = ConvolutionalGatedSoftmaxClassifier(channel_axis=-1, random_state=0)
-    compare(folder, lambda X: [("classifier", model)])
+    learned = clone(model).set_params(n_hidden=64)
+    compare(folder, lambda X: [("classifier", model), ("n_hidden=64", learned)])
 
 
 def features(folder: Path) -> None:

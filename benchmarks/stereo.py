@@ -1,5 +1,7 @@
 """The disparity of real stereo patches, read from mapping units."""
 
+from functools import partial
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +10,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from skimage.color import rgb2gray
 from sklearn.decomposition import PCA
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import normalize
+from sklearn.preprocessing import FunctionTransformer, normalize
 
 from skgated import RelationalAutoencoder
 from skgated.preprocessing import (
@@ -24,6 +26,7 @@ from .report import header, row, run_parts
 
 SIZE, MAX_SHIFT = 11, 3
 PAIRS_PER_SCENE = 6000
+WIDTHS = 1.8, 2.5, 3.5
 TRAINING = "aloe", "art", "books", "cones", "piano", "tsukuba"
 VALIDATION = "dolls", "teddy"
 TEST = "moebius", "recycle", "reindeer", "venus"
@@ -53,17 +56,24 @@ def _cut(scene: dict[str, np.ndarray], rng: Any) -> tuple[np.ndarray, np.ndarray
     return make_pairs(left[rows, columns], right[rows, moved]), shifts
 
 
-def cross_correlation(pairs: np.ndarray) -> np.ndarray:
+def window(width: float) -> np.ndarray:
+    """Return Gaussian weights that favour the centre, whose disparity is the label."""
+    along = np.exp(-0.5 * ((np.arange(SIZE) - SIZE // 2) / width) ** 2)
+    return np.outer(along, along).astype(np.float32)
+
+
+def cross_correlation(pairs: np.ndarray, width: float) -> np.ndarray:
     """Return the shift at which the overlap of the two patches correlates best."""
     x, y = pairs.reshape(-1, 2, SIZE, SIZE).swapaxes(0, 1)
     scores = []
     for shift in range(-MAX_SHIFT, MAX_SHIFT + 1):
         overlap = np.arange(max(0, shift), SIZE + min(0, shift))
-        a, b = (
+        weights = window(width)[:, overlap].ravel()
+        parts = [
             p.reshape(len(p), -1) for p in (x[..., overlap], y[..., overlap - shift])
-        )
-        a, b = (normalize(p - p.mean(axis=1, keepdims=True)) for p in (a, b))
-        scores.append(np.vecdot(a, b))
+        ]
+        centred = [p - (p @ weights)[:, None] / weights.sum() for p in parts]
+        scores.append(np.vecdot(*(normalize(p * np.sqrt(weights)) for p in centred)))
     return np.argmax(scores, axis=0) - MAX_SHIFT
 
 
@@ -71,27 +81,37 @@ def disparity(folder: Path) -> None:
     """Tell seven disparities apart, in scenes that training never saw."""
     X, y, X_test, y_test, n_val = stereo(folder)
 
-    def after(*steps: Any, **settings: Any) -> Any:
+    def units(*steps: Any, **settings: Any) -> tuple[float, float]:
         whiten = PairTransformer(make_pipeline(ContrastNormalizer(), *steps))
-        return make_pipeline(whiten, RelationalAutoencoder(random_state=0, **settings))
+        model = RelationalAutoencoder(random_state=0, **settings)
+        encoder = make_pipeline(whiten, model).fit(X[:-n_val])
+        H, H_test = encoder.transform(X), encoder.transform(X_test)
+        return read_out(H, y, H_test, y_test, n_val, (0.1, 1, 10), 300)[:2]
 
-    advised = Whitener(0.05), ContrastNormalizer(0.01)
-    encoders = {
-        "Whitener(0.05), ContrastNormalizer(0.01)": after(*advised),
-        "the same, untrained": after(*advised, max_iter=0, pretrain_steps=0),
-        "Whitener(0.05)": after(Whitener(0.05)),
-        "PCA(0.99, whiten=True)": after(PCA(0.99, whiten=True)),
-        "PCA(0.999, whiten=True)": after(PCA(0.999, whiten=True)),
-        "nothing": after(),
+    def correlation(width: float) -> tuple[float, ...]:
+        parts = (X[-n_val:], y[-n_val:]), (X_test, y_test)
+        return tuple(100 * np.mean(cross_correlation(a, width) == b) for a, b in parts)
+
+    def fade(width: float) -> Any:
+        return FunctionTransformer(partial(np.multiply, window(width).ravel()))
+
+    white, again = Whitener(0.05), ContrastNormalizer(0.01)
+    candidates = {
+        "Whitener(0.05), ContrastNormalizer(0.01)": [units(white, again)],
+        "the same, untrained": [units(white, again, max_iter=0, pretrain_steps=0)],
+        "the same, trained, with a window": [
+            units(white, fade(w), again) for w in WIDTHS
+        ],
+        "Whitener(0.05)": [units(white)],
+        "PCA(0.99, whiten=True)": [units(PCA(0.99, whiten=True))],
+        "PCA(0.999, whiten=True)": [units(PCA(0.999, whiten=True))],
+        "nothing": [units()],
+        "normalised cross-correlation": [correlation(np.inf)],
+        "the same, with a window": [correlation(width) for width in WIDTHS],
     }
     header("after ContrastNormalizer()", "validation %", "test %")
-    for name, encoder in encoders.items():
-        H, H_test = encoder.fit(X[:-n_val]).transform(X), encoder.transform(X_test)
-        result = read_out(H, y, H_test, y_test, n_val, (0.1, 1, 10), 300)
-        row(name, f"{result.validation:.1f}", f"{result.test:.1f}")
-    parts = (X[-n_val:], y[-n_val:]), (X_test, y_test)
-    scores = (100 * np.mean(cross_correlation(pairs) == true) for pairs, true in parts)
-    row("normalised cross-correlation", *(f"{score:.1f}" for score in scores))
+    for name, results in candidates.items():
+        row(name, *(f"{accuracy:.1f}" for accuracy in max(results, key=itemgetter(0))))
 
 
 if __name__ == "__main__":

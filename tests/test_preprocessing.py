@@ -253,5 +253,6 @@ def test_whitening_leaves_faint_directions_faint(unit):
     assert_allclose(whitener.inverse_transform(white), X, atol=1e-9 * unit)
 
 
-def test_constant_rows_are_whitened_to_zero():
-    assert not Whitener().fit_transform(np.full((5, 3), 7)).any()
+def test_constant_rows_teach_only_their_mean():
+    whitener = Whitener().fit(np.full((10, 3), 0.1))
+    assert_allclose(whitener.transform([[0.1, 0.1, 0.2]]), [[0, 0, 0.1]], atol=1e-12)

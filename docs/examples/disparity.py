@@ -1,6 +1,6 @@
 """Draw the depth of a real stereo pair, from a model that never saw the right image.
 
-Needs the "plot" and "sift" extras, and takes about a minute. The picture goes to the
+Needs the "plot" and "sift" extras, and takes under a minute. The picture goes to the
 current folder.
 """
 

@@ -24,6 +24,7 @@ from .._utils.patch_grid import Shape
 from .._utils.persistence import public
 from .._utils.sklearn_compat import Interval, StrOptions
 from .._utils.validation import resolve
+from .._utils.warnings import warn
 from .base import AUTO
 from .base_classifier import (
     BaseGatedClassifier,
@@ -49,9 +50,11 @@ _RULE_OUT_RIDGE = (
     "solver",
     "learning_rate_init",
     "max_iter",
+    "tol",
     "early_stopping",
+    "warm_start",
 )
-# After the ridge start, a step moves so many units at once that it must be tiny.
+# After the ridge start, steps of the usual size would wreck its finely balanced units.
 _RATE_AFTER_RIDGE = 1e-4
 # Every position gives a gradient, so a small batch is enough.
 _AUTO_BATCH_SIZE = 32
@@ -64,8 +67,10 @@ class ConvolutionalGatedSoftmaxClassifier(BaseGatedClassifier[ConvolutionalStruc
     Every patch position has binary hidden units of its own, and they are still summed
     out exactly. `X` is a stack of images or signals, or flat rows.
 
-    Up to 3,000 signals get the *ridge start*, unless a parameter of training or a size
-    is set: many random units, whose gains and offsets are solved for in closed form.
+    At the default settings, up to 3,000 signals of 17 or more samples get the *ridge
+    start*: many random units, whose gains and offsets are solved for in closed form.
+    Setting `n_hidden`, `alpha` or `max_iter`, among others, learns the filters instead.
+    The manual gives the whole rule.
 
     Parameters
     ----------
@@ -427,10 +432,16 @@ class ConvolutionalGatedSoftmaxClassifier(BaseGatedClassifier[ConvolutionalStruc
         )
         if not structure.ridge_start:
             return plan
+        if streaming:
+            warn(
+                "partial_fit hardly changes a model that fit gave the ridge start. "
+                "Call fit on all the rows. To go on with a stream, fit with "
+                "warm_start=True, or use partial_fit from the first batch on."
+            )
         start = partial(
             pretrain_by_ridge, model=model, n_dilations=len(structure.dilation)
         )
-        return replace(plan, pretrain=start)
+        return replace(plan, pretrain=start, pretrains_every_fit=True)
 
     @property
     def _trains_as_by_default(self) -> bool:

@@ -11,6 +11,7 @@ from .._data.column_stats import ColumnStats
 from .._data.encoder import InputEncoder
 from .._data.fences import pooled_fences
 from .._data.targets import ClassTargets
+from .._models.ridge_start import MAX_ROWS
 from .._utils.patch_grid import Grid, Shape, resolve_channel_axis, spatial_shape
 from .._utils.validation import resolve
 from .base_classifier import (
@@ -23,10 +24,8 @@ _MAX_AUTO_POSITIONS = 256
 _DILATED_PATCH_SIZE = 9
 _AUTO_HIDDEN = 32
 _AUTO_REGIONS = 5
-# The ridge start solves a system with an equation for each row.
-_MAX_RIDGE_ROWS = 3000
-# It gets as many units as keep those of all classes and positions within a budget. Too
-# few random units are worse than learned ones.
+# The ridge start gets as many units as keep those of all classes and positions within a
+# budget. Too few random units are worse than learned ones.
 _RIDGE_BUDGET = 4_000_000
 _RIDGE_HIDDEN = 256, 1024
 _RIDGE_REGIONS = 2
@@ -67,7 +66,7 @@ class ConvolutionalStructure(SoftmaxStructure):
         structure, grid = super().resolve(data), self.grid
         n_classes = len(cast(ClassTargets, data.targets).classes)
         affordable = _RIDGE_BUDGET // (n_classes * prod(grid.shape))
-        is_small = data.n_rows <= _MAX_RIDGE_ROWS and not data.streaming
+        is_small = data.n_rows <= MAX_ROWS and not data.streaming
         by_ridge = self.ridge_start and is_small and affordable >= _RIDGE_HIDDEN[0]
         if by_ridge:
             n_hidden = min(affordable // 64 * 64, _RIDGE_HIDDEN[1])

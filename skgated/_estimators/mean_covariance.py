@@ -6,6 +6,7 @@ from typing import Any, cast
 
 import numpy as np
 from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
 
 from .._data.column_stats import ColumnStats
 from .._data.encoder import InputEncoder
@@ -259,6 +260,7 @@ default="from_dtype"
     @property
     def unit_types_(self) -> np.ndarray:
         """The kind of unit behind each column that `transform` returns."""
+        check_is_fitted(self)
         counts = len(self.hidden_bias_), len(self.mean_bias_)
         return np.repeat(["covariance", "mean"], counts)
 

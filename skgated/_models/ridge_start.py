@@ -21,6 +21,8 @@ from .._utils.arrays import Weights, chunks, log_softmax
 from .convolutional import ConvolutionalLayer
 from .losses import log_loss
 
+# Ridge solves a system with an equation for each row.
+MAX_ROWS = 3000
 # The standard deviation of a unit's input. A unit then nearly counts the positions at
 # which its threshold is passed.
 _SHARPNESS = 10.0
@@ -45,7 +47,7 @@ def ridge_start(
     rng: np.random.Generator,
 ) -> Weights:
     """Return all the weights of a factored layer, and the class biases."""
-    n_classes, n_hidden, _ = layer.tensor.shape
+    (n_classes, n_hidden, _), sample = layer.tensor.shape, _merge_repeats(sample)
     rows = rng.choice(len(sample.x), _N_PATCHES, p=_shares(sample.weight))
     positions = rng.integers(len(layer.patches), size=_N_PATCHES)
     patches = sample.x[rows[:, None], layer.patches[positions]]
@@ -70,6 +72,14 @@ def ridge_start(
         "region_gains": gains,
         "class_bias": class_bias,
     }
+
+
+def _merge_repeats(sample: Batch) -> Batch:
+    """Turn repeated rows into weights, or one that is left out would leave its twin."""
+    rows = np.column_stack([sample.x, sample.y])
+    _, first, group = np.unique(rows, axis=0, return_index=True, return_inverse=True)
+    weight = np.bincount(group.ravel(), sample.weight)
+    return Batch(sample.x[first], sample.y[first], weight)
 
 
 def _shares(weight: np.ndarray) -> np.ndarray:

@@ -19,8 +19,9 @@ from .solvers import FullBatchSolver, MinibatchSolver
 class TrainingPlan:
     """How to train a model, with every "auto" resolved.
 
-    The last three parts serve a new model only. `pretrain` improves the initial weights
-    in place, and `make_buffers` returns arrays that are stored but never trained.
+    `initialize`, `pretrain` and `make_buffers` serve a new model. `pretrain` improves
+    the initial weights in place, on a warm start too if `pretrains_every_fit`.
+    `make_buffers` returns arrays that are stored but never trained.
     """
 
     objective: Objective
@@ -28,6 +29,7 @@ class TrainingPlan:
     initialize: Callable[[np.random.Generator], Weights]
     pretrain: Callable[[TrainingState, Runner, Monitor], None] | None = None
     make_buffers: Callable[[Runner], Weights] = lambda data: {}
+    pretrains_every_fit: bool = False
 
     def with_n_updates(self, n_updates: int, data: Runner) -> Self:
         """Return a minibatch plan that makes one pass in about so many updates."""

@@ -10,7 +10,7 @@ from .._models.convolutional import ConvolutionalLayer
 from .._models.gated_softmax import GatedSoftmax
 from .._models.initialization import quadrature_filters, search_planes
 from .._models.relational import Relational
-from .._models.ridge_start import ridge_start
+from .._models.ridge_start import MAX_ROWS, ridge_start
 from .._utils.device import move, move_weights
 from .._utils.progress import Progress
 from .monitor import Monitor
@@ -70,7 +70,7 @@ def pretrain_by_ridge(
     """Replace a convolutional model's weights with random detectors and their ridge."""
     weights = ridge_start(
         cast(ConvolutionalLayer, model.layer),
-        data.sample(len(data), state.seed).as_batch(),
+        data.labeled().sample(MAX_ROWS, state.seed).as_batch(),
         n_dilations,
         len(state.weights["filters"]),
         np.random.default_rng(state.seed),

@@ -37,7 +37,7 @@ def check_one_shape(images: list | tuple) -> None:
             raise ValueError(
                 f"Image {index} has shape {shape}, but image 0 has shape {shapes[0]}. "
                 "Resize or crop the images to one shape. For recordings of unequal "
-                "length, use PatchEncoder with pooling, and a classifier after it."
+                "length, use PatchEncoder with pooling set, such as pooling=1."
             )
 
 

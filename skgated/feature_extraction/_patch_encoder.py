@@ -95,7 +95,7 @@ class PatchEncoder(
         and pool the features within each cell. None keeps every position.
     pooling_stats : {"auto", "mean", "max", "mean+max"}, default="auto"
         What is kept of a feature in a cell. "auto" is the mean, with the maximum
-        beside it for signals under the default encoder.
+        beside it for signals under the default encoder. Ignored without `pooling`.
     max_patches : int or None, default=100_000
         Fit the encoder on at most this many patches, drawn without replacement from
         all positions of all images, whatever the stride. None uses all patches.
@@ -417,7 +417,8 @@ class PatchEncoder(
         if X.ndim == 2 and X.shape[1] != n_values:
             raise ValueError(
                 f"X has {X.shape[1]} features, but PatchEncoder is expecting "
-                f"{n_values} features as input, for images of shape {shape}."
+                f"{n_values} features as input, for images of shape {shape}. "
+                "With pooling, a list may hold other sizes."
             )
         if not holds_images(X.shape[1:], shape):
             raise ValueError(

@@ -98,7 +98,7 @@ class ContrastNormalizer(
         return self
 
     def transform(self, X: Any) -> np.ndarray:
-        """Centre and scale each row.
+        """Scale each row, after centring it if `with_mean` is set.
 
         Parameters
         ----------
@@ -108,8 +108,8 @@ class ContrastNormalizer(
         Returns
         -------
         X_new : ndarray of shape (n_samples, n_features)
-            The normalised rows; constant rows become zero. The dtype is float32 if `X`
-            casts to it safely (as float32 and uint8 do), and otherwise float64.
+            The normalised rows. Centring makes a constant row zero. The dtype is
+            float32 if `X` casts to it safely (as uint8 does), and otherwise float64.
         """
         check_is_fitted(self)
         X = validate_data(self, X, reset=False)

@@ -86,7 +86,9 @@ class Whitener(
         self.mean_ = X.mean(axis=0, dtype=np.float64)
         chunks = (X[rows] - self.mean_ for rows in gen_batches(len(X), _CHUNK_ROWS))
         variances, directions = np.linalg.eigh(sum(c.T @ c for c in chunks) / len(X))
-        offset = self.regularization * variances.mean() or 1.0
+        # The variance of constant rows is only the rounding error of their mean.
+        is_constant = not np.ptp(X, axis=0).any()
+        offset = 1.0 if is_constant else self.regularization * variances.mean()
         scales = np.sqrt(variances.clip(min=0) + offset)
         self.whitening_ = directions / scales @ directions.T
         return self
@@ -123,6 +125,11 @@ class Whitener(
         """
         check_is_fitted(self)
         X = check_array(X, dtype=_DTYPES)
+        if X.shape[1] != self.n_features_in_:
+            raise ValueError(
+                f"X has {X.shape[1]} columns, but whitened rows have "
+                f"{self.n_features_in_}. Pass the output of transform."
+            )
         return (np.linalg.solve(self.whitening_, X.T).T + self.mean_).astype(X.dtype)
 
     def __sklearn_tags__(self) -> Tags:

@@ -74,17 +74,36 @@ def test_evidence_adds_up_to_the_log_odds(fitted):
     assert abs(np.diff(fitted.class_bias_)) < 0.1  # So the map tells the whole story.
 
 
-def test_further_training_keeps_what_the_start_found(fitted):
-    model = pickle.loads(pickle.dumps(fitted)).partial_fit(*waves(8, 2))
-    model.set_params(warm_start=True, max_iter=5).fit(*waves(30, 0))
-    assert model.hidden_bias_.shape == (2, 1024)
+def test_partial_fit_keeps_what_the_start_found_and_says_so(fitted):
+    with pytest.warns(UserWarning, match="hardly changes.*Call fit on all the rows"):
+        model = pickle.loads(pickle.dumps(fitted)).partial_fit(*waves(8, 2))
     assert model.score(*waves(200, 1)) > 0.95
+
+
+def test_a_warm_start_solves_for_the_new_rows(fitted):
+    model, (X, y) = pickle.loads(pickle.dumps(fitted)), waves(200, 2)
+    model.set_params(warm_start=True).fit(X[:30], 1 - y[:30])
+    assert model.hidden_bias_.shape == (2, 1024)
+    assert model.score(X[30:], 1 - y[30:]) > 0.95
+
+
+def test_repeated_rows_do_not_inflate_the_confidence():
+    X, y = waves(20, 0)
+    X, new = X + np.random.default_rng(1).normal(0, 2, X.shape), waves(50, 1)[0]
+    once, twice = (
+        Classifier(batch_size=40, random_state=0).fit(
+            np.repeat(X, n, 0), np.repeat(y, n)
+        )
+        for n in (1, 2)
+    )
+    assert_allclose(twice.predict_proba(new), once.predict_proba(new), atol=1e-3)
 
 
 def test_streams_and_settings_of_training_learn_their_filters():
     X, y = waves(30, 0)
     stream = Classifier().partial_fit(X, y, classes=[0, 1])
-    for model in stream, Classifier(max_iter=1).fit(X, y):
+    warm = Classifier(warm_start=True).fit(X, y)
+    for model in stream, warm, Classifier(max_iter=1).fit(X, y):
         assert model.hidden_factors_.shape == (64, 64)
 
 
