@@ -28,7 +28,7 @@ def auto_candidates(template: Any, untrained: Any, classes: np.ndarray) -> list[
     structure = fitted.state.structure
     if not isinstance(structure, PlainStructure):
         candidates = _for_convolution(structure.n_hidden)
-        if len(structure.dilation) > 1:  # These leave room for the ridge start.
+        if len(structure.dilation) > 1:  # The first two get the ridge start.
             candidates = [{}, {"n_regions": 1}, *candidates[:2]]
     elif structure.is_table:
         candidates = _for_table(structure.n_hidden)

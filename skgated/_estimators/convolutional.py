@@ -36,7 +36,7 @@ from .convolutional_structure import ConvolutionalStructure, lay_out
 
 _SIZES = [Interval(Integral, 1, None, closed="left"), tuple, list, AUTO]
 _FLIPS = {None: (), "horizontal": (-1,), "vertical": (-2,), "both": (-2, -1)}
-# These parameters matter to gradient descent alone, so any of them asks for that.
+# If one of these is not at its default, the filters are learned by gradient descent.
 _RULE_OUT_RIDGE = (
     "n_hidden",
     "n_factors",
@@ -54,7 +54,7 @@ _RULE_OUT_RIDGE = (
     "early_stopping",
     "warm_start",
 )
-# After the ridge start, steps of the usual size would wreck its finely balanced units.
+# After the ridge start, steps of the usual size would undo the ridge solution.
 _RATE_AFTER_RIDGE = 1e-4
 # Every position gives a gradient, so a small batch is enough.
 _AUTO_BATCH_SIZE = 32
@@ -361,9 +361,8 @@ class ConvolutionalGatedSoftmaxClassifier(BaseGatedClassifier[ConvolutionalStruc
         shape = shape if self.image_shape is None else tuple(self.image_shape)
         sizes = self.patch_size, self.stride, self.padding, self.dilation
         grid = lay_out(shape, self.channel_axis, *sizes)
-        is_dilated_signal = (
-            len(grid.size) == 1 < len(grid.dilations) and grid.size[0] > 1
-        )
+        has_signal_patches = len(grid.size) == 1 and grid.size[0] > 1
+        is_dilated_signal = has_signal_patches and len(grid.dilations) > 1
         needs_two_axes = self.augment_rotation or -2 in _FLIPS[self.augment_flip]
         if needs_two_axes and len(grid.shape) < 2:
             raise ValueError(
@@ -419,6 +418,7 @@ class ConvolutionalGatedSoftmaxClassifier(BaseGatedClassifier[ConvolutionalStruc
             ),
             damp_filter_means=layer.shares_weights,
         )
+        n_updates = 1 if structure.ridge_start else auto_updates(effective_rows(data))
         plan = self._classification_plan(
             objective,
             data,
@@ -426,9 +426,7 @@ class ConvolutionalGatedSoftmaxClassifier(BaseGatedClassifier[ConvolutionalStruc
             batch_size=resolve(self.batch_size, _AUTO_BATCH_SIZE),
             pretrain_steps=int(self.pretrain_steps),
             alpha=self.alpha,
-            n_updates=1
-            if structure.ridge_start
-            else auto_updates(effective_rows(data)),
+            n_updates=n_updates,
         )
         if not structure.ridge_start:
             return plan
@@ -445,7 +443,7 @@ class ConvolutionalGatedSoftmaxClassifier(BaseGatedClassifier[ConvolutionalStruc
 
     @property
     def _trains_as_by_default(self) -> bool:
-        """Whether the parameters leave room for the ridge start."""
+        """Whether no parameter rules out the ridge start."""
         defaults = ConvolutionalGatedSoftmaxClassifier()
         return all(getattr(self, n) == getattr(defaults, n) for n in _RULE_OUT_RIDGE)
 

@@ -14,9 +14,7 @@ from .._data.targets import ClassTargets
 from .._models.ridge_start import MAX_ROWS
 from .._utils.patch_grid import Grid, Shape, resolve_channel_axis, spatial_shape
 from .._utils.validation import resolve
-from .base_classifier import (
-    SoftmaxStructure,
-)
+from .base_classifier import SoftmaxStructure
 from .state import DataSummary
 
 # A step costs in proportion to the positions, which "auto" therefore limits.
@@ -24,8 +22,8 @@ _MAX_AUTO_POSITIONS = 256
 _DILATED_PATCH_SIZE = 9
 _AUTO_HIDDEN = 32
 _AUTO_REGIONS = 5
-# The ridge start gets as many units as keep those of all classes and positions within a
-# budget. Too few random units are worse than learned ones.
+# For the ridge start: the most classes times positions times units, and the range of
+# the number of units. Fewer random units than that are worse than learned ones.
 _RIDGE_BUDGET = 4_000_000
 _RIDGE_HIDDEN = 256, 1024
 _RIDGE_REGIONS = 2

@@ -35,7 +35,7 @@ _PENALTIES = np.logspace(-3, 1, 9)
 _MIN_SCALE = 0.05
 # A unit with this bias is linear in its offset.
 _ALWAYS_ON = 30.0
-# The most log odds that a unit of ridge output may stand for.
+# The largest factor by which ridge outputs are multiplied to give log odds.
 _MAX_SLOPE = 20.0
 
 
@@ -75,7 +75,7 @@ def ridge_start(
 
 
 def _merge_repeats(sample: Batch) -> Batch:
-    """Turn repeated rows into weights, or one that is left out would leave its twin."""
+    """Turn repeated rows into weights, so that leave-one-out drops all copies."""
     rows = np.column_stack([sample.x, sample.y])
     _, first, group = np.unique(rows, axis=0, return_index=True, return_inverse=True)
     weight = np.bincount(group.ravel(), sample.weight)
@@ -137,6 +137,7 @@ def _ridge(
     scale = np.maximum(scale, _MIN_SCALE * scale.mean() + 1e-6)
     features *= root / scale
     values, vectors = np.linalg.eigh((features @ features.T).astype(float))
+    squares = vectors**2
     projected = vectors.T @ (root * (targets - prior))
 
     def solve(penalty: float) -> tuple[np.ndarray, np.ndarray]:
@@ -144,7 +145,7 @@ def _ridge(
         inverse = 1 / (values.clip(min=0) + penalty)
         dual = vectors @ (inverse[:, None] * projected)
         # The intercept has no penalty, so its share is taken out of the diagonal.
-        diagonal = (vectors**2 @ inverse - shares / penalty)[:, None]
+        diagonal = (squares @ inverse - shares / penalty)[:, None]
         return dual, dual / np.maximum(diagonal * root, 1e-30)
 
     solutions = map(solve, _PENALTIES * len(scale) / len(features))

@@ -26,7 +26,7 @@ _MIN_UPDATES = 400
 
 
 def image_encoder(n_patches: int, n_codes: int) -> Pipeline:
-    """Return mostly covariance units. A row of features holds `n_codes` codes."""
+    """Return mostly covariance units, whose output stands `n_codes` times in a row."""
     n_units = _n_units(n_codes, _MAX_IMAGE_UNITS)
     autoencoder = MeanCovarianceAutoencoder(
         n_units - n_units // 4,
@@ -59,7 +59,7 @@ def signal_encoder(n_patches: int, n_codes: int) -> Pipeline:
 
 
 def pair_encoder() -> Pipeline:
-    """Return mapping units of whitened pairs. Whitening spreads the norms again."""
+    """Return mapping units of pairs that are normalised before and after whitening."""
     whiten = make_pipeline(
         ContrastNormalizer(), Whitener(0.05), ContrastNormalizer(0.01)
     )

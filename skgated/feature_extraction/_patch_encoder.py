@@ -305,7 +305,7 @@ class PatchEncoder(
     def _encode_into(
         self, out: np.ndarray, stack: Stack, images: slice, n_positions: int
     ) -> Iterator[float]:
-        """Encode into `out` in chunks of grid rows. Yield how many images each is."""
+        """Encode into `out` by chunks of grid rows, yielding progress in images."""
         grid, cells = stack.grid.shape, self.output_shape_[:-1]
         parts = np.split(out, len(self.pooling_stats_), axis=-1)
         for rows in gen_batches(grid[0], max(1, n_positions // prod(grid[1:]))):

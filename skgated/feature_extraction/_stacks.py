@@ -39,7 +39,7 @@ class Stack:
         return cls(images, grid, start)
 
     def patches(self, images: slice, rows: slice) -> np.ndarray:
-        """Return those in some rows of the grid: (n, *grid, n_dilations, *patch)."""
+        """Return the patches in some grid rows: (n, *grid, n_dilations, *patch)."""
         first, *others = map(np.arange, self.grid.shape)
         positions = [p[..., None] for p in np.ix_(first[rows], *others)]
         return self.images[images, *self.grid.index(positions, self.grid.dilations)]

@@ -100,12 +100,8 @@ def plot_filters(
         # Every class gets the same number of whole rows.
         tensor = space.model.tensor_[:max_filters]
         share = min(tensor.shape[1], max_filters // len(tensor))
-        n_rows = (
-            share
-            if is_table
-            else max(1, round((share * len(dilations) / len(tensor)) ** 0.5))
-        )
-        n_rows = min(n_rows, share)
+        square_rows = round((share * len(dilations) / len(tensor)) ** 0.5)
+        n_rows = share if is_table else min(share, max(1, square_rows))
         n_columns = share // n_rows
         filters = np.vstack(tensor[:, : n_rows * n_columns])
         classes = space.model.classes_[: len(tensor)].tolist()
