@@ -195,7 +195,7 @@ class BaseGatedEstimator(
         elif not streaming and (n_holdout := self._n_holdout(len(data.labeled()))):
             data, held_out = data.split(n_holdout, rng)
         plan = self._make_plan(fitted.structure, model, data, streaming)
-        if streaming or (resume and not plan.pretrains_every_fit):
+        if (streaming or resume) and not plan.pretrains_every_fit:
             plan = replace(plan, pretrain=None)
         if previous is not None and replay is not None:
             plan = plan.with_n_updates(previous.training.step + 1, data)

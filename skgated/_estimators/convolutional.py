@@ -17,14 +17,13 @@ from .._models.gated_softmax import GatedSoftmax
 from .._models.objectives import ConvolutionalClassification
 from .._models.tensors import make_tensor
 from .._training.fit import TrainingPlan
-from .._training.pretraining import pretrain_by_ridge
+from .._training.pretraining import correct_by_ridge, pretrain_by_ridge
 from .._training.runner import Runner
 from .._utils.device import TorchDevice
 from .._utils.patch_grid import Shape
 from .._utils.persistence import public
 from .._utils.sklearn_compat import Interval, StrOptions
 from .._utils.validation import resolve
-from .._utils.warnings import warn
 from .base import AUTO
 from .base_classifier import (
     BaseGatedClassifier,
@@ -430,15 +429,9 @@ class ConvolutionalGatedSoftmaxClassifier(BaseGatedClassifier[ConvolutionalStruc
         )
         if not structure.ridge_start:
             return plan
-        if streaming:
-            warn(
-                "partial_fit hardly changes a model that fit gave the ridge start. "
-                "Call fit on all the rows. To go on with a stream, fit with "
-                "warm_start=True, or use partial_fit from the first batch on."
-            )
-        start = partial(
-            pretrain_by_ridge, model=model, n_dilations=len(structure.dilation)
-        )
+        n_dilations = len(structure.dilation)
+        solve = partial(pretrain_by_ridge, model=model, n_dilations=n_dilations)
+        start = partial(correct_by_ridge, model=model) if streaming else solve
         return replace(plan, pretrain=start, pretrains_every_fit=True)
 
     @property

@@ -7,19 +7,23 @@ and offsets o are small, the convolutional model is linear in them:
     softplus((1 + g) u + o) ~ softplus(u) + g u sigmoid(u) + o sigmoid(u)
 
 If all classes have the same u, the first term cancels. So a linear classifier of the
-other two, summed over each region, gives g and o in closed form.
+other two, summed over each region, gives g and o in closed form. Further rows then
+correct them by a ridge regression of their residuals.
 """
 
 from collections.abc import Iterator
+from typing import cast
 
 import numpy as np
 from scipy.optimize import minimize_scalar
+from sklearn.linear_model import Ridge
 
 from .. import _ops
 from .._data.dataset import Batch
 from .._utils.arrays import Weights, chunks, log_softmax
 from .convolutional import ConvolutionalLayer
-from .losses import log_loss
+from .gated_softmax import GatedSoftmax
+from .losses import log_loss, softmax_residual
 
 # Ridge solves a system with an equation for each row.
 MAX_ROWS = 3000
@@ -37,6 +41,10 @@ _MIN_SCALE = 0.05
 _ALWAYS_ON = 30.0
 # The largest factor by which ridge outputs are multiplied to give log odds.
 _MAX_SLOPE = 20.0
+# A correction aims to move the log odds by this multiple of a row's residual, under
+# this penalty for each standardised feature. Both are tuned.
+_CORRECTION = 4.0
+_CORRECTION_PENALTY = 0.5
 
 
 def ridge_start(
@@ -45,8 +53,8 @@ def ridge_start(
     n_dilations: int,
     n_factors: int,
     rng: np.random.Generator,
-) -> Weights:
-    """Return all the weights of a factored layer, and the class biases."""
+) -> tuple[Weights, Weights]:
+    """Return a factored model's weights, and the statistics for `ridge_correction`."""
     (n_classes, n_hidden, _), sample = layer.tensor.shape, _merge_repeats(sample)
     rows = rng.choice(len(sample.x), _N_PATCHES, p=_shares(sample.weight))
     positions = rng.integers(len(layer.patches), size=_N_PATCHES)
@@ -56,22 +64,62 @@ def ridge_start(
     factors[0], bias[0] = 0, _ALWAYS_ON
 
     features = np.vstack(list(_pooled(layer, sample.x, factors @ filters, bias)))
-    mean = (_shares(sample.weight) @ features).reshape(2, 1, -1, n_hidden)
+    mean, scale = _standardize(features, _shares(sample.weight))
     coefficients, class_bias = _ridge(features, sample, n_classes)
-    offsets, gains = coefficients.reshape(n_classes, 2, -1, n_hidden).swapaxes(0, 1)
-    # The first unit takes off each region's mean score. If the class biases did that,
-    # the evidence of a typical signal would be far from zero.
-    usual = np.sum(offsets * mean[0] + gains * mean[1], axis=-1)
-    offsets[..., 0] -= usual / layer.regions.sum(axis=0)
-    return {
+    weights = {
         "filters": filters,
         "hidden_factors": factors,
         "class_factors": np.ones((n_classes, n_factors)),
         "hidden_bias": np.tile(bias, (n_classes, 1)),
-        "region_offsets": offsets,
-        "region_gains": gains,
         "class_bias": class_bias,
     }
+    by_region = _by_region(layer, coefficients / scale, mean)
+    return weights | by_region, {"mean": mean, "scale": scale}
+
+
+def ridge_correction(
+    model: GatedSoftmax, weights: Weights, statistics: Weights, batch: Batch
+) -> Weights:
+    """Return small changes to the gains and offsets that suit further rows.
+
+    The weight of a usual row is 1.
+    """
+    layer, mean = cast(ConvolutionalLayer, model.layer), statistics["mean"]
+    units = weights["hidden_factors"] @ weights["filters"]
+    features = np.vstack(list(_pooled(layer, batch.x, units, weights["hidden_bias"][0])))
+    root = np.sqrt(batch.weight)[:, None]
+    features = root * (features - mean) / statistics["scale"]
+    pieces = chunks(len(batch.x), model.row_size)
+    log_proba = np.vstack([model.log_proba(weights, batch.x[p]) for p in pieces])
+    targets = _CORRECTION * root * softmax_residual(log_proba, batch.y)
+    ridge = Ridge(_CORRECTION_PENALTY * len(mean), fit_intercept=False)
+    coefficients = ridge.fit(features, targets).coef_ / statistics["scale"]
+    return _by_region(layer, coefficients, mean)
+
+
+def _by_region(
+    layer: ConvolutionalLayer, coefficients: np.ndarray, mean: np.ndarray
+) -> Weights:
+    """Turn the coefficients of centred features into offsets and gains."""
+    shape = len(coefficients), 2, -1, layer.tensor.n_hidden
+    # The first unit takes off each region's mean score. If the class biases did that,
+    # the evidence of a typical signal would be far from zero.
+    usual = (coefficients * mean).reshape(shape).sum(axis=(1, 3))
+    offsets, gains = coefficients.reshape(shape).swapaxes(0, 1)
+    offsets[..., 0] -= usual / layer.regions.sum(axis=0)
+    return {"region_offsets": offsets, "region_gains": gains}
+
+
+def _standardize(
+    features: np.ndarray, shares: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Centre and scale features in place, and return their former mean and scale."""
+    mean = shares @ features
+    features -= mean
+    scale = np.sqrt(shares @ np.square(features))
+    scale = np.maximum(scale, _MIN_SCALE * scale.mean() + 1e-6)
+    features /= scale
+    return mean, scale
 
 
 def _merge_repeats(sample: Batch) -> Batch:
@@ -132,10 +180,7 @@ def _ridge(
     """
     shares, targets = _shares(sample.weight), np.eye(n_classes)[sample.y]
     prior, root = shares @ targets, np.sqrt(shares)[:, None]
-    features -= shares @ features
-    scale = np.sqrt(shares @ np.square(features))
-    scale = np.maximum(scale, _MIN_SCALE * scale.mean() + 1e-6)
-    features *= root / scale
+    features *= root
     values, vectors = np.linalg.eigh((features @ features.T).astype(float))
     squares = vectors**2
     projected = vectors.T @ (root * (targets - prior))
@@ -148,12 +193,12 @@ def _ridge(
         diagonal = (squares @ inverse - shares / penalty)[:, None]
         return dual, dual / np.maximum(diagonal * root, 1e-30)
 
-    solutions = map(solve, _PENALTIES * len(scale) / len(features))
+    solutions = map(solve, _PENALTIES * features.shape[1] / len(features))
     dual, errors = min(solutions, key=lambda s: shares @ np.sum(s[1] ** 2, axis=1))
     outputs = targets - errors
     slope = minimize_scalar(
         lambda slope: log_loss(log_softmax(slope * outputs), sample.y, shares),
         bounds=(1, _MAX_SLOPE),
     ).x
-    coefficients = dual.T.astype(features.dtype) @ features / scale
+    coefficients = dual.T.astype(features.dtype) @ features
     return slope * coefficients, slope * prior

@@ -20,7 +20,7 @@ class TrainingPlan:
     """How to train a model, with every "auto" resolved.
 
     `initialize`, `pretrain` and `make_buffers` serve a new model. `pretrain` improves
-    the initial weights in place, on a warm start too if `pretrains_every_fit`.
+    the initial weights in place, and fitted ones too if `pretrains_every_fit`.
     `make_buffers` returns arrays that are stored but never trained.
     """
 

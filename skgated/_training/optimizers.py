@@ -19,6 +19,7 @@ class TrainingState:
     Random streams are derived from `seed` and `epoch`. `slots` holds the optimiser's
     running averages by name, and `step` counts the updates in them. `n_rows` and
     `total_weight` cover all calls, so that sample weights compare across calls.
+    `statistics` are host arrays that pre-training leaves for later calls.
     """
 
     weights: Weights
@@ -28,6 +29,7 @@ class TrainingState:
     n_rows: int = 0
     total_weight: float = 0.0
     slots: dict[str, Weights] = field(default_factory=dict)
+    statistics: Weights = field(default_factory=dict)
 
     @property
     def result(self) -> Weights:

@@ -5,12 +5,13 @@ from typing import cast
 
 import numpy as np
 
+from .._data.dataset import Batch
 from .._models.contrastive import ContrastiveDivergence, class_bias_correction
 from .._models.convolutional import ConvolutionalLayer
 from .._models.gated_softmax import GatedSoftmax
 from .._models.initialization import quadrature_filters, search_planes
 from .._models.relational import Relational
-from .._models.ridge_start import MAX_ROWS, ridge_start
+from .._models.ridge_start import MAX_ROWS, ridge_correction, ridge_start
 from .._utils.device import move, move_weights
 from .._utils.progress import Progress
 from .monitor import Monitor
@@ -24,6 +25,8 @@ _TIME_FRACTION = 0.25
 _CD_RATE = 0.006
 # One bias for each class needs few rows.
 _CLASS_BIAS_ROWS = 2000
+# A ridge correction solves a system with an equation for each of its rows.
+_CORRECTION_ROWS = 128
 # The plane search estimates covariances, which need several rows for each input. Its
 # cost grows with the cube of the number of inputs.
 _PLANE_ROWS = 8000
@@ -68,7 +71,7 @@ def pretrain_by_ridge(
     n_dilations: int,
 ) -> None:
     """Replace a convolutional model's weights with random detectors and their ridge."""
-    weights = ridge_start(
+    weights, state.statistics = ridge_start(
         cast(ConvolutionalLayer, model.layer),
         data.labeled().sample(MAX_ROWS, state.seed).as_batch(),
         n_dilations,
@@ -76,6 +79,20 @@ def pretrain_by_ridge(
         np.random.default_rng(state.seed),
     )
     state.weights.update(move_weights(weights, data.dtype, data.device))
+
+
+def correct_by_ridge(
+    state: TrainingState, data: Runner, monitor: Monitor, *, model: GatedSoftmax
+) -> None:
+    """Make one pass of corrections to a model that has had the ridge start."""
+    rows = data.labeled().sample(len(data), state.seed)
+    weights, rng = move_weights(state.weights, data.dtype), np.random.default_rng(0)
+    for x, y, weight in rows.minibatches(_CORRECTION_ROWS, rng) if len(rows) else ():
+        batch = Batch(x, y, weight * len(weight))
+        changes = ridge_correction(model, weights, state.statistics, batch)
+        for name, change in changes.items():
+            weights[name] += change
+    state.weights = move_weights(weights, data.dtype, data.device)
 
 
 def pretrain_planes(

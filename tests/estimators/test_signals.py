@@ -74,10 +74,16 @@ def test_evidence_adds_up_to_the_log_odds(fitted):
     assert abs(np.diff(fitted.class_bias_)) < 0.1  # So the map tells the whole story.
 
 
-def test_partial_fit_keeps_what_the_start_found_and_says_so(fitted):
-    with pytest.warns(UserWarning, match="hardly changes.*Call fit on all the rows"):
-        model = pickle.loads(pickle.dumps(fitted)).partial_fit(*waves(8, 2))
+def test_partial_fit_keeps_what_the_start_found(fitted):
+    model = pickle.loads(pickle.dumps(fitted)).partial_fit(*waves(8, 2))
     assert model.score(*waves(200, 1)) > 0.95
+
+
+def test_partial_fit_learns_what_the_start_has_not_seen(fitted):
+    model, (X, y) = pickle.loads(pickle.dumps(fitted)), waves(160, 2)
+    for rows in np.split(np.arange(64), 4):
+        model.partial_fit(X[rows], 1 - y[rows], sample_weight=rows % 3)
+    assert model.score(X[64:], 1 - y[64:]) > 0.9
 
 
 def test_a_warm_start_solves_for_the_new_rows(fitted):
@@ -122,11 +128,13 @@ def test_the_ridge_is_scikit_learns(monkeypatch):
     monkeypatch.setattr(ridge_start, "_PENALTIES", np.array([0.3]))
     rng = np.random.default_rng(0)
     H, y, weight = rng.normal(size=(12, 30)), np.arange(12) % 3, rng.random(12) + 0.5
-    coefficients, bias = ridge_start._ridge(H.copy(), Batch(H, y, weight), 3)
+    features = H.copy()
+    _, scale = ridge_start._standardize(features, weight / weight.sum())
+    coefficients, bias = ridge_start._ridge(features, Batch(H, y, weight), 3)
     standard = H / np.sqrt(np.diag(np.cov(H.T, aweights=weight, ddof=0)))
     ridge = Ridge(0.3 * 30 / 12).fit(standard, np.eye(3)[y], weight / weight.sum())
     centred = H - np.average(H, axis=0, weights=weight)
-    slopes = (centred @ coefficients.T + bias) / ridge.predict(standard)
+    slopes = (centred / scale @ coefficients.T + bias) / ridge.predict(standard)
     assert_allclose(slopes, slopes[0, 0])
     assert slopes[0, 0] >= 1
 
