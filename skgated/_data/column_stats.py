@@ -27,7 +27,7 @@ _MAX_TOTAL_MARGIN_ACTIVITY = 0.5
 # Fewer columns than this are not an image with a margin.
 _MIN_PIXELS = 32
 # Larger values are wild in any column, since their differences could overflow.
-_LARGEST = 1e300
+LARGEST = 1e300
 
 
 @dataclass(frozen=True)
@@ -51,9 +51,9 @@ class ColumnStats:
     @classmethod
     def measure(cls, x: Array, weight: Array, fences: Array = None) -> Self:
         """Describe a few dense rows. Values outside the `fences` are wild."""
-        lower, upper = -_LARGEST, _LARGEST
+        lower, upper = -LARGEST, LARGEST
         if fences is not None:
-            lower, upper = np.clip(fences, -_LARGEST, _LARGEST)
+            lower, upper = np.clip(fences, -LARGEST, LARGEST)
         low, high = x.min(axis=0).astype(float), x.max(axis=0).astype(float)
         total, missing = np.full_like(low, weight.sum()), np.zeros_like(low)
         # Moments are taken on [0, 1], where no square overflows.
@@ -70,6 +70,13 @@ class ColumnStats:
             sums = [
                 weight @ (term * kept) / np.where(total > 0, total, 1) for term in terms
             ]
+        return cls.from_sums(low, high, sums, total, missing)
+
+    @classmethod
+    def from_sums(
+        cls, low: Array, high: Array, sums: Array, total: Array, missing: Array
+    ) -> Self:
+        """Build the statistics from the weighted means that `column_sums` gives."""
         mean = low + (high - low) * sums[0]
         std = (high - low) * np.sqrt(np.maximum(sums[1] - sums[0] ** 2, 0))
         return cls(low, high, mean, std, sums[2], sums[3], sums[4], total, missing)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
 from scipy import sparse
@@ -14,8 +14,12 @@ from .._utils.device import data_budget, move
 from .column_stats import ColumnStats
 from .encoder import InputEncoder, read_rows
 from .layout import CategoryCounts
+from .sparse_encoder import SparseEncoder, is_wide_and_sparse, read_sparse_rows
+from .sparse_stats import measure_sparse
 from .table import Labels
 from .targets import UNLABELED, Targets, has_label, labels_of
+
+Encoder: TypeAlias = InputEncoder | SparseEncoder
 
 # Bytes that a table's encoded rows may take. Encoding bins and categories again for
 # every batch would take as long as the update itself.
@@ -51,7 +55,7 @@ class Dataset:
     weight: np.ndarray
     index: np.ndarray
     labels: Labels = field(default_factory=dict)  # Of X's categorical columns.
-    encoder: InputEncoder | None = None
+    encoder: Encoder | None = None
     dtype: Any = None
     device: str | None = None
     mean_weight: float | None = None  # What counts as 1; by default, these rows' mean.
@@ -123,6 +127,12 @@ class Dataset:
 
     def column_stats(self, fences: np.ndarray | None = None) -> ColumnStats:
         """Return the statistics of the user's columns, within `fences` if given."""
+        if is_wide_and_sparse(self.X):
+            parts = (self.index[c] for c in chunks(len(self), self._values_per_row))
+            return ColumnStats.merge(
+                measure_sparse(read_sparse_rows(self.X, i), self.weight[i], fences)
+                for i in parts
+            )
         return ColumnStats.merge(
             ColumnStats.measure(rows, weight, fences)
             for rows, weight in self._raw_chunks()
@@ -142,13 +152,17 @@ class Dataset:
                 counts[column] = CategoryCounts.merge([count, chunk])
         return counts
 
+    @property
+    def _values_per_row(self) -> int:
+        """About how many values reading a row of X takes."""
+        n_rows, n_columns = self.X.shape
+        return self.X.nnz // n_rows + 1 if sparse.issparse(self.X) else n_columns
+
     def _raw_chunks(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         for chunk in chunks(len(self), self.X.shape[1]):
             yield read_rows(self.X, self.index[chunk]), self.weight[self.index[chunk]]
 
-    def with_encoder(
-        self, encoder: InputEncoder, dtype: Any, device: str | None
-    ) -> Self:
+    def with_encoder(self, encoder: Encoder, dtype: Any, device: str | None) -> Self:
         """Set how batches are encoded, and their type and device."""
         return replace(self, encoder=encoder, dtype=dtype, device=device)
 
@@ -218,6 +232,8 @@ class Dataset:
 
     def chunks(self, row_size: int) -> Iterator[Batch]:
         """Yield the rows in order, in batches whose losses add up to the mean loss."""
+        if isinstance(self.encoder, SparseEncoder):
+            row_size += self._values_per_row
         for chunk in chunks(len(self), row_size, self.device):
             yield self.batch(chunk, len(self))
 
@@ -257,17 +273,20 @@ class Dataset:
     def _encoded(self) -> Batch | None:
         """All rows as model inputs, if that is worth it and they fit twice over."""
         assert self.encoder is not None
-        n_inputs = len(self.encoder.inputs)
-        n_bytes = len(self) * n_inputs * np.dtype(self.dtype).itemsize
+        if isinstance(self.encoder, SparseEncoder):
+            row_size, budget = 2 * self._values_per_row, _HOST_BUDGET  # With indices.
+        else:
+            row_size = len(self.encoder.inputs)
+            budget = 0 if self.encoder.layout.is_identity else _HOST_BUDGET
         if self.device is not None:
             budget = data_budget(self.device)
-        else:
-            budget = 0 if self.encoder.layout.is_identity else _HOST_BUDGET
-        if not 0 < 2 * n_bytes <= budget:
+        if not 0 < 2 * len(self) * row_size * np.dtype(self.dtype).itemsize <= budget:
             return None
-        parts = [self._read(chunk) for chunk in chunks(len(self), n_inputs)]
-        concat = namespace(parts[0].x).concat
-        fields = zip(*parts, strict=True)
-        return Batch(
-            *(None if arrays[0] is None else concat(arrays) for arrays in fields)
-        )
+        parts = [self._read(chunk) for chunk in chunks(len(self), row_size)]
+        return Batch(*map(_concatenate, zip(*parts, strict=True)))
+
+
+def _concatenate(arrays: Sequence[Array]) -> Array:
+    if sparse.issparse(arrays[0]):
+        return sparse.vstack(arrays, format="csr")
+    return None if arrays[0] is None else namespace(arrays[0]).concat(arrays)

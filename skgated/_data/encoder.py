@@ -72,11 +72,10 @@ class InputEncoder:
         """Set the limits, given the fences and on which sides training crossed them."""
         bounds = np.stack([self.inputs.low, self.inputs.high])
         outwards = np.array([[-1], [1]]) * np.maximum(bounds[1] - bounds[0], 1)
-        _, group, sizes = np.unique(
-            fences, axis=1, return_inverse=True, return_counts=True
-        )
+        pairs = fences.T.copy().view(complex)  # These sort far faster than rows.
+        _, group, sizes = np.unique(pairs, return_inverse=True, return_counts=True)
         is_pixel = sizes[group.ravel()] >= _MIN_PIXELS
-        if len(np.unique(self.scale)) > 1:  # Then columns without fences are no images.
+        if np.any(self.scale != self.scale[:1]):  # Then unfenced columns are no pixels.
             is_pixel &= np.isfinite(fences[0])
         ranges = np.where(
             had_wild, _SENTINEL_MARGIN, np.where(is_pixel, _PIXEL_MARGIN, WIDE_MARGIN)

@@ -17,7 +17,7 @@ from .._data.inputs import InputStats
 from .._data.targets import Targets
 from .._training.callbacks import Callbacks, has_callbacks
 from .._training.dask import DaskRunner, empty_like
-from .._training.fit import TrainingPlan, train
+from .._training.fit import TrainingPlan, check_training_fits, train
 from .._training.monitor import Monitor
 from .._training.optimizers import OPTIMIZERS, TrainingState
 from .._training.runner import Runner
@@ -30,7 +30,6 @@ from .._training.solvers import (
 )
 from .._utils.arrays import result_dtype
 from .._utils.device import TorchDevice, check_device, device_name, move_weights
-from .._utils.memory import check_memory
 from .._utils.patch_grid import Shape
 from .._utils.persistence import FitInterrupted, StoredFormatMixin, fit_method
 from .._utils.progress import Progress
@@ -181,7 +180,6 @@ class BaseGatedEstimator(
         fitted = replace(fitted, early_rows=early_rows)
         validation = self._load_validation(fitted, **validation_arguments)
         model = self._make_model(fitted.structure, fitted.encoder.inputs, targets)
-        self._check_memory(model)
         if len(data) == 0:
             return self
 
@@ -195,6 +193,10 @@ class BaseGatedEstimator(
         elif not streaming and (n_holdout := self._n_holdout(len(data.labeled()))):
             data, held_out = data.split(n_holdout, rng)
         plan = self._make_plan(fitted.structure, model, data, streaming)
+        check_training_fits(plan, data)
+        if plan.encoder is not None:
+            data = data.with_encoder(plan.encoder, dtype, device)
+            held_out = held_out.with_encoder(plan.encoder, dtype, device)
         if (streaming or resume) and not plan.pretrains_every_fit:
             plan = replace(plan, pretrain=None)
         if previous is not None and replay is not None:
@@ -204,7 +206,8 @@ class BaseGatedEstimator(
 
         state = fitted.training.copy_to(dtype, device, keep_slots=streaming)
         if state.weights:
-            monitor.start_from(state.weights)
+            plan.objective.prepare(prepared := dict(state.weights))
+            monitor.start_from(prepared)
             if not (fitted.warned_of_range or early_rows):
                 warned = warn_if_out_of_range(data, fitted.encoder)
                 fitted = replace(fitted, warned_of_range=warned)
@@ -218,7 +221,7 @@ class BaseGatedEstimator(
         data = data.with_labels_repeated()
 
         # Train and publish.
-        attributes = partial(_attributes, fitted, plan, state, monitor, dtype)
+        attributes = partial(_attributes, fitted, plan, state, monitor)
         n_epochs = plan.solver.n_epochs(data)
         if has_callbacks(self):
             given = {"X": X, "y": y, "sample_weight": sample_weight}
@@ -340,17 +343,6 @@ class BaseGatedEstimator(
     def _is_full_batch(self) -> bool:
         return self.solver in SCIPY_METHODS
 
-    def _check_memory(self, model: ModelT) -> None:
-        # Bytes for each weight: itself, its gradient and two averages, with copies.
-        # L-BFGS keeps 20 more vectors.
-        parameters = model.parameters.values()
-        n_weights = sum(math.prod(p.shape) for p in parameters if p.penalized)
-        check_memory(
-            n_weights * (256 if self.solver == "lbfgs" else 32),
-            what=f"Training {n_weights:,} weights",
-            remedy="Lower n_hidden, or use a factored model with a smaller n_factors.",
-        )
-
     def _n_holdout(self, n_rows: int) -> int:
         if not self.early_stopping:  # Full-batch solvers promise to use every row.
             return 0 if self._is_full_batch else self._diagnostics.n_holdout(n_rows)
@@ -457,14 +449,12 @@ def _attributes(
     plan: TrainingPlan,
     state: TrainingState,
     monitor: Monitor,
-    training_dtype: Any,
     keep_slots: bool = False,
 ) -> dict[str, Any]:
     """Return the estimator's attributes as they would be if training ended now."""
     state = replace(state, weights=monitor.best_weights or state.result)
-    state = state.copy_to(training_dtype, None, keep_slots=keep_slots)
+    state = state.copy_to(fitted.dtype, None, keep_slots=keep_slots)
     plan.objective.canonicalize(state.weights)
-    state.weights = move_weights(state.weights, fitted.dtype)
     if not all_finite(state.weights):
         raise divergence(monitor)
     scores = None if monitor.validate is None else monitor.validation_scores

@@ -24,7 +24,7 @@ from .._utils.validation import resolve
 from .base import AUTO, BaseGatedEstimator, has_minibatch_solver
 from .diagnostics import ClassifierDiagnostics, warn_if_minus_one_marks_rows
 from .explanation import feature_contributions, feature_importances
-from .prediction import FittedModel
+from .prediction import FittedModel, predict_log_proba
 from .probabilities import LogProbaClassifierMixin, round_certain
 from .state import DataSummary, Structure
 
@@ -164,7 +164,7 @@ class BaseGatedClassifier(
             Columns are in the order of `classes_`.
         """
         fitted, X = self._prepare(X)
-        return round_certain(fitted.map_rows(fitted.model.log_proba, X))
+        return round_certain(predict_log_proba(fitted, X))
 
     def hidden_proba(self, X: Any, target: Any = None) -> np.ndarray:
         """Return the probability that each hidden unit is on, given a row and a class.
@@ -319,9 +319,10 @@ class BaseGatedClassifier(
                 "use solver='adam' or 'sgd'."
             )
         if not self._is_full_batch:
-            weight = self.generative_weight
             objective = replace(
-                objective, generative_weight=weight, skip_below=SKIP_BELOW
+                objective,
+                generative_weight=self.generative_weight,
+                skip_below=SKIP_BELOW,
             )
         rate = auto_rate or _AUTO_RATES.get(self.solver, 0.0)
         pretrain = partial(
@@ -354,7 +355,7 @@ class BaseGatedClassifier(
 def target_positions(fitted: FittedModel, X: Any, target: Any) -> np.ndarray:
     """Return each row's class index: that of `target`, or else the predicted one."""
     if target is None:
-        return fitted.map_rows(fitted.model.log_proba, X).argmax(axis=1)
+        return predict_log_proba(fitted, X).argmax(axis=1)
     target = np.asarray(target)
     if target.shape not in ((), X.shape[:1]):
         raise ValueError(

@@ -31,7 +31,7 @@ from .base_classifier import (
     effective_rows,
     target_positions,
 )
-from .convolutional_structure import ConvolutionalStructure, lay_out
+from .convolutional_structure import ConvolutionalStructure, index_arrays, lay_out
 
 _SIZES = [Interval(Integral, 1, None, closed="left"), tuple, list, AUTO]
 _FLIPS = {None: (), "horizontal": (-1,), "vertical": (-2,), "both": (-2, -1)}
@@ -389,16 +389,13 @@ class ConvolutionalGatedSoftmaxClassifier(BaseGatedClassifier[ConvolutionalStruc
         inputs: InputStats,
         targets: ClassTargets,
     ) -> GatedSoftmax:
-        patches = structure.grid.patches()
-        regions = structure.grid.regions(
-            structure.n_regions, blend=structure.blend_regions
+        geometry = index_arrays(
+            structure.grid, structure.n_regions, structure.blend_regions
         )
         sizes = len(targets.classes), structure.n_hidden, structure.n_factors
-        tensor = make_tensor(inputs[patches[0]], *sizes)
+        tensor = make_tensor(inputs[geometry.patches[0]], *sizes)
         rate_scale = _RATE_AFTER_RIDGE if structure.ridge_start else 1.0
-        layer = ConvolutionalLayer(
-            tensor, structure.grid.layout(), patches, regions, rate_scale
-        )
+        layer = ConvolutionalLayer(tensor, *geometry, rate_scale)
         return GatedSoftmax(layer, inputs, structure.visible == "bernoulli")
 
     def _make_plan(

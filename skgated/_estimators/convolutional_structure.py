@@ -1,9 +1,9 @@
 """The convolutional classifier's geometry and sizes, and their "auto" rules."""
 
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import lru_cache, partial
 from math import prod
-from typing import Any, Self, cast
+from typing import Any, NamedTuple, Self, cast
 
 import numpy as np
 
@@ -106,6 +106,20 @@ class ConvolutionalStructure(SoftmaxStructure):
             "stride_": self.stride,
             "grid_shape_": self.grid.shape,
         }
+
+
+class Geometry(NamedTuple):
+    """The arrays of a `ConvolutionalLayer`. They are shared, so do not modify them."""
+
+    layout: np.ndarray
+    patches: np.ndarray
+    regions: np.ndarray
+
+
+@lru_cache(maxsize=8)  # Building them takes longer than a prediction of one row.
+def index_arrays(grid: Grid, n_regions: int, blend: bool) -> Geometry:
+    """Return where a grid's pixels, patches and regions lie."""
+    return Geometry(grid.layout(), grid.patches(), grid.regions(n_regions, blend=blend))
 
 
 def lay_out(

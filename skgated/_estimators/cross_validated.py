@@ -25,7 +25,7 @@ from .convolutional import ConvolutionalGatedSoftmaxClassifier
 from .explanation import feature_contributions
 from .folds import Folds, make_splits
 from .gated_softmax import GatedSoftmaxClassifier
-from .prediction import FittedModel
+from .prediction import FittedModel, predict_log_proba
 from .probabilities import LogProbaClassifierMixin, round_certain
 from .race import Candidate, Race
 from .race_report import check_scores, cv_results, report_problems
@@ -347,6 +347,4 @@ def _weigh(finalists: list[Candidate], folds: Folds) -> dict[Candidate, float]:
 
 
 def _log_proba(members: list[tuple[float, FittedModel]], X: Any) -> np.ndarray:
-    return log_softmax(
-        sum(w * fitted.map_rows(fitted.model.log_proba, X) for w, fitted in members)
-    )
+    return log_softmax(sum(w * predict_log_proba(fitted, X) for w, fitted in members))

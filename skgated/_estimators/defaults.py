@@ -1,13 +1,15 @@
-"""What "auto" means in `GatedSoftmaxClassifier`: one rule for tables, one for the rest.
+"""What "auto" means in `GatedSoftmaxClassifier`: for tables, sparse rows and the rest.
 
 A table's columns each mean something of their own, and many are useless. Pixels and the
 like are many, alike and redundant, and want more units, more dropout and pre-training.
+Sparse rows, such as word counts, have many rare columns, which need a strong penalty.
 The numbers for tables are tuned on half of those of ``benchmarks/boosting.py``.
 """
 
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Self, cast
 
+from .._data.sparse_encoder import MIN_SPARSE_COLUMNS
 from .._data.targets import ClassTargets
 from .._models.base import Objective
 from .._models.gated_softmax import GatedSoftmax
@@ -17,12 +19,18 @@ from .base import auto_batch_size
 from .base_classifier import SoftmaxStructure, auto_updates
 from .state import DataSummary
 
-_MAX_AUTO_HIDDEN = 200
+# The range of the number of filters. Hidden units are as many, or fewer: they cost time
+# for every class, and beyond so many products for a row they are the cheaper sacrifice.
+_MIN_WIDTH, _MAX_WIDTH = 16, 200
+_MAX_PRODUCTS = 1_000_000
+_SPARSE_WIDTH = 32
 # So many columns are no table if they share a range, as pixels do, or are nearly all
 # zero, as word counts are. Fewer suffice if they look like ink.
 MIN_ALIKE_COLUMNS = 200
 _MIN_INK_COLUMNS = 32
 _MIN_ZEROS_IN_COUNTS = 0.9
+# With more zeros than this, the products of sparse rows are the faster.
+_MIN_SPARSE_ZEROS = 0.95
 # Fewer columns have too little structure for pre-training to find.
 _MIN_COLUMNS_TO_PRETRAIN = 10
 # The L1 penalty at sparsity=1 is this factor over this power of the number of rows.
@@ -36,20 +44,30 @@ _FULL_DECAY_ROWS = 3000
 
 @dataclass(frozen=True, kw_only=True)
 class PlainStructure(SoftmaxStructure):
-    """The plain classifier's structure, and whether its first rows were a table."""
+    """The plain classifier's structure, and the kind of its first rows."""
 
     is_table: bool = field(default=False, compare=False)
+    is_sparse: bool = field(default=False, compare=False)
 
     def resolve(self, data: DataSummary) -> Self:
-        is_table = _is_table(data)
-        n_hidden = resolve(
-            self.n_hidden, _table_n_hidden(data) if is_table else _MAX_AUTO_HIDDEN
-        )
+        is_table, is_sparse = _is_table(data), _is_sparse(data)
+        n_classes = len(cast(ClassTargets, data.targets).classes)
+        if is_table:
+            width = most = _table_width(data.n_rows, n_classes)
+        elif is_sparse:
+            width = most = max(_SPARSE_WIDTH, min(n_classes, _MAX_WIDTH))
+        else:
+            width = min(_MAX_WIDTH, max(_MAX_WIDTH // 2, 2 * len(data.stats.mean)))
+            most = width if n_classes == 2 else min(width, _MAX_WIDTH // 2)
+        affordable = max(_MIN_WIDTH, _MAX_PRODUCTS // (n_classes * width))
+        n_hidden = resolve(self.n_hidden, min(most, affordable))
+        n_factors = width if self.n_hidden == "auto" else n_hidden
         return replace(
             super().resolve(data),
             n_hidden=n_hidden,
-            n_factors=resolve(self.n_factors, n_hidden),
+            n_factors=resolve(self.n_factors, n_factors),
             is_table=is_table,
+            is_sparse=is_sparse,
         )
 
 
@@ -95,6 +113,19 @@ def table_defaults(model: GatedSoftmax, n_rows: int) -> TrainingDefaults:
     )
 
 
+def sparse_defaults(n_rows: int, streaming: bool) -> TrainingDefaults:
+    """Leave out pre-training, which would reconstruct every column of every row."""
+    return TrainingDefaults(
+        # A stream's length is unknown, and its rows may never be seen twice.
+        alpha=1e-4 if streaming else min(12 / n_rows, 0.003),
+        corruption_level=0.4,
+        pretrain_steps=0,
+        batch_size=auto_batch_size(n_rows),
+        n_updates=max(400, round(10 * n_rows**0.5)),
+        rate=0.003 if streaming else 0.001,
+    )
+
+
 def with_sparsity(objective: Objective, sparsity: float, n_rows: int) -> Objective:
     """Add learned input scales, with a penalty and a decay that suit so many rows."""
     if sparsity == 0:
@@ -102,6 +133,13 @@ def with_sparsity(objective: Objective, sparsity: float, n_rows: int) -> Objecti
     strength = _L1_FACTOR * sparsity / n_rows**_L1_POWER
     decay = _DECAY * (sparsity * min(1, _FULL_DECAY_ROWS / n_rows)) ** 0.5
     return SparseInputs(cast(GatedSoftmax, objective.model), objective, strength, decay)
+
+
+def _is_sparse(data: DataSummary) -> bool:
+    stats = data.stats
+    if len(stats.mean) < MIN_SPARSE_COLUMNS or stats.at_zero.mean() < _MIN_SPARSE_ZEROS:
+        return False
+    return data.is_sparse_matrix or not stats.looks_binary()  # Line drawings are dense.
 
 
 def _is_table(data: DataSummary) -> bool:
@@ -114,8 +152,7 @@ def _is_table(data: DataSummary) -> bool:
     return stats.common_range() is None and stats.at_zero.mean() < _MIN_ZEROS_IN_COUNTS
 
 
-def _table_n_hidden(data: DataSummary) -> int:
+def _table_width(n_rows: int, n_classes: int) -> int:
     """Return a multiple of eight: 24 for 1,000 rows of two classes."""
-    n_classes = len(cast(ClassTargets, data.targets).classes)
-    size = 24 * (data.n_rows / 1000 * n_classes / 2) ** 0.25
-    return min(_MAX_AUTO_HIDDEN, max(16, 8 * round(size / 8)))
+    size = 24 * (n_rows / 1000 * n_classes / 2) ** 0.25
+    return min(_MAX_WIDTH, max(_MIN_WIDTH, 8 * round(size / 8)))

@@ -1,5 +1,6 @@
 """Warnings that a fit was given the wrong data, or has learned nothing useful."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from .._training.runner import Runner
 from .._utils.arrays import CHUNK_SIZE
 from .._utils.pairs import warn_if_unjoined_pairs
 from .._utils.warnings import warn
-from .prediction import FittedModel
+from .prediction import FittedModel, predict_log_proba
 
 # Fewer training or held-out rows than these are too little evidence for a warning.
 _MIN_ROWS = 100
@@ -32,7 +33,8 @@ _MIN_WHOLE_IMAGE = 400
 
 def warn_if_out_of_range(data: Runner, encoder: InputEncoder) -> bool:
     """Warn if rows are far larger or smaller than those that fixed the input scales."""
-    sample = data.sample(_MIN_ROWS, seed=0)
+    n_rows = np.clip(CHUNK_SIZE // len(encoder.offset), 1, _MIN_ROWS)
+    sample = data.sample(int(n_rows), seed=0)
     numeric = slice(len(encoder.layout.numeric))
     x = encoder.scale_only(read_rows(sample.X, sample.index))
     counted = encoder.is_within_limits(x)[:, numeric]
@@ -129,14 +131,12 @@ class ClassifierDiagnostics(Diagnostics):
     ) -> str | None:
         if len(seen) < _MIN_ROWS:
             return None
-        sample, weights = seen.sample(_MAX_ROWS, seed=0), fitted.weights(seen.dtype)
-        model, loss, accuracy = fitted.model, 0.0, 0.0
-        shares = np.zeros(model.n_classes)
-        for x, y, weight in sample.chunks(model.row_size):
-            log_proba = model.log_proba(weights, x)
-            loss += log_loss(log_proba, y, weight)
-            accuracy += weight @ (log_proba.argmax(axis=1) == y)
-            shares += np.bincount(y, weight, model.n_classes)
+        sample = seen.sample(_MAX_ROWS, seed=0).compact()
+        y, weight = sample.y, sample.weight / sample.total_weight
+        log_proba = predict_log_proba(replace(fitted, verbose=False), sample.X)
+        loss = log_loss(log_proba, y, weight)
+        accuracy = weight @ (log_proba.argmax(axis=1) == y)
+        shares = np.bincount(y, weight)
         # A sample cannot judge a class of which it holds only a few rows.
         if (1 - shares.max()) * len(sample) < _FEW:
             return None

@@ -1,8 +1,10 @@
 """Choosing a new model's encoder from its training rows."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from .._data.bins import bin_code, choose_bins
 from .._data.column_stats import ColumnStats
@@ -24,7 +26,8 @@ def fit_encoder(
     """Return the structure with every "auto" resolved, and its encoder."""
     stats = data.column_stats()
     layout, means = ColumnLayout.choose(stats, data.category_counts(), streaming)
-    numeric, fences = layout.numeric, no_fences(layout.n_columns)
+    numeric: Any = slice(None) if layout.is_identity else layout.numeric  # No copies.
+    fences = no_fences(layout.n_columns)
     n_rows = int(np.clip(_SAMPLE_VALUES // layout.n_columns, 1, _SAMPLE_ROWS))
     sample = data.sample(n_rows, seed=0)
     rows = read_rows(sample.X, sample.index).astype(float)
@@ -32,12 +35,12 @@ def fit_encoder(
     had_wild = np.stack([stats.low < fences[0], stats.high > fences[1]])
     if had_wild.any():
         stats = data.column_stats(fences)  # Again, without the wild values.
-    structure = structure.resolve(
-        DataSummary(
-            stats[numeric], len(data), len(layout.coded) > 0, targets, streaming
-        )
+    has_categories, is_sparse = len(layout.coded) > 0, sparse.issparse(sample.X)
+    summary = DataSummary(
+        stats[numeric], len(data), has_categories, targets, streaming, is_sparse
     )
-    encoder = structure.make_encoder(stats[numeric])
+    structure = structure.resolve(summary)
+    encoder = structure.make_encoder(summary.stats)
     encoder = encoder.with_limits(fences[:, numeric], had_wild[:, numeric])
 
     std = np.sqrt(np.clip(means * (1 - means), 0, 1))
@@ -45,7 +48,7 @@ def fit_encoder(
         weight = sample.weight[sample.index]
         ordinary = np.where((stats.low <= rows) & (rows <= stats.high), rows, np.nan)
         binned, edges = choose_bins(
-            ordinary[:, numeric], weight, numeric, structure.n_bins
+            ordinary[:, numeric], weight, layout.numeric, structure.n_bins
         )
         layout = replace(layout, binned=binned, edges=edges)
         bins = ColumnStats.measure(bin_code(rows[:, binned], edges), weight)

@@ -13,6 +13,7 @@ from sklearn.model_selection import PredefinedSplit, StratifiedGroupKFold, check
 from sklearn.utils import check_consistent_length, column_or_1d
 
 from .._data.targets import UNLABELED
+from .prediction import predict_log_proba
 from .validation import ValidatedX
 
 Split = tuple[np.ndarray, np.ndarray]
@@ -45,9 +46,8 @@ class Folds:
 
     def predict(self, model: Any, split: int) -> np.ndarray:
         """Return the log probabilities for a split's validation rows."""
-        fitted = model._fitted_model()
         rows = self.rows.matrix[self.splits[split][1]]
-        return fitted.map_rows(fitted.model.log_proba, rows).astype(float)
+        return predict_log_proba(model._fitted_model(), rows).astype(float)
 
     def score(self, model: Any, split: int) -> float:
         """Apply the scorer to a split's validation rows."""

@@ -8,11 +8,14 @@ import numpy as np
 from sklearn.utils import Tags
 
 from .._data.corruption import Corruption
+from .._data.encoder import InputEncoder
 from .._data.inputs import InputStats
+from .._data.sparse_encoder import SparseEncoder
 from .._data.targets import ClassTargets
 from .._models.consistency import FOR_IMAGES, FOR_TABLES
 from .._models.gated_softmax import GatedSoftmax
 from .._models.objectives import Classification
+from .._models.sparse_rows import SparseClassification, for_sparse_rows
 from .._models.tensors import make_tensor
 from .._training.fit import TrainingPlan
 from .._training.runner import Runner
@@ -28,9 +31,15 @@ from .defaults import (
     MIN_ALIKE_COLUMNS,
     PlainStructure,
     general_defaults,
+    sparse_defaults,
     table_defaults,
     with_sparsity,
 )
+
+# A minibatch's backward pass samples so many wrong classes a row, if a row has so many
+# hidden values and factors that this saves time.
+CLASSES_PER_ROW = 2.0
+_MIN_SAMPLED_SIZE = 1000
 
 
 @public("skgated")
@@ -43,20 +52,23 @@ class GatedSoftmaxClassifier(BaseGatedClassifier[PlainStructure]):
 
     Several "auto" settings differ for a *table*: any data but a stream, or many numeric
     columns that are alike, such as pixels or word counts. With ``sparsity=0``, a table
-    trains as other data does.
+    trains as other data does. They differ again for *sparse rows*, of 1,000 columns or
+    more with 95 % zeros, on which a step takes time for the nonzeros alone. The manual
+    has a table of all the "auto" rules.
 
     Parameters
     ----------
     n_hidden : int or "auto", default="auto"
-        K, the number of binary hidden units. "auto" is 200, or for a table from 16 to
-        200, growing with its rows and classes.
+        K, the number of binary hidden units. "auto" is from 16 to 200. It follows the
+        rows and classes of a table, is 32 for sparse rows, and falls with many classes.
     n_factors : int, "auto" or None, default="auto"
-        F, the number of filters that the classes share. "auto" is `n_hidden`. None
-        gives the unfactored model, with K filters for every class.
+        F, the number of filters that the classes share. "auto" is `n_hidden` if that is
+        given, and otherwise from 16 to 200. None gives the unfactored model, with K
+        filters for every class.
     alpha : float or "auto", default="auto"
         The objective is the weighted mean log loss plus `alpha` times the sum of
         squares of the weights, biases excluded, and any `sparsity` penalty. "auto" is
-        1e-4, or 0 for a table.
+        1e-4, 0 for a table, and ``12 / n_samples``, up to 0.003, for sparse rows.
     sparsity : float or "auto", default="auto"
         Switches useless inputs off. `fit` learns a scale for each input, under an L1
         penalty of ``1.3 * sparsity / n_samples ** 0.75`` and with decay of the other
@@ -69,7 +81,7 @@ class GatedSoftmaxClassifier(BaseGatedClassifier[PlainStructure]):
     pretrain_steps : int or "auto", default="auto"
         Updates of class-conditional contrastive divergence before the first `fit`.
         "auto" is a quarter of the updates that ``max_iter="auto"`` makes, or none for
-        a table or for fewer than ten features.
+        a table, sparse rows or fewer than ten features.
     generative_weight : float, default=0.0
         Starting weight of the generative term in the hybrid objective. It falls to
         zero half-way through `fit`. Minibatch solvers only.
@@ -102,8 +114,9 @@ default="from_dtype"
         decays to zero along a cosine. L-BFGS and conjugate gradients use the exact
         full gradient, with one fixed draw of the corruption.
     learning_rate_init : float or "auto", default="auto"
-        The peak learning rate. "auto" is 0.006 for Adam, or 0.02 on a table, and 0.05
-        for SGD. `partial_fit` takes 0.002 and a third of 0.05.
+        The peak learning rate. "auto" is 0.05 for SGD, and for Adam 0.006, or 0.02 on a
+        table and 0.001 on sparse rows. `partial_fit` takes a third of 0.05, 0.002, and
+        0.001 on sparse rows.
     average : bool or "auto", default="auto"
         Make `fit` keep the learning rate at its peak, and return an average of the
         weights over the updates. "auto" is on for a table. Minibatch solvers only.
@@ -115,7 +128,8 @@ default="from_dtype"
     max_iter : int or "auto", default="auto"
         Epochs, or iterations of a full-batch solver. "auto" is enough epochs for
         ``max(600, 25 * sqrt(n_samples))`` updates, for a table
-        ``max(500, 18 * sqrt(n_samples))``, or else 500 iterations.
+        ``max(500, 18 * sqrt(n_samples))`` and for sparse rows
+        ``max(400, 10 * sqrt(n_samples))``, or else 500 iterations.
     max_time : float or None, default=None
         A time limit for `fit`, in seconds. The schedule is shortened to end in time.
     tol : float, "auto" or None, default="auto"
@@ -299,6 +313,8 @@ default="from_dtype"
         n_rows, n_labeled = effective_rows(data), len(data.labeled())
         if is_table and sparsity > 0:
             auto = table_defaults(model, n_rows)
+        elif structure.is_sparse and self.solver == "adam":
+            auto = sparse_defaults(n_rows, streaming)
         else:
             auto = general_defaults(model, n_rows, self._is_full_batch)
         # Only labelled rows pre-train, and a few of them would be memorised.
@@ -306,8 +322,12 @@ default="from_dtype"
         is_wide = model.inputs.n_columns >= MIN_ALIKE_COLUMNS
         is_image = not structure.is_table and (model.bernoulli or is_wide)
         level = float(resolve(self.corruption_level, auto.corruption_level))
+        objective = Classification(model, Corruption(self.corruption, level))
+        is_large = model.row_size - len(model.inputs) >= _MIN_SAMPLED_SIZE
+        if is_large and not self._is_full_batch:
+            objective = replace(objective, classes_per_row=CLASSES_PER_ROW)
         plan = self._classification_plan(
-            Classification(model, Corruption(self.corruption, level)),
+            objective,
             data,
             streaming,
             batch_size=resolve(self.batch_size, auto.batch_size),
@@ -319,7 +339,10 @@ default="from_dtype"
         )
         average = resolve(self.average, auto.average) and not streaming
         if not (average or sparsity):
-            return plan
+            can_stay_sparse = structure.is_sparse and self._allows_lazy_updates(
+                plan, data
+            )
+            return _on_sparse_rows(plan, data) if can_stay_sparse else plan
         if not isinstance(plan.solver, MinibatchSolver):
             raise ValueError(
                 f"sparsity and average need minibatches, which solver={self.solver!r} "
@@ -331,7 +354,27 @@ default="from_dtype"
             solver=replace(plan.solver, average=average),
         )
 
+    def _allows_lazy_updates(self, plan: TrainingPlan, data: Runner) -> bool:
+        """Tell whether nothing in a step needs all the columns."""
+        return (
+            self.solver == "adam"
+            and self.corruption in ("mask", None)
+            and self.generative_weight == 0
+            and plan.pretrain is None
+            and cast(Classification, plan.objective).consistency is None
+            and data.device is None
+            and cast(InputEncoder, data.encoder).layout.is_identity
+        )
+
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
         return tags
+
+
+def _on_sparse_rows(plan: TrainingPlan, data: Runner) -> TrainingPlan:
+    encoder = SparseEncoder(cast(InputEncoder, data.encoder))
+    model = for_sparse_rows(cast(GatedSoftmax, plan.objective.model))
+    settings: dict[str, Any] = vars(plan.objective) | {"model": model}
+    objective = SparseClassification(**settings, background=encoder.background)
+    return TrainingPlan(objective, plan.solver, model.initialize, encoder=encoder)

@@ -2,23 +2,27 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Generic, TypeVar
 
 import numpy as np
 
-from .._data.encoder import InputEncoder, read_rows
+from .._data.dataset import Encoder
+from .._data.encoder import read_rows
+from .._data.sparse_encoder import SparseEncoder, is_wide_and_sparse
 from .._models.base import Model
+from .._models.sparse_rows import fold_in, for_sparse_rows
+from .._models.tensors import WeightTensor
 from .._utils.arrays import (
     Array,
     Weights,
+    chunk_budget,
     chunks,
     even_chunks,
     result_dtype,
-    thread_budget,
     to_numpy,
 )
-from .._utils.device import check_device, move, move_weights
+from .._utils.device import check_device, move
 from .._utils.memory import check_memory
 from .._utils.parallel import in_threads
 from .._utils.progress import Progress
@@ -41,16 +45,19 @@ class FittedModel(Generic[StructureT, TargetsT, ModelT]):
     verbose: bool
 
     def weights(self, dtype: Any = None, device: str | None = None) -> Weights:
-        """Return copies of the weights, by default in their stored type."""
+        """Return the weights, by default in their stored type. Do not modify them."""
         dtype = self.state.dtype if dtype is None else dtype
-        return move_weights(self.state.training.weights, dtype, device)
+        return {
+            name: move(np.asarray(value, dtype), device)
+            for name, value in self.state.training.weights.items()
+        }
 
     def map_rows(
         self,
         function: Callable[..., Array],
         X: Any,
         *others: np.ndarray,
-        encoder: InputEncoder | None = None,
+        encoder: Encoder | None = None,
         finish: Callable[[np.ndarray, np.ndarray], np.ndarray] | None = None,
     ) -> np.ndarray:
         """Apply ``function(weights, x, *others)`` to encoded chunks of X.
@@ -67,7 +74,8 @@ class FittedModel(Generic[StructureT, TargetsT, ModelT]):
             return result if finish is None else finish(result, read_rows(X, chunk))
 
         if device is None:
-            budget = min(thread_budget(weights), _MAX_THREAD_BUDGET)
+            n_weights = sum(weight.size for weight in weights.values())
+            budget = min(chunk_budget(n_weights), _MAX_THREAD_BUDGET)
             parts = even_chunks(n_rows, self.model.row_size, budget)
         else:
             parts = list(chunks(n_rows, self.model.row_size, device))
@@ -86,6 +94,25 @@ class FittedModel(Generic[StructureT, TargetsT, ModelT]):
         """Refuse to multiply out a weight tensor that is too large for memory."""
         n_bytes = math.prod(shape) * np.dtype(self.state.dtype).itemsize
         check_memory(n_bytes, what=f"A weight tensor of shape {shape}", remedy=remedy)
+
+
+def predict_log_proba(fitted: FittedModel, X: Any) -> np.ndarray:
+    """Return a classifier's log probabilities. Wide, sparse rows stay sparse."""
+    model, state = fitted.model, fitted.state
+    can_stay_sparse = (
+        is_wide_and_sparse(X)
+        and isinstance(model.layer, WeightTensor)
+        and state.encoder.layout.is_identity
+        and fitted.device is None
+    )
+    if not can_stay_sparse:
+        return fitted.map_rows(model.log_proba, X)
+    model, encoder = for_sparse_rows(model), SparseEncoder(state.encoder)
+    weights = fitted.weights(result_dtype(X.dtype))
+    fold_in(model, weights, encoder.background)
+    state = replace(state, training=replace(state.training, weights=weights))
+    fitted = replace(fitted, model=model, state=state)
+    return fitted.map_rows(model.log_proba, X, encoder=encoder)
 
 
 def _allocate(shape: tuple[int, ...], dtype: Any) -> np.ndarray:

@@ -43,6 +43,7 @@ class DataSummary(NamedTuple):
     has_categories: bool
     targets: Targets
     streaming: bool
+    is_sparse_matrix: bool
 
 
 @dataclass(frozen=True, kw_only=True)

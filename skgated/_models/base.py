@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
+from scipy import sparse
 
 from .._data.dataset import Batch
 from .._data.random import RandomStream
@@ -15,12 +16,33 @@ class Parameter:
     """A weight's shape, whether alpha applies to it, and its multiple of the rate.
 
     `decay` is decoupled weight decay: an update shrinks it by `decay` times the rate.
+    A `lazy` weight has a `SparseGradient`, and only the columns in that are updated.
     """
 
     shape: tuple[int, ...]
     penalized: bool = True
     rate_scale: float = 1.0
     decay: float = 0.0
+    lazy: bool = False
+
+
+@dataclass(frozen=True)
+class SparseGradient:
+    """The gradient ``d_responses.T @ x`` of filters that read the sparse rows x."""
+
+    x: sparse.csr_array
+    d_responses: np.ndarray
+
+    def __add__(self, other: "SparseGradient") -> "SparseGradient":
+        x = sparse.vstack([self.x, other.x], format="csr")
+        return SparseGradient(x, np.vstack([self.d_responses, other.d_responses]))
+
+    def by_column(self) -> tuple[np.ndarray, np.ndarray]:
+        """Return the columns that occur in x, and the gradient of each as a row."""
+        columns, positions = np.unique(self.x.indices, return_inverse=True)
+        shape = len(columns), self.x.shape[0]
+        transposed = sparse.csc_array((self.x.data, positions, self.x.indptr), shape)
+        return columns.astype(np.intp), transposed @ self.d_responses
 
 
 def bias(*shape: int) -> Parameter:

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from .. import _ops
 from .._data.augmentation import Augmentation
 from .._data.corruption import Corruption
@@ -19,6 +21,8 @@ from .tensors import Entries
 # The fraction of a convolutional filter's mean gradient that is removed. A patch's
 # brightness varies far more than its pattern, and would dominate the updates.
 _MEAN_DAMPING = 0.9
+# Residuals are sampled in units of at least this size, so none is rounded to nothing.
+_SMALLEST_UNIT = 1e-4
 
 
 @dataclass(frozen=True)
@@ -26,7 +30,9 @@ class Classification(Objective):
     """The log loss of corrupted rows, plus a generative term early in the fit.
 
     The backward pass may skip row-class entries whose residual, one-hot label minus
-    probability, is under `skip_below` in size. At 0 the gradient is exact.
+    probability, is under `skip_below` in size. With `classes_per_row`, it first samples
+    at most so many wrong classes a row on average, by their residuals and without bias.
+    Without either, the gradient is exact.
     `consistency` makes targets for rows without a label.
     """
 
@@ -34,6 +40,7 @@ class Classification(Objective):
     corruption: Corruption
     generative_weight: float = 0.0
     skip_below: float = 0.0
+    classes_per_row: float | None = None
     consistency: Consistency | None = None
 
     def validation_loss(
@@ -50,11 +57,11 @@ class Classification(Objective):
         The paper's equation 11 is misprinted. As its erratum says, the gradient of
         log p(y | x) with respect to z[c, k] is (delta(c, y) - p(c | x)) sigmoid(z).
         """
-        xp, model, targets = namespace(batch.x), self.model, None
+        xp, model, targets = namespace(batch.weight), self.model, None
         if self.consistency is not None:
             batch, targets = self.consistency(model, weights, batch, progress)
         batch = self._augment(batch, stream)
-        x = self.corruption(batch.x, model.inputs, stream)
+        x = self._corrupt(batch.x, stream)
         projected = model.layer.project(weights, x)
         log_proba, hidden = model.forward(weights, projected)
         if targets is None:
@@ -63,6 +70,8 @@ class Classification(Objective):
         else:
             loss = kl_divergence(log_proba, targets, batch.weight)
             residual = targets - xp.exp(log_proba)
+        if self.classes_per_row and xp is np:  # A device computes all entries anyway.
+            residual = _sample_classes(residual, batch.y, self.classes_per_row, stream)
         d_scores = xp.astype(-residual * batch.weight[:, None], x.dtype)
 
         entries = Entries(*_ops.select_entries(residual, self.skip_below))
@@ -86,9 +95,20 @@ class Classification(Objective):
     def _augment(self, batch: Batch, stream: RandomStream) -> Batch:
         return batch
 
+    def _corrupt(self, x: Array, stream: RandomStream) -> Array:
+        return self.corruption(x, self.model.inputs, stream)
+
     def _entry_gradients(self, d_scores: Array, y: Array, entries: Entries) -> Array:
         """Return the gradient of the score of each entry that is not skipped."""
         return d_scores[entries.rows, entries.classes]
+
+
+def _sample_classes(
+    residual: Array, y: Array, per_row: float, stream: RandomStream
+) -> Array:
+    total = abs(residual).sum() - abs(residual[np.arange(len(y)), y]).sum()
+    unit = max(total / (per_row * len(y)), _SMALLEST_UNIT)
+    return _ops.thin_residuals(residual, y, stream.generator.random(len(y)), unit)
 
 
 @dataclass(frozen=True, kw_only=True)

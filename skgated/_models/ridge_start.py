@@ -86,7 +86,9 @@ def ridge_correction(
     """
     layer, mean = cast(ConvolutionalLayer, model.layer), statistics["mean"]
     units = weights["hidden_factors"] @ weights["filters"]
-    features = np.vstack(list(_pooled(layer, batch.x, units, weights["hidden_bias"][0])))
+    features = np.vstack(
+        list(_pooled(layer, batch.x, units, weights["hidden_bias"][0]))
+    )
     root = np.sqrt(batch.weight)[:, None]
     features = root * (features - mean) / statistics["scale"]
     pieces = chunks(len(batch.x), model.row_size)

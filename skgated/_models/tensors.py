@@ -12,7 +12,7 @@ import numpy as np
 
 from .. import _ops
 from .._data.inputs import InputStats
-from .._utils.arrays import Array, Weights, namespace, one_hot
+from .._utils.arrays import Array, Weights, namespace
 from .base import Model, Parameter, bias
 
 # Initial filter responses have this standard deviation, and biases that mean. Both must
@@ -95,18 +95,31 @@ class WeightTensor(HiddenLayer):
         """Finish a backward pass, given the gradients of those and of any filters."""
 
     @abstractmethod
-    def _initial_arrays(self, rng: np.random.Generator) -> Weights: ...
+    def from_responses(self, weights: Weights, responses: Array) -> Array:
+        """Return W x for every class, given x times the transposed filter array."""
+
+    @abstractmethod
+    def to_responses(
+        self, weights: Weights, responses: Array, entries: Entries, d_z: Array
+    ) -> tuple[Array, Weights]:
+        """Return the gradient of those responses, and of the other arrays of W."""
+
+    @abstractmethod
+    def _initial_arrays(self, rng: np.random.Generator, std: float) -> Weights: ...
 
     @abstractmethod
     def _array_gradients(
         self, weights: Weights, x: Array, projected: Array, entries: Entries, d_z: Array
     ) -> Weights: ...
 
-    def initialize(self, rng: np.random.Generator) -> Weights:
+    def initialize(
+        self, rng: np.random.Generator, response: float = _INITIAL_RESPONSE
+    ) -> Weights:
         """Give all classes nearly the same hidden units, and so equal scores."""
         shared = rng.normal(_INITIAL_BIAS, 1, self.n_hidden)
         hidden_bias = np.tile(shared, (self.n_classes, 1))
-        return {**self._initial_arrays(rng), "hidden_bias": hidden_bias}
+        arrays = self._initial_arrays(rng, response / self.inputs.row_norm)
+        return {**arrays, "hidden_bias": hidden_bias}
 
     def hidden_bias(self, weights: Weights) -> Array:
         return weights["hidden_bias"]
@@ -119,11 +132,7 @@ class WeightTensor(HiddenLayer):
 
     def bias_gradient(self, entries: Entries, d_z: Array) -> Array:
         """Sum the entries' gradients by class."""
-        return one_hot(entries.classes, self.n_classes, d_z.dtype).T @ d_z
-
-    def _initial_filters(self, n_filters: int, rng: np.random.Generator) -> Array:
-        std = _INITIAL_RESPONSE / self.inputs.row_norm
-        return rng.normal(0, std, (n_filters, len(self.inputs)))
+        return _ops.add_rows(d_z, entries.classes, self.n_classes)
 
 
 @dataclass(frozen=True)
@@ -169,8 +178,18 @@ class FullTensor(WeightTensor):
     ) -> Weights:
         return {"tensor": d_matrices}
 
-    def _initial_arrays(self, rng: np.random.Generator) -> Weights:
-        shared = self._initial_filters(self.n_hidden, rng)
+    def from_responses(self, weights: Weights, responses: Array) -> Array:
+        return responses.mT
+
+    def to_responses(
+        self, weights: Weights, responses: Array, entries: Entries, d_z: Array
+    ) -> tuple[Array, Weights]:
+        d_responses = namespace(responses).zeros_like(responses)
+        d_responses[entries.rows, :, entries.classes] = d_z
+        return d_responses, {}
+
+    def _initial_arrays(self, rng: np.random.Generator, std: float) -> Weights:
+        shared = rng.normal(0, std, (self.n_hidden, len(self.inputs)))
         return {"tensor": np.tile(shared, (self.n_classes, 1, 1))}
 
     def _array_gradients(
@@ -244,7 +263,22 @@ class FactoredTensor(WeightTensor):
             "hidden_factors": xp.sum(d_matrices * class_factors, axis=0),
         }
 
-    def _initial_arrays(self, rng: np.random.Generator) -> Weights:
+    def from_responses(self, weights: Weights, responses: Array) -> Array:
+        return self.to_all_classes(weights, responses)
+
+    def to_responses(
+        self, weights: Weights, responses: Array, entries: Entries, d_z: Array
+    ) -> tuple[Array, Weights]:
+        xp, class_factors = namespace(responses), weights["class_factors"]
+        d_responses, d_class_factors = _ops.split_product_gradient(
+            d_z @ weights["hidden_factors"], responses, class_factors, *entries
+        )
+        gated = xp.take(responses, entries.rows, axis=0)
+        gated *= xp.take(class_factors, entries.classes, axis=0)
+        gradient = {"class_factors": d_class_factors, "hidden_factors": d_z.T @ gated}
+        return d_responses, gradient
+
+    def _initial_arrays(self, rng: np.random.Generator, std: float) -> Weights:
         # Each factor feeds one unit, so that K = F starts near the identity. Units
         # beyond F read random mixtures of the factors. Every unit has norm one.
         n_hidden, n_factors = self.n_hidden, self.n_factors
@@ -252,7 +286,7 @@ class FactoredTensor(WeightTensor):
         hidden[:n_factors] *= 0.1
         hidden[np.arange(n_factors) % n_hidden, np.arange(n_factors)] = 1
         return {
-            "filters": self._initial_filters(n_factors, rng),
+            "filters": rng.normal(0, std, (n_factors, len(self.inputs))),
             "class_factors": rng.normal(1, 0.1, (self.n_classes, n_factors)),
             "hidden_factors": hidden / np.linalg.norm(hidden, axis=1, keepdims=True),
         }
@@ -260,17 +294,9 @@ class FactoredTensor(WeightTensor):
     def _array_gradients(
         self, weights: Weights, x: Array, projected: Array, entries: Entries, d_z: Array
     ) -> Weights:
-        xp, class_factors = namespace(x), weights["class_factors"]
-        d_projected, d_class_factors = _ops.split_product_gradient(
-            d_z @ weights["hidden_factors"], projected, class_factors, *entries
-        )
-        gated = xp.take(projected, entries.rows, axis=0)
-        gated *= xp.take(class_factors, entries.classes, axis=0)
-        return {
-            "filters": d_projected.T @ x,
-            "class_factors": d_class_factors,
-            "hidden_factors": d_z.T @ gated,
-        }
+        d_projected, gradient = self.to_responses(weights, projected, entries, d_z)
+        d_filters = _ops.sum_outer_products(d_projected, x, entries.rows)
+        return {"filters": d_filters} | gradient
 
 
 def make_tensor(

@@ -178,6 +178,46 @@ def _softplus_sum(
                 sums[n, c] += total + math.log(product)
 
 
+def thin_residuals(residual: Array, classes: Array, draws: Array, unit: float) -> Array:
+    out = np.zeros_like(residual)
+    _thin_residuals(residual, classes, draws, unit, out)
+    return out
+
+
+@kernel
+def _thin_residuals(
+    residual: Array, classes: Array, draws: Array, unit: float, out: Array
+) -> None:
+    for n in range(residual.shape[0]):
+        position, total = draws[n] * unit, 0.0
+        for c in range(residual.shape[1]):
+            value = 0.0 if c == classes[n] else residual[n, c]
+            if abs(value) < unit:
+                position += abs(value)
+                if position < unit:
+                    continue
+                position -= unit
+                value = math.copysign(unit, value)
+            out[n, c] = value
+            total += value
+        out[n, classes[n]] = -total
+
+
+def add_rows(values: Array, rows: Array, n_rows: int) -> Array:
+    """Sum by row. Here `values` may have further axes."""
+    out = np.zeros((n_rows, *values.shape[1:]), values.dtype)
+    _add_rows(values.reshape(-1, out[0].size), rows, out.reshape(n_rows, -1))
+    return out
+
+
+def sum_outer_products(left: Array, right: Array, rows: Array) -> Array:
+    """Multiply only the rows that count, if that saves more than it copies."""
+    used = np.flatnonzero(np.bincount(rows))
+    if 4 * len(used) > 3 * len(left):
+        return left.T @ right
+    return left[used].T @ right[used]
+
+
 def select_entries(residual: Array, threshold: float) -> tuple[Array, Array]:
     """Select only the row-class entries whose residual reaches the threshold."""
     classes, rows = np.nonzero(abs(residual.T) >= threshold)
@@ -227,7 +267,7 @@ def outer_by_class(
 ) -> Array:
     """Sum outer products, with one product per row-class entry or per class."""
     if _use_one_product(left, right):
-        return _sum_by(classes, left.mT @ right[rows], n_classes)
+        return add_rows(left.mT @ right[rows], classes, n_classes)
     out = np.empty((n_classes, left.shape[-1], right.shape[-1]), left.dtype)
     for c in range(n_classes):
         chosen = np.flatnonzero(classes == c)
@@ -241,7 +281,7 @@ def add_products_by_row(
 ) -> Array:
     """Sum matrix products, with one product per row-class entry or per class."""
     if _use_one_product(left, matrices):
-        return _sum_by(rows, left @ matrices[classes], n_rows)
+        return add_rows(left @ matrices[classes], rows, n_rows)
     out = np.zeros((n_rows, left.shape[1], matrices.shape[2]), left.dtype)
     for c in np.unique(classes):
         chosen = np.flatnonzero(classes == c)
@@ -259,13 +299,6 @@ def _use_one_product(left: Array, right: Array) -> bool:
     `right` and a product per entry, so is chosen only if neither is larger than `left`.
     """
     return left.ndim == 3 and right.shape[2] <= min(left.shape[1:])
-
-
-def _sum_by(index: Array, matrices: Array, n_sums: int) -> Array:
-    """Add each matrix to the sum given by `index`."""
-    out = np.zeros((n_sums, *matrices.shape[1:]), matrices.dtype)
-    _add_rows(matrices.reshape(-1, out[0].size), index, out.reshape(n_sums, -1))
-    return out
 
 
 @kernel
@@ -359,6 +392,42 @@ def _adam_step(
         v = _flush(square[i] + (_ONE - beta_2) * (g * g - square[i]))
         mean[i], square[i] = m, v
         weight[i] = _flush(weight[i] - rate * m / (np.sqrt(v) + epsilon))
+
+
+def lazy_adam_step(
+    weight: Array,
+    rows: Array,
+    gradient: Array,
+    square: Array,
+    elapsed: Array,
+    *scalars: float,
+) -> None:
+    _lazy_adam_step(weight, rows, gradient, square, elapsed, *_like(weight, scalars))
+
+
+@kernel
+def _lazy_adam_step(
+    weight: Array,
+    rows: Array,
+    gradient: Array,
+    square: Array,
+    elapsed: Array,
+    decay: float,
+    rate: float,
+    beta_2: float,
+    epsilon: float,
+) -> None:
+    for p in range(len(rows)):
+        row, g, size = weight[rows[p]], gradient[p], _ZERO
+        for i in range(row.size):
+            size += (g[i] + decay * row[i]) ** 2
+        size *= (_ONE - beta_2) / np.float32(row.size)
+        size += beta_2 ** elapsed[p] * square[rows[p]]
+        square[rows[p]] = _flush(size)
+        step = rate / (np.sqrt(size) + epsilon)
+        shrink = _ONE / (_ONE + step * elapsed[p] * decay)
+        for i in range(row.size):
+            row[i] = _flush((row[i] - step * g[i]) * shrink)
 
 
 def momentum_step(

@@ -1,4 +1,4 @@
-"""Elementary functions as float32 series, which Numba can vectorise, unlike libm.
+"""Elementary functions as series, which Numba can vectorise, unlike libm.
 
 Numba's cache is invalidated only by changes to `compiled.py`, so a change here needs
 one there too, or users keep their old kernels.
@@ -21,12 +21,16 @@ _ONE, _TWO = np.float32(1), np.float32(2)
 _EXP2 = Chebyshev.interpolate(np.exp2, 6, [-0.5, 0.5]).convert(kind=Polynomial).coef
 # All series below are in the square of the argument, with the highest power first.
 _EXP2_EVEN, _EXP2_ODD = (tuple(_EXP2[i::2][::-1].astype(np.float32)) for i in (0, 1))
+# The Taylor series of 2**x gives it to 2e-16 there.
+_TAYLOR = [_LN_2**n / math.factorial(n) for n in range(13)]
+_TAYLOR_EVEN, _TAYLOR_ODD = (tuple(_TAYLOR[i::2][::-1]) for i in (0, 1))
 _SIN = tuple(np.float32((-1) ** n / math.factorial(2 * n + 1)) for n in range(6))[::-1]
 _COS = tuple(np.float32((-1) ** n / math.factorial(2 * n)) for n in range(7))[::-1]
 _ATANH = tuple(np.float32(1 / (2 * n + 1)) for n in range(5))[::-1]
 _ROOT_HALF_BITS = int(np.float32(0.5**0.5).view(np.int32))
 # exp(-40) is negligible next to 1, yet products with it avoid slow denormals.
 _CUTOFF = np.float32(40)
+_DOUBLE_CUTOFF = 600.0
 
 
 def _bitcast(source: Any, target: Any) -> Any:
@@ -37,6 +41,7 @@ def _bitcast(source: Any, target: Any) -> Any:
 
 
 _float_from_bits = _bitcast(numba.int32, numba.float32)
+_double_from_bits = _bitcast(numba.int64, numba.float64)
 _bits_of_float = _bitcast(numba.float32, numba.int32)
 
 
@@ -83,6 +88,15 @@ def _exp_tail_float32(z: Any) -> Any:
     return series * _float_from_bits(np.int32((np.int32(exponent) + 127) << 23))
 
 
+def _exp_tail_float64(z: Any) -> Any:
+    t = -(_DOUBLE_CUTOFF if abs(z) > _DOUBLE_CUTOFF else abs(z)) / _LN_2
+    exponent = np.rint(t)
+    rest = t - exponent
+    square = rest * rest
+    series = _polynomial(_TAYLOR_EVEN, square) + rest * _polynomial(_TAYLOR_ODD, square)
+    return series * _double_from_bits((np.int64(np.int32(exponent)) + 1023) << 52)
+
+
 @overload(exp_tail, jit_options=OPTIONS)
 def _choose_exp_tail(z: Any) -> Any:
-    return _exp_tail_float32 if z == numba.float32 else exp_tail
+    return _exp_tail_float32 if z == numba.float32 else _exp_tail_float64

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from .._utils.arrays import Array, namespace, widest_float
+from .._utils.arrays import Array, namespace, one_hot, widest_float
 
 
 def rescale(x: Array, offset: Array, scale: Array, dtype: Any) -> Array:
@@ -79,6 +79,32 @@ def softplus_sum(z: Array, bias: Array) -> tuple[Array, Array]:
     z = z + bias
     terms = xp.clip(z, min=0) + xp.log1p(xp.exp(-xp.abs(z)))
     return xp.sum(terms, axis=-1, dtype=widest_float(z)), sigmoid(z)
+
+
+def thin_residuals(residual: Array, classes: Array, draws: Array, unit: float) -> Array:
+    """Round each residual that is smaller than `unit` to that size or to 0, at random.
+
+    Expected values stay as they are. The entry of a row's own class is then set so that
+    the row sums to 0. `draws` has one uniform number from 0 to 1 for each row, which
+    places a systematic sample along the row.
+    """
+    xp = namespace(residual)
+    own = one_hot(classes, residual.shape[1], xp.bool)
+    sizes = xp.where(own, 0.0, xp.abs(residual))
+    ends = xp.cumulative_sum(sizes * (sizes < unit), axis=1, include_initial=True)
+    is_drawn = xp.diff(xp.floor(ends / unit + draws[:, None]), axis=1) > 0
+    kept = xp.where(sizes < unit, unit * xp.sign(residual) * is_drawn, residual)
+    return kept - own * xp.sum(kept, axis=1, keepdims=True)
+
+
+def add_rows(values: Array, rows: Array, n_rows: int) -> Array:
+    """Add each row of `values` to the row of the result given by `rows`."""
+    return add_columns(values.T, rows, n_rows).T
+
+
+def sum_outer_products(left: Array, right: Array, rows: Array) -> Array:
+    """Return ``left.T @ right``, given that `left` is zero but in some of `rows`."""
+    return left.T @ right
 
 
 def select_entries(residual: Array, threshold: float) -> tuple[Array, Array]:
@@ -186,6 +212,31 @@ def adam_step(
     mean += (1 - beta_1) * (gradient - mean)
     square += (1 - beta_2) * (gradient * gradient - square)
     weight -= rate * mean / (namespace(weight).sqrt(square) + epsilon)
+
+
+def lazy_adam_step(
+    weight: Array,
+    rows: Array,
+    gradient: Array,
+    square: Array,
+    elapsed: Array,
+    decay: float,
+    rate: float,
+    beta_2: float,
+    epsilon: float,
+) -> None:
+    """Update some distinct `rows` in place, given how many steps ago each last moved.
+
+    There is no momentum, and `square` has one number for each row. The penalty of the
+    steps in between is applied now, implicitly, so that it cannot overshoot zero.
+    """
+    xp, elapsed = namespace(weight), elapsed[:, None]
+    total = gradient + decay * weight[rows]
+    size = xp.mean(total * total, axis=1, keepdims=True)
+    size = beta_2**elapsed * square[rows, None] + (1 - beta_2) * size
+    step = rate / (xp.sqrt(size) + epsilon)
+    weight[rows] = (weight[rows] - step * gradient) / (1 + step * elapsed * decay)
+    square[rows] = size[:, 0]
 
 
 def momentum_step(

@@ -15,8 +15,7 @@ from typing import Any, Self
 import numpy as np
 
 from .._data.column_stats import ColumnStats
-from .._data.dataset import Dataset
-from .._data.encoder import InputEncoder
+from .._data.dataset import Dataset, Encoder
 from .._data.layout import CategoryCounts
 from .._data.random import RandomStream
 from .._data.targets import Targets
@@ -38,6 +37,7 @@ class DaskRunner(Runner):
     sizes: list[int]
     totals: list[float]
     input_dtype: Any = None
+    encoder: Encoder | None = None
     dtype: Any = None
     device: None = None
 
@@ -108,9 +108,9 @@ class DaskRunner(Runner):
             shards.append(self.client.submit(Dataset.concatenate, parts, **placement))
         return self._with_shards(shards)
 
-    def with_encoder(self, encoder: InputEncoder, dtype: Any, device: None) -> Self:
+    def with_encoder(self, encoder: Encoder, dtype: Any, device: None) -> Self:
         shards = self._submit(Dataset.with_encoder, encoder, dtype, None)
-        return replace(self, shards=shards, dtype=dtype)
+        return replace(self, shards=shards, encoder=encoder, dtype=dtype)
 
     def with_mean_weight(self, mean_weight: float) -> Self:
         return replace(self, shards=self._submit(Dataset.with_mean_weight, mean_weight))

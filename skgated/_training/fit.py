@@ -7,12 +7,25 @@ from typing import Self
 
 import numpy as np
 
+from .._data.encoder import InputEncoder
+from .._data.sparse_encoder import SparseEncoder
 from .._models.base import Objective
-from .._utils.arrays import Weights
+from .._utils.arrays import Weights, chunk_budget
+from .._utils.memory import check_memory
 from .monitor import Monitor
 from .optimizers import TrainingState
 from .runner import Runner
 from .solvers import FullBatchSolver, MinibatchSolver
+
+# Bytes for each weight: itself, its gradient and two averages, with copies. L-BFGS
+# keeps 20 more vectors, and a lazy weight has only its stored copy.
+_WEIGHT_BYTES = 32
+_LBFGS_BYTES = 256
+_LAZY_BYTES = 13
+# Bytes for each input of a batch, as read and as encoded, and for each number of a
+# chunk's forward pass, with its gradient and temporaries.
+_INPUT_BYTES = 12
+_WORKING_BYTES = 16
 
 
 @dataclass(frozen=True)
@@ -21,7 +34,8 @@ class TrainingPlan:
 
     `initialize`, `pretrain` and `make_buffers` serve a new model. `pretrain` improves
     the initial weights in place, and fitted ones too if `pretrains_every_fit`.
-    `make_buffers` returns arrays that are stored but never trained.
+    `make_buffers` returns arrays that are stored but never trained. With an `encoder`,
+    the objective reads its batches instead of dense ones.
     """
 
     objective: Objective
@@ -30,6 +44,7 @@ class TrainingPlan:
     pretrain: Callable[[TrainingState, Runner, Monitor], None] | None = None
     make_buffers: Callable[[Runner], Weights] = lambda data: {}
     pretrains_every_fit: bool = False
+    encoder: SparseEncoder | None = None
 
     def with_n_updates(self, n_updates: int, data: Runner) -> Self:
         """Return a minibatch plan that makes one pass in about so many updates."""
@@ -37,6 +52,30 @@ class TrainingPlan:
         size = min(self.solver.batch_size, math.ceil(len(data) / n_updates))
         solver = replace(self.solver, batch_size=size, n_steps=data.n_batches(size))
         return replace(self, solver=solver)
+
+
+def check_training_fits(plan: TrainingPlan, data: Runner) -> None:
+    """Refuse a plan whose weights and batches would not fit in memory."""
+    solver, model = plan.solver, plan.objective.model
+    is_lbfgs = isinstance(solver, FullBatchSolver) and solver.method == "L-BFGS-B"
+    each = _LBFGS_BYTES if is_lbfgs else _WEIGHT_BYTES
+    sizes = [(math.prod(p.shape), p.lazy) for p in model.parameters.values()]
+    n_weights = sum(size for size, _ in sizes)
+    n_bytes = sum(size * (_LAZY_BYTES if lazy else each) for size, lazy in sizes)
+    remedy = "Lower n_hidden, or use a factored model with a smaller n_factors."
+    check_memory(n_bytes, what=f"Training {n_weights:,} weights", remedy=remedy)
+
+    # A batch's inputs are read at once, and the rest of its work is done in chunks.
+    n_rows, n_inputs = 1, 0
+    if isinstance(solver, MinibatchSolver):
+        n_rows = min(solver.batch_size, len(data))
+    if isinstance(data.encoder, InputEncoder) and plan.encoder is None:
+        n_inputs = len(data.encoder.inputs)
+    chunk_rows = min(n_rows, max(1, chunk_budget(n_weights) // model.row_size))
+    n_bytes += n_rows * n_inputs * _INPUT_BYTES
+    n_bytes += chunk_rows * model.row_size * _WORKING_BYTES
+    what = f"Training {n_weights:,} weights on batches of {n_rows:,} rows"
+    check_memory(n_bytes, what=what, remedy="Lower batch_size or n_hidden.")
 
 
 def train(

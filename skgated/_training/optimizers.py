@@ -5,11 +5,14 @@ from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Self
 
 from .. import _ops
+from .._models.base import SparseGradient
 from .._utils.arrays import Array, Weights
 from .._utils.device import move_weights
 
 # The slot in which a solver may keep an average of the weights.
 AVERAGE = "average"
+# The slots of a lazy weight, which hold one number for each column.
+LAZY_SLOTS = "column_square", "last_step"
 
 
 @dataclass
@@ -65,10 +68,30 @@ class Adam:
         rate: float,
     ) -> None:
         """Update one weight, in place."""
+        if isinstance(gradient, SparseGradient):
+            return self._update_lazily(state, name, gradient, decay, rate)
         rate *= math.sqrt(1 - self.beta_2**state.step) / (1 - self.momentum**state.step)
         mean, square = state.slots["mean"][name], state.slots["square"][name]
         settings = decay, rate, self.momentum, self.beta_2, self.epsilon
         _ops.adam_step(state.weights[name], gradient, mean, square, *settings)
+
+    def _update_lazily(
+        self,
+        state: TrainingState,
+        name: str,
+        gradient: SparseGradient,
+        decay: float,
+        rate: float,
+    ) -> None:
+        """Update the columns that a batch has used, at a cost that ignores the rest."""
+        square, last_step = (state.slots[slot][name] for slot in LAZY_SLOTS)
+        (columns, values), weight = gradient.by_column(), state.weights[name].T
+        elapsed = state.step - last_step[columns]
+        last_step[columns] = state.step
+        rate *= math.sqrt(1 - self.beta_2**state.step)
+        settings = decay, rate, self.beta_2, self.epsilon
+        by_column = weight.reshape(len(weight), -1, copy=False)
+        _ops.lazy_adam_step(by_column, columns, values, square, elapsed, *settings)
 
 
 @dataclass(frozen=True)

@@ -6,13 +6,12 @@ from typing import Any, Protocol, Self, TypeAlias
 import numpy as np
 
 from .._data.column_stats import ColumnStats
-from .._data.dataset import Batch, Dataset
-from .._data.encoder import InputEncoder
+from .._data.dataset import Batch, Dataset, Encoder
 from .._data.layout import CategoryCounts
 from .._data.random import RandomStream
 from .._data.targets import Targets
 from .._models.base import Objective
-from .._utils.arrays import Array, Weights, chunks, even_chunks, thread_budget
+from .._utils.arrays import Array, Weights, chunk_budget, chunks, even_chunks
 from .._utils.parallel import in_threads
 from .optimizers import TrainingState
 
@@ -32,6 +31,8 @@ class Runner(Protocol):
     @property
     def device(self) -> str | None: ...
     @property
+    def encoder(self) -> Encoder | None: ...
+    @property
     def input_dtype(self) -> Any: ...
     @property
     def total_weight(self) -> float: ...
@@ -42,7 +43,7 @@ class Runner(Protocol):
     def column_stats(self, fences: Any = None) -> ColumnStats: ...
     def category_counts(self) -> dict[int, CategoryCounts]: ...
     def with_targets(self, targets: Targets) -> Self: ...
-    def with_encoder(self, encoder: InputEncoder, dtype: Any, device: Any) -> Self: ...
+    def with_encoder(self, encoder: Encoder, dtype: Any, device: Any) -> Self: ...
     def with_mean_weight(self, mean_weight: float) -> Self: ...
     def sample(self, n_rows: int, seed: int) -> Dataset: ...
     def split(self, n_rows: int, rng: np.random.Generator) -> tuple[Self, Self]: ...
@@ -121,10 +122,11 @@ def batch_gradient(
         return objective.loss_and_gradient(weights, batch.take(rows), stream, progress)
 
     n_rows, row_size = len(batch.weight), objective.model.row_size
-    if not isinstance(batch.x, np.ndarray):
+    if not isinstance(batch.weight, np.ndarray):
         in_turn = chunks(n_rows, row_size // 2 + 1, str(batch.x.device))
         return sum_gradients(evaluate((rows, stream)) for rows in in_turn)
-    parts = even_chunks(n_rows, row_size, thread_budget(weights))
+    n_weights = sum(weight.size for weight in weights.values())
+    parts = even_chunks(n_rows, row_size, chunk_budget(n_weights))
     if len(parts) == 1:
         return objective.loss_and_gradient(weights, batch, stream, progress)
     tasks = list(zip(parts, stream.spawn(len(parts)), strict=True))

@@ -7,6 +7,7 @@ weights, change a `TrainingState` in place, and report each epoch to a `Monitor`
 import math
 from dataclasses import dataclass
 from functools import partial
+from itertools import product
 
 import numpy as np
 from scipy import optimize
@@ -14,10 +15,18 @@ from scipy import optimize
 from .._data.dataset import Batch
 from .._data.random import RandomStream
 from .._models.base import Objective
-from .._utils.arrays import Array, Weights, namespace, to_numpy, zeros_like
+from .._utils.arrays import (
+    Array,
+    Weights,
+    flatten,
+    in_order,
+    namespace,
+    to_numpy,
+    zeros_like,
+)
 from .._utils.device import move_weights
 from .monitor import Clock, Monitor
-from .optimizers import AVERAGE, Adam, Momentum, TrainingState
+from .optimizers import AVERAGE, LAZY_SLOTS, Adam, Momentum, TrainingState
 from .runner import Runner, batch_gradient
 
 SCIPY_METHODS = {"lbfgs": "L-BFGS-B", "cg": "CG"}
@@ -46,7 +55,7 @@ def divergence(monitor: Monitor) -> ValueError:
 def penalty(objective: Objective, weights: Weights, alpha: float) -> float:
     """Return alpha times the sum of squares of the penalised weights."""
     parameters = objective.parameters
-    flat = [w.reshape(-1) for name, w in weights.items() if parameters[name].penalized]
+    flat = [flatten(w) for name, w in weights.items() if parameters[name].penalized]
     return alpha * sum(float(w @ w) for w in flat)
 
 
@@ -84,7 +93,7 @@ class MinibatchSolver:
         self, objective: Objective, state: TrainingState, data: Runner, monitor: Monitor
     ) -> None:
         """Train until the steps are done or the monitor says stop."""
-        self._prepare_slots(state)
+        self._prepare(objective, state)
         clock, update = Clock(self.n_steps, monitor), partial(self.update, objective)
         n_batches = data.n_batches(self.batch_size)
         check_every = math.ceil(n_batches / math.ceil(n_batches / _CHECK_EVERY))
@@ -146,17 +155,24 @@ class MinibatchSolver:
             min(1, progress / _WARM_UP_FRACTION) if self.average else schedule(progress)
         )
 
-    def _prepare_slots(self, state: TrainingState) -> None:
-        """Start the optimiser afresh, unless the state holds its running averages."""
+    def _prepare(self, objective: Objective, state: TrainingState) -> None:
+        """Lay out the weights, and start the optimiser unless the state holds one."""
+        lazy = [name for name, p in objective.parameters.items() if p.lazy]
+        for name, weight in state.weights.items():
+            state.weights[name] = in_order(weight, "F" if name in lazy else "C")
         slots = [*self.optimizer.slots, *([AVERAGE] if self.average else [])]
-        if set(state.slots) != set(slots):
-            state.step = 0
-            state.slots = {
-                slot: {name: zeros_like(w) for name, w in state.weights.items()}
-                for slot in slots
-            }
-            if self.average:
-                _update_average(state)
+        if set(state.slots) == {*slots, *(LAZY_SLOTS if lazy else ())}:
+            return
+        eager = {name: w for name, w in state.weights.items() if name not in lazy}
+        state.step = 0
+        state.slots = {
+            slot: {name: zeros_like(w) for name, w in eager.items()} for slot in slots
+        }
+        for slot, name in product(LAZY_SLOTS, lazy):
+            n_columns = state.weights[name].shape[-1]
+            state.slots.setdefault(slot, {})[name] = np.zeros(n_columns, np.float32)
+        if self.average:
+            _update_average(state)
 
 
 def _update_average(state: TrainingState) -> None:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
@@ -16,7 +16,7 @@ Weights: TypeAlias = dict[str, Array]
 CHUNK_SIZE = 2**21
 # An accelerator has no such cache, and has an overhead for every call.
 DEVICE_CHUNK_SIZE = 2**26
-# How many times the size of the weights a thread's chunk may be: see `thread_budget`.
+# How many times the size of the weights a thread's chunk may be: see `chunk_budget`.
 _BUDGET_PER_WEIGHT = 16
 _CACHE_LINE = 64
 
@@ -73,8 +73,23 @@ def result_dtype(dtype: Any) -> type:
     return np.float32 if dtype == np.float32 else np.float64
 
 
+def in_order(array: Array, order: Literal["C", "F"]) -> Array:
+    """Return a NumPy array in that memory order. One on a device stays as it is."""
+    return np.asarray(array, order=order) if isinstance(array, np.ndarray) else array
+
+
+def flatten(array: Array) -> Array:
+    """Return the values as a vector, in whichever order needs no copy."""
+    return array.ravel("K") if isinstance(array, np.ndarray) else array.reshape(-1)
+
+
 def aligned_copy(array: Array, dtype: Any) -> Array:
-    """Copy a NumPy array to the start of a cache line, where kernels run faster."""
+    """Copy a NumPy array to the start of a cache line, where kernels run faster.
+
+    One that is stored column by column stays so.
+    """
+    if np.isfortran(array):
+        return aligned_copy(array.T, dtype).T
     n_bytes = array.size * np.dtype(dtype).itemsize
     memory = np.empty(n_bytes + _CACHE_LINE, np.uint8)
     start = -memory.ctypes.data % _CACHE_LINE
@@ -109,13 +124,13 @@ def even_chunks(n_rows: int, row_size: int, memory_budget: int) -> list[slice]:
     return [slice(i * n_rows // n, (i + 1) * n_rows // n) for i in range(n)]
 
 
-def thread_budget(weights: Weights) -> int:
+def chunk_budget(n_weights: int) -> int:
     """Return the working memory for a thread's chunk, in numbers.
 
     For each chunk, BLAS repacks all weights and training writes a full gradient, so a
     chunk must hold enough rows to be worth that cost.
     """
-    return max(CHUNK_SIZE, _BUDGET_PER_WEIGHT * sum(w.size for w in weights.values()))
+    return max(CHUNK_SIZE, _BUDGET_PER_WEIGHT * n_weights)
 
 
 class Constant:

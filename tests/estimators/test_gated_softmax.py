@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import expit, softmax
 from sklearn.base import clone
-from sklearn.datasets import load_wine, make_moons
+from sklearn.datasets import load_wine, make_classification, make_moons
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import recall_score
 from sklearn.model_selection import GridSearchCV
@@ -14,6 +14,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from skgated import GatedSoftmaxClassifier
+from skgated._estimators import gated_softmax
 
 
 @pytest.fixture(params=[5, None], ids=["factored", "unfactored"])
@@ -220,3 +221,31 @@ def test_one_wild_row_does_not_ruin_the_units(digits):
     model = GatedSoftmaxClassifier(30, random_state=0)
     model.fit(np.vstack([X, np.full(64, 9999)]), np.append(y, 0))
     assert model.score(X_test, y_test) > 0.9
+
+
+def test_sampling_the_wrong_classes_costs_no_accuracy(monkeypatch):
+    X, y = make_classification(
+        4000, 12, n_informative=10, n_classes=25, class_sep=2, random_state=0
+    )
+    model, losses = GatedSoftmaxClassifier(24, max_iter=30, random_state=0), []
+    for per_row in gated_softmax.CLASSES_PER_ROW, None:
+        monkeypatch.setattr(gated_softmax, "CLASSES_PER_ROW", per_row)
+        proba = model.fit(X[:2000], y[:2000]).predict_proba(X[2000:])
+        losses.append(-np.log(proba[range(2000), y[2000:]]).mean())
+    assert losses[0] != losses[1]
+    assert losses[0] < 1.03 * losses[1]
+
+
+@pytest.mark.parametrize(
+    ("n_classes", "settings", "expected"),
+    [
+        (2, {}, (200, 200)),
+        (10, {}, (100, 200)),
+        (500, {}, (16, 200)),
+        (10, {"n_hidden": 30}, (30, 30)),
+    ],
+)
+def test_more_classes_get_fewer_hidden_units(n_classes, settings, expected):
+    X, y = np.random.default_rng(0).random((1000, 200)), np.arange(1000) % n_classes
+    model = GatedSoftmaxClassifier(max_iter=0, pretrain_steps=0, **settings).fit(X, y)
+    assert model.hidden_factors_.shape == expected

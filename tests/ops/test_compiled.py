@@ -228,3 +228,48 @@ def test_limit(backend, dtype, fill):
     x = np.array([[-np.inf, -5, 0], [5, 5.5, np.nan], [1, 2, 3]], dtype)
     backend.limit(x, np.tile([[-5.0], [5]], 3), fill)
     assert_array_equal(x, [[-5, -5, 0], [5, 5, fill], [1, 2, 3]])
+
+
+def test_add_rows(agree, normal):
+    agree("add_rows", normal(7, 3), np.array([4, 0, 4, 2, 2, 2, 0]), 6)
+
+
+@pytest.mark.parametrize("rows", [[], [5, 1, 5], range(8)])
+def test_sum_outer_products(agree, normal, rows):
+    rows, left = np.array(rows, int), normal(8, 3)
+    left[~np.isin(range(8), rows)] = 0
+    agree("sum_outer_products", left, normal(8, 4), rows)
+
+
+def test_lazy_adam_step(agree, normal, dtype):
+    arrays = normal(6, 5), np.array([4, 1, 2]), normal(3, 5), normal(6) ** 2
+    elapsed = np.array([1, 7, 300], dtype)
+    agree("lazy_adam_step", *arrays, elapsed, 0.02, 0.1, 0.875, 1e-8)
+
+
+@pytest.fixture
+def residuals():
+    rng, classes = np.random.default_rng(0), np.arange(6)
+    return np.eye(20)[classes] - rng.dirichlet(np.full(20, 0.3), 6), classes
+
+
+def test_thin_residuals(residuals):
+    arguments = *residuals, np.random.default_rng(1).random(6), 0.2
+    expected = plain.thin_residuals(*arguments)
+    assert_allclose(compiled.thin_residuals(*arguments), expected, atol=1e-12)
+
+
+def test_thinned_residuals_are_few_balanced_unbiased_and_of_bounded_variance(residuals):
+    (residual, classes), unit = residuals, 0.2
+    draws = (np.arange(2000)[:, None] + np.full(6, 0.5)) / 2000
+    thinned = np.array([compiled.thin_residuals(*residuals, u, unit) for u in draws])
+    wrong = residual[classes, classes]
+    assert np.all(np.count_nonzero(thinned, axis=2) <= wrong / unit + 2)
+    assert_allclose(thinned.sum(axis=2), 0, atol=1e-12)
+    assert_allclose(thinned.mean(axis=0), residual, atol=1e-3)
+    assert np.all(thinned.var(axis=0).sum(axis=1) <= 2 * unit * wrong)
+
+
+def test_the_float64_exponential_is_exact_but_for_rounding():
+    z = np.linspace(-40, 40, 100_001)[None]
+    assert_allclose(compiled.sigmoid(z.copy()), 1 / (1 + np.exp(-z)), rtol=2e-14)
