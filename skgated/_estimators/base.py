@@ -452,9 +452,10 @@ def _attributes(
     keep_slots: bool = False,
 ) -> dict[str, Any]:
     """Return the estimator's attributes as they would be if training ended now."""
-    state = replace(state, weights=monitor.best_weights or state.result)
+    weights = dict(monitor.best_weights or state.result)
+    plan.objective.canonicalize(weights)
+    state = replace(state, weights=weights)
     state = state.copy_to(fitted.dtype, None, keep_slots=keep_slots)
-    plan.objective.canonicalize(state.weights)
     if not all_finite(state.weights):
         raise divergence(monitor)
     scores = None if monitor.validate is None else monitor.validation_scores

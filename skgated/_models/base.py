@@ -76,7 +76,7 @@ class Objective(Protocol):
         return self.model.parameters
 
     def prepare(self, weights: Weights) -> None:
-        """Add any weights that exist during training alone, in place."""
+        """Add or replace entries of `weights`, as training needs them."""
         return None
 
     def loss_and_gradient(
@@ -106,5 +106,5 @@ class Objective(Protocol):
         return None
 
     def canonicalize(self, weights: Weights) -> None:
-        """Put the weights into their stored form, in place, changing no output."""
+        """Replace entries of `weights` by their stored form, changing no output."""
         return None

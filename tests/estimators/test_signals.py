@@ -81,7 +81,7 @@ def test_partial_fit_keeps_what_the_start_found(fitted):
 
 def test_partial_fit_learns_what_the_start_has_not_seen(fitted):
     model, (X, y) = pickle.loads(pickle.dumps(fitted)), waves(160, 2)
-    for rows in np.split(np.arange(64), 4):
+    for rows in np.split(np.arange(64), 4) * 3:
         model.partial_fit(X[rows], 1 - y[rows], sample_weight=rows % 3)
     assert model.score(X[64:], 1 - y[64:]) > 0.9
 

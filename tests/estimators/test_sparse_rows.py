@@ -188,5 +188,5 @@ def test_the_memory_check_counts_a_dense_batch(monkeypatch):
     monkeypatch.setattr(memory, "memory_limit", lambda: 2e8)
     X, y = documents(256, 0, 2**17)
     model = Classifier(2, batch_size=256, max_iter=0).fit(X, y)
-    with pytest.raises(MemoryError, match="batches of 256 rows.*Lower batch_size"):
+    with pytest.raises(MemoryError, match=r"batches of 256 rows.*Lower batch_size"):
         model.set_params(corruption="gaussian").fit(X, y)

@@ -121,10 +121,9 @@ def test_full_batch_solvers_refuse_what_needs_minibatches(table, params):
 
 
 @pytest.mark.parametrize(
-    ("kind", "is_table"),
-    [("amounts", True), ("wide", True), ("ink", False), ("counts", False)],
+    ("kind", "n_filters"), [("amounts", 16), ("wide", 16), ("ink", 128), ("counts", 32)]
 )
-def test_only_a_table_gets_a_small_model(rng, kind, is_table):
+def test_the_size_follows_the_kind_of_data(rng, kind, n_filters):
     X = {
         "amounts": rng.normal(size=(200, 10)),
         "wide": rng.normal(size=(200, 300)) * np.geomspace(1, 1000, 300),
@@ -132,4 +131,4 @@ def test_only_a_table_gets_a_small_model(rng, kind, is_table):
         "counts": rng.poisson(20 / np.arange(1, 1001) ** 1.2, (200, 1000)),
     }[kind]
     model = GatedSoftmaxClassifier(max_iter=0, pretrain_steps=0)
-    assert len(model.fit(X, np.arange(200) % 2).filters_) == (16 if is_table else 200)
+    assert len(model.fit(X, np.arange(200) % 2).filters_) == n_filters

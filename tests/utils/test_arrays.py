@@ -12,7 +12,8 @@ def test_an_aligned_copy_starts_a_cache_line(shape, dtype):
     copy = aligned_copy(original, dtype)
     assert_array_equal(copy, original.astype(dtype), strict=True)
     assert copy.ctypes.data % 64 == 0
-    assert copy.flags.c_contiguous
+    assert copy.flags.f_contiguous  # As the original is.
+    assert aligned_copy(original.T[::2], dtype).flags.c_contiguous
     assert not np.shares_memory(copy, original)
 
 
