@@ -14,7 +14,12 @@ from .._utils.device import data_budget, move
 from .column_stats import ColumnStats
 from .encoder import InputEncoder, read_rows
 from .layout import CategoryCounts
-from .sparse_encoder import SparseEncoder, is_wide_and_sparse, read_sparse_rows
+from .sparse_encoder import (
+    SparseEncoder,
+    is_wide_and_sparse,
+    read_sparse_rows,
+    values_per_row,
+)
 from .sparse_stats import measure_sparse
 from .table import Labels
 from .targets import UNLABELED, Targets, has_label, labels_of
@@ -128,7 +133,7 @@ class Dataset:
     def column_stats(self, fences: np.ndarray | None = None) -> ColumnStats:
         """Return the statistics of the user's columns, within `fences` if given."""
         if is_wide_and_sparse(self.X):
-            parts = (self.index[c] for c in chunks(len(self), self._values_per_row))
+            parts = (self.index[c] for c in chunks(len(self), values_per_row(self.X)))
             return ColumnStats.merge(
                 measure_sparse(read_sparse_rows(self.X, i), self.weight[i], fences)
                 for i in parts
@@ -151,12 +156,6 @@ class Dataset:
                 chunk = CategoryCounts(rows[:, column], np.ones(len(rows)), weight, {})
                 counts[column] = CategoryCounts.merge([count, chunk])
         return counts
-
-    @property
-    def _values_per_row(self) -> int:
-        """About how many values reading a row of X takes."""
-        n_rows, n_columns = self.X.shape
-        return self.X.nnz // n_rows + 1 if sparse.issparse(self.X) else n_columns
 
     def _raw_chunks(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         for chunk in chunks(len(self), self.X.shape[1]):
@@ -233,7 +232,7 @@ class Dataset:
     def chunks(self, row_size: int) -> Iterator[Batch]:
         """Yield the rows in order, in batches whose losses add up to the mean loss."""
         if isinstance(self.encoder, SparseEncoder):
-            row_size += self._values_per_row
+            row_size += self.encoder.row_size(self.X)
         for chunk in chunks(len(self), row_size, self.device):
             yield self.batch(chunk, len(self))
 
@@ -274,7 +273,7 @@ class Dataset:
         """All rows as model inputs, if that is worth it and they fit twice over."""
         assert self.encoder is not None
         if isinstance(self.encoder, SparseEncoder):
-            row_size, budget = 2 * self._values_per_row, _HOST_BUDGET  # With indices.
+            row_size, budget = self.encoder.row_size(self.X), _HOST_BUDGET
         else:
             row_size = len(self.encoder.inputs)
             budget = 0 if self.encoder.layout.is_identity else _HOST_BUDGET

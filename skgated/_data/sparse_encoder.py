@@ -14,8 +14,11 @@ from scipy import sparse
 from .. import _ops
 from .encoder import InputEncoder
 
-# Narrower rows are multiplied as quickly when they are dense.
+# Narrower or fuller rows are multiplied as quickly when they are dense.
 MIN_SPARSE_COLUMNS = 1000
+_MAX_DENSITY = 0.1
+# Encoding holds about so many numbers for each stored value.
+_WORK_PER_VALUE = 8
 # A column whose zero lies further than this from its mean, as an input, is in frequent
 # use. It is stored in every row, since uncentred it would slow down training.
 _MAX_BACKGROUND = 0.25
@@ -23,14 +26,22 @@ _MAX_BACKGROUND = 0.25
 
 def is_wide_and_sparse(X: Any) -> bool:
     """Tell whether X is a sparse matrix that should not be made dense."""
-    return sparse.issparse(X) and X.shape[1] >= MIN_SPARSE_COLUMNS
+    is_wide = sparse.issparse(X) and X.shape[1] >= MIN_SPARSE_COLUMNS
+    return is_wide and values_per_row(X) <= _MAX_DENSITY * X.shape[1]
+
+
+def values_per_row(X: Any) -> int:
+    """Return about how many values a row of a dense or sparse matrix stores."""
+    return X.nnz // max(1, X.shape[0]) + 1 if sparse.issparse(X) else X.shape[1]
 
 
 def read_sparse_rows(X: Any, index: np.ndarray | slice) -> sparse.csr_array:
     """Return a float64 copy of some rows, with at most one entry for each cell."""
-    rows = sparse.csr_array(X[index].astype(float))
-    rows.sum_duplicates()
-    return rows
+    rows = sparse.csr_array(
+        X[index].copy() if sparse.issparse(X) else X[index].astype(float)
+    )
+    rows.sum_duplicates()  # In their own type, as `toarray` does.
+    return rows.astype(float, copy=False)
 
 
 @dataclass(frozen=True)
@@ -43,6 +54,11 @@ class SparseEncoder:
     def background(self) -> sparse.csr_array:
         """The row that `transform` leaves out."""
         return sparse.csr_array(np.where(self._is_frequent, 0, self._zeros)[None])
+
+    def row_size(self, X: Any) -> int:
+        """Return about how many numbers of working memory encoding a row takes."""
+        n_values = values_per_row(X) + self._frequent_zeros.nnz
+        return _WORK_PER_VALUE * n_values if sparse.issparse(X) else n_values
 
     def transform(
         self, X: Any, index: np.ndarray | slice, dtype: Any

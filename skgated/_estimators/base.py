@@ -17,7 +17,7 @@ from .._data.inputs import InputStats
 from .._data.targets import Targets
 from .._training.callbacks import Callbacks, has_callbacks
 from .._training.dask import DaskRunner, empty_like
-from .._training.fit import TrainingPlan, check_training_fits, train
+from .._training.fit import TrainingPlan, check_training_memory, train
 from .._training.monitor import Monitor
 from .._training.optimizers import OPTIMIZERS, TrainingState
 from .._training.runner import Runner
@@ -193,7 +193,7 @@ class BaseGatedEstimator(
         elif not streaming and (n_holdout := self._n_holdout(len(data.labeled()))):
             data, held_out = data.split(n_holdout, rng)
         plan = self._make_plan(fitted.structure, model, data, streaming)
-        check_training_fits(plan, data)
+        check_training_memory(plan, data)
         if plan.encoder is not None:
             data = data.with_encoder(plan.encoder, dtype, device)
             held_out = held_out.with_encoder(plan.encoder, dtype, device)

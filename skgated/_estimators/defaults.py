@@ -13,14 +13,14 @@ from .._data.sparse_encoder import MIN_SPARSE_COLUMNS
 from .._data.targets import ClassTargets
 from .._models.base import Objective
 from .._models.gated_softmax import GatedSoftmax
-from .._models.sparsity import SparseInputs
+from .._models.sparsity import LearnedScales
 from .._utils.validation import resolve
 from .base import auto_batch_size
 from .base_classifier import SoftmaxStructure, auto_updates
 from .state import DataSummary
 
-# The range of the number of filters. Hidden units are as many, or fewer: they cost time
-# for every class, and beyond so many products for a row they are the cheaper sacrifice.
+# The range of the number of filters. There are as many hidden units, unless a row would
+# take over so many products. Fewer units then cost less accuracy than fewer filters.
 _MIN_WIDTH, _MAX_WIDTH = 16, 200
 _MAX_PRODUCTS = 1_000_000
 _SPARSE_WIDTH = 32
@@ -53,14 +53,14 @@ class PlainStructure(SoftmaxStructure):
         is_table, is_sparse = _is_table(data), _is_sparse(data)
         n_classes = len(cast(ClassTargets, data.targets).classes)
         if is_table:
-            width = most = _table_width(data.n_rows, n_classes)
+            width = max_hidden = _table_width(data.n_rows, n_classes)
         elif is_sparse:
-            width = most = max(_SPARSE_WIDTH, min(n_classes, _MAX_WIDTH))
+            width = max_hidden = max(_SPARSE_WIDTH, min(n_classes, _MAX_WIDTH))
         else:
             width = min(_MAX_WIDTH, max(_MAX_WIDTH // 2, 2 * len(data.stats.mean)))
-            most = width if n_classes == 2 else min(width, _MAX_WIDTH // 2)
+            max_hidden = width if n_classes == 2 else min(width, _MAX_WIDTH // 2)
         affordable = max(_MIN_WIDTH, _MAX_PRODUCTS // (n_classes * width))
-        n_hidden = resolve(self.n_hidden, min(most, affordable))
+        n_hidden = resolve(self.n_hidden, min(max_hidden, affordable))
         n_factors = width if self.n_hidden == "auto" else n_hidden
         return replace(
             super().resolve(data),
@@ -122,7 +122,7 @@ def sparse_defaults(n_rows: int, streaming: bool) -> TrainingDefaults:
         pretrain_steps=0,
         batch_size=auto_batch_size(n_rows),
         n_updates=max(400, round(10 * n_rows**0.5)),
-        rate=0.003 if streaming else 0.001,
+        rate=0.003 if streaming else 0.001,  # A stream takes a third of it.
     )
 
 
@@ -132,7 +132,9 @@ def with_sparsity(objective: Objective, sparsity: float, n_rows: int) -> Objecti
         return objective
     strength = _L1_FACTOR * sparsity / n_rows**_L1_POWER
     decay = _DECAY * (sparsity * min(1, _FULL_DECAY_ROWS / n_rows)) ** 0.5
-    return SparseInputs(cast(GatedSoftmax, objective.model), objective, strength, decay)
+    return LearnedScales(
+        cast(GatedSoftmax, objective.model), objective, strength, decay
+    )
 
 
 def _is_sparse(data: DataSummary) -> bool:

@@ -35,9 +35,14 @@ def fit_encoder(
     had_wild = np.stack([stats.low < fences[0], stats.high > fences[1]])
     if had_wild.any():
         stats = data.column_stats(fences)  # Again, without the wild values.
-    has_categories, is_sparse = len(layout.coded) > 0, sparse.issparse(sample.X)
+    has_categories = len(layout.coded) > 0
     summary = DataSummary(
-        stats[numeric], len(data), has_categories, targets, streaming, is_sparse
+        stats[numeric],
+        len(data),
+        has_categories,
+        targets,
+        streaming,
+        sparse.issparse(sample.X),
     )
     structure = structure.resolve(summary)
     encoder = structure.make_encoder(summary.stats)

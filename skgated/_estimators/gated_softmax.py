@@ -60,7 +60,8 @@ class GatedSoftmaxClassifier(BaseGatedClassifier[PlainStructure]):
     ----------
     n_hidden : int or "auto", default="auto"
         K, the number of binary hidden units. "auto" is from 16 to 200. It follows the
-        rows and classes of a table, is 32 for sparse rows, and falls with many classes.
+        rows and classes of a table, is smaller for sparse rows, and falls with very
+        many classes.
     n_factors : int, "auto" or None, default="auto"
         F, the number of filters that the classes share. "auto" is `n_hidden` if that is
         given, and otherwise from 16 to 200. None gives the unfactored model, with K
@@ -361,7 +362,7 @@ default="from_dtype"
             and self.corruption in ("mask", None)
             and self.generative_weight == 0
             and plan.pretrain is None
-            and cast(Classification, plan.objective).consistency is None
+            and self.unlabeled is None
             and data.device is None
             and cast(InputEncoder, data.encoder).layout.is_identity
         )

@@ -73,12 +73,15 @@ class FittedModel(Generic[StructureT, TargetsT, ModelT]):
             result = to_numpy(function(weights, *(move(a, device) for a in arrays)))
             return result if finish is None else finish(result, read_rows(X, chunk))
 
+        row_size = self.model.row_size
+        if isinstance(encoder, SparseEncoder):
+            row_size += encoder.row_size(X)
         if device is None:
             n_weights = sum(weight.size for weight in weights.values())
             budget = min(chunk_budget(n_weights), _MAX_THREAD_BUDGET)
-            parts = even_chunks(n_rows, self.model.row_size, budget)
+            parts = even_chunks(n_rows, row_size, budget)
         else:
-            parts = list(chunks(n_rows, self.model.row_size, device))
+            parts = list(chunks(n_rows, row_size, device))
         with (
             Progress(self.name, enabled=self.verbose) as progress,
             in_threads(apply, parts, enabled=device is None) as results,

@@ -227,7 +227,8 @@ class UnfactoredGating(Gating):
 
     def tensor(self, weights: Weights) -> Array:
         shape = self.n_hidden, len(self.x_inputs), len(self.y_inputs)
-        return self._matrix(weights, "mappings").reshape(shape)
+        mappings = self._matrix(weights, "mappings")
+        return namespace(mappings).asarray(mappings, copy=True).reshape(shape)
 
     def _multiply(self, x_responses: Array, y_responses: Array) -> Array:
         products = x_responses[:, :, None] * y_responses[:, None]

@@ -30,7 +30,7 @@ _TRACE = 0.003
 
 
 @dataclass(frozen=True)
-class SparseInputs(Objective):
+class LearnedScales(Objective):
     """A classifier's objective, with each input multiplied by a learned scale.
 
     `strength` times the scales' absolute values is added to the loss. They exist only

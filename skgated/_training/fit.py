@@ -54,7 +54,7 @@ class TrainingPlan:
         return replace(self, solver=solver)
 
 
-def check_training_fits(plan: TrainingPlan, data: Runner) -> None:
+def check_training_memory(plan: TrainingPlan, data: Runner) -> None:
     """Refuse a plan whose weights and batches would not fit in memory."""
     solver, model = plan.solver, plan.objective.model
     is_lbfgs = isinstance(solver, FullBatchSolver) and solver.method == "L-BFGS-B"

@@ -190,3 +190,9 @@ def test_two_stacks_of_images_get_the_warning_before_the_error():
             pytest.raises(ValueError, match="dim 3"),
         ):
             model.fit(x, x)
+
+
+def test_the_weight_tensor_is_a_copy():
+    X = np.random.default_rng(0).normal(size=(20, 8))
+    model = RelationalAutoencoder(3, n_factors=None, max_iter=1).fit(X)
+    assert not np.shares_memory(model.weight_tensor(), model.mappings_)

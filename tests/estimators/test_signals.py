@@ -80,10 +80,14 @@ def test_partial_fit_keeps_what_the_start_found(fitted):
 
 
 def test_partial_fit_learns_what_the_start_has_not_seen(fitted):
-    model, (X, y) = pickle.loads(pickle.dumps(fitted)), waves(160, 2)
-    for rows in np.split(np.arange(64), 4) * 3:
-        model.partial_fit(X[rows], 1 - y[rows], sample_weight=rows % 3)
-    assert model.score(X[64:], 1 - y[64:]) > 0.9
+    model, (X, _) = pickle.loads(pickle.dumps(fitted)), waves(120, 2)
+    y = np.arange(120) // 2 % 2
+    X = np.where(y[:, None], X / 2, 0) + np.sin(np.arange(64) * (2 - y[:, None] / 2))
+    before = model.score(X[48:], y[48:])
+    for rows in np.split(np.arange(48), 3):
+        model.partial_fit(X[rows], y[rows], sample_weight=rows % 3)
+    assert model.score(X[48:], y[48:]) > 0.9 > before + 0.2
+    assert model.score(*waves(200, 1)) > 0.9
 
 
 def test_a_warm_start_solves_for_the_new_rows(fitted):

@@ -8,6 +8,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.base import clone
+from threadpoolctl import threadpool_limits
 
 from skgated import GatedSoftmaxClassifier as Classifier
 from skgated import GatedSoftmaxClassifierCV
@@ -54,6 +55,11 @@ def test_predictions_are_those_of_the_dense_rows(fitted):
     assert_allclose(fitted.predict_log_proba(X), expected, atol=1e-8)
     assert_allclose(fitted.predict_log_proba(X.tocsc()), expected, atol=1e-8)
     assert_array_equal(pickle.loads(pickle.dumps(fitted)).predict(X), fitted.predict(X))
+
+
+def test_repeated_booleans_count_once(fitted):
+    X = sparse.csr_array((np.ones(2, bool), [5, 5], [0, 2]), (1, 1201))
+    assert_allclose(fitted.predict_proba(X), fitted.predict_proba(X.toarray()))
 
 
 def test_the_gradient_is_the_dense_one_but_for_the_background(fitted):
@@ -173,6 +179,14 @@ def test_hashed_columns_take_memory_near_that_of_the_weights():
     (X, y), model = documents(128, 0, 2**18), Classifier(max_iter=1, batch_size=128)
     peak = peak_mb(lambda: model.fit(X, y).predict(X))
     assert peak < 2.6 * model.filters_.nbytes / 1e6
+
+
+def test_predictions_take_long_rows_a_chunk_at_a_time():
+    X = sparse.csr_array(np.random.default_rng(0).random((1000, 4000)) < 0.09)
+    model = Classifier(2, max_iter=0).fit(X, np.arange(1000) % 2)
+    more = sparse.vstack([X] * 8, format="csr")
+    with threadpool_limits(1):
+        assert peak_mb(lambda: model.predict(more)) < 30
 
 
 def test_memory_is_linear_in_the_classes():

@@ -4,14 +4,14 @@ import pytest
 from skgated._data.corruption import Corruption
 from skgated._data.random import RandomStream
 from skgated._models.objectives import Classification
-from skgated._models.sparsity import SparseInputs
+from skgated._models.sparsity import LearnedScales
 
 
 @pytest.fixture
 def problem(make_data, make_softmax, n_factors, random_weights, rng):
     batch, inputs = make_data(13)  # With fewer inputs, the penalty fades in.
     model = make_softmax(inputs, n_factors)
-    objective = SparseInputs(
+    objective = LearnedScales(
         model, Classification(model, Corruption("mask", 0.2)), 0.3, 0
     )
     return (
