@@ -1,1 +1,1 @@
-"""Benchmarks: run one as ``python -m benchmarks.NAME DATA``. See docs/results.md."""
+"""The benchmarks behind docs/results.md. Run python -m benchmarks.NAME DATA."""

@@ -6,7 +6,7 @@ from skgated import GatedSoftmaxClassifier
 
 from . import problems
 from .metrics import judge
-from .report import header, row, run_parts, timed
+from .report import run_parts, table, timed
 
 VARIANTS = {
     "K = F = 100, otherwise defaults": {},
@@ -31,7 +31,7 @@ def ablation(folder: Path) -> None:
     """Print the error in per cent, the log loss and the seconds of each variant."""
     names = "rectangles", "convex", "mnist-basic"
     tasks = [problems.larochelle(folder, name) for name in names]
-    header("variant", *names)
+    row = table("ablation", "variant", *names)
     for label, settings in VARIANTS.items():
         cells = []
         for X, y, _, _, n_val in tasks:

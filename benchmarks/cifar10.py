@@ -1,7 +1,7 @@
 """CIFAR-10 from patch features: the paper's table 1, and pooled models."""
 
-import tracemalloc
-from collections.abc import Sequence
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,31 +13,24 @@ from skgated.feature_extraction import PatchEncoder
 from skgated.preprocessing import ContrastNormalizer, Whitener
 
 from . import problems
-from .readout import read_out
-from .report import header, row, run_parts, timed
+from .readout import read_out, read_out_by_ridge
+from .report import run_parts, table, timed
 from .rivals.kmeans import TriangleKMeans
-
-_POOLED_CS = 3e-4, 1e-3, 3e-3, 1e-2
 
 
 def compare(
-    folder: Path, features: dict[str, PatchEncoder], Cs: Sequence[float]
+    title: str, folder: Path, features: dict[str, PatchEncoder], read: Callable
 ) -> None:
-    """Print a row for each set of features."""
+    """Report a row for each set of features, given a linear classifier."""
     X, y, X_test, y_test, n_val = problems.cifar10(folder)
-    header(
-        "encoder", "features", "C", "validation %", "test %", "minutes", "working MB"
-    )
+    row = table(title, "encoder", "features", "test accuracy %", "minutes")
     for name, patches in features.items():
         _, fitting = timed(patches.set_params(random_state=0).fit, X[:-n_val])
-        tracemalloc.start()
         (H, H_test), encoding = timed(list, map(patches.transform, [X, X_test]))
-        working = tracemalloc.get_traced_memory()[1] - H.nbytes - H_test.nbytes
-        tracemalloc.stop()
-        result, reading = timed(read_out, H, y, H_test, y_test, n_val, Cs, 50)
+        result, reading = timed(read, H, y, H_test, y_test, n_val)
+        print(result)
         minutes = (fitting + encoding + reading) / 60
-        figures = f"{result.validation:.1f}", f"{result.test:.1f}", f"{minutes:.1f}"
-        row(name, H.shape[1], result.C, *figures, working // 10**6)
+        row(name, f"{H.shape[1]:,}", f"{result.test:.1f}", f"{minutes:.1f}")
         del H, H_test
 
 
@@ -48,7 +41,8 @@ def compare_as_the_paper(folder: Path, encoders: dict[str, Any]) -> None:
         name: PatchEncoder(make_pipeline(*whiten, encoder), max_patches=300_000)
         for name, encoder in encoders.items()
     }
-    compare(folder, features, (1e-4, 3e-4, 1e-3, 3e-3, 1e-2, 3e-2, 1e-1))
+    Cs = 1e-4, 3e-4, 1e-3, 3e-3, 1e-2, 3e-2, 1e-1
+    compare("cifar10-paper", folder, features, partial(read_out, Cs=Cs, max_iter=50))
 
 
 def model(n_factors: int, n_hidden: int, n_mean: int, **more: Any) -> Any:
@@ -76,32 +70,33 @@ def rivals(folder: Path) -> None:
 
 def default(folder: Path) -> None:
     """Set nothing but the pooling."""
-    compare(folder, {"PatchEncoder(pooling=3)": PatchEncoder(pooling=3)}, _POOLED_CS)
+    features = {"PatchEncoder(pooling=3)": PatchEncoder(pooling=3)}
+    read = partial(read_out, Cs=(3e-4, 1e-3, 3e-3, 1e-2), max_iter=50)
+    compare("cifar10-pooled", folder, features, read)
 
 
-def compare_pooled(folder: Path, encoders: dict[str, Any]) -> None:
-    """Encode every whitened 6 × 6 patch, and pool to 4 × 4."""
-    grid = {"patch_size": 6, "stride": 1, "pooling": 4, "max_patches": 300_000}
-    features = {
-        name: PatchEncoder(make_pipeline(ContrastNormalizer(), Whitener(), e), **grid)
-        for name, e in encoders.items()
-    }
-    compare(folder, features, _POOLED_CS)
+def compare_pooled(folder: Path, name: str, encoder: Any) -> None:
+    """Encode every whitened 6 × 6 patch, and pool to 4 × 4 by mean and maximum."""
+    patches = PatchEncoder(
+        make_pipeline(ContrastNormalizer(), Whitener(), encoder),
+        patch_size=6,
+        stride=1,
+        pooling=4,
+        pooling_stats="mean+max",
+        max_patches=300_000,
+    )
+    compare("cifar10-pooled", folder, {name: patches}, read_out_by_ridge)
 
 
 def wide(folder: Path) -> None:
-    """Give the autoencoder and k-means the same patches, whitening and width."""
-    encoders = {
-        "600/600/200": model(600, 600, 200, max_iter=2),
-        "triangle k-means, 800": TriangleKMeans(800),
-    }
-    compare_pooled(folder, encoders)
+    """Pool 800 units of an autoencoder."""
+    compare_pooled(folder, "600/600/200", model(600, 600, 200, max_iter=2))
 
 
-def wider(folder: Path) -> None:
-    """Double the units."""
-    compare_pooled(folder, {"800/1400/200": model(800, 1400, 200, max_iter=2)})
+def kmeans(folder: Path) -> None:
+    """Give k-means the same patches, whitening, width and classifier."""
+    compare_pooled(folder, "triangle k-means, 800", TriangleKMeans(800))
 
 
 if __name__ == "__main__":
-    run_parts(__doc__, paper, rivals, default, wide, wider)
+    run_parts(__doc__, paper, rivals, default, wide, kmeans)

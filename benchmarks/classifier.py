@@ -12,7 +12,7 @@ from skgated import GatedSoftmaxClassifier
 
 from . import problems
 from .readout import logistic_penalty
-from .report import header, row, run_parts, timed
+from .report import run_parts, table, timed
 
 
 def accuracy(folder: Path) -> None:
@@ -27,13 +27,20 @@ def accuracy(folder: Path) -> None:
     search = GridSearchCV(pipeline, grid, cv=problem.cv, n_jobs=2).fit(X, y)
 
     errors = 100 * (1 - search.cv_results_["mean_test_score"].reshape(2, 3, 3))
-    header("validation error %, by alpha and F", "K = 50", "K = 200", "K = 500")
-    for alpha, table in zip(grid["model__alpha"], errors, strict=True):
-        for n_factors, line in zip(grid["model__n_factors"], table, strict=True):
+    row = table(
+        "search-grid",
+        "validation error %, by alpha and F",
+        "K = 50",
+        "K = 200",
+        "K = 500",
+    )
+    for alpha, lines in zip(grid["model__alpha"], errors, strict=True):
+        for n_factors, line in zip(grid["model__n_factors"], lines, strict=True):
             row(f"{alpha:g}, {n_factors}", *(f"{error:.2f}" for error in line))
 
+    print("chosen:", search.best_params_)
     fits = {
-        f"searched: {search.best_params_}": (search, search.refit_time_),
+        "searched": (search, search.refit_time_),
         "defaults": timed(pipeline.fit, X, y),
         "logistic regression": timed(_logistic_regression, problem),
         "untrained": timed(
@@ -42,7 +49,7 @@ def accuracy(folder: Path) -> None:
             y,
         ),
     }
-    header("model", "test error %", "log loss", "seconds to fit")
+    row = table("search-models", "model", "test error %", "log loss", "seconds to fit")
     for name, (model, seconds) in fits.items():
         proba = model.predict_proba(X_test)
         error = 100 * np.mean(proba.argmax(axis=1) != y_test)

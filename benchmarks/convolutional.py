@@ -1,5 +1,6 @@
 """ConvolutionalGatedSoftmaxClassifier, beside a small network given the same time."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 from sklearn.base import clone
@@ -8,7 +9,7 @@ from skgated import ConvolutionalGatedSoftmaxClassifier
 
 from . import problems
 from .metrics import judge
-from .report import header, make_parser, print_machine, row, timed
+from .report import make_parser, table, timed
 from .rivals.cnn import SmallCNN
 from .rivals.recipe import plan_of
 from .search import choose
@@ -30,7 +31,7 @@ PLANS = {
 }
 
 
-def run(folder: Path, name: str, augment: list[str]) -> None:
+def run(folder: Path, name: str, augment: list[str], row: Callable) -> None:
     """Choose settings in fits a third as long, then fit with and without moves."""
     X, y, X_test, y_test, _ = problem = problems.larochelle(folder, name)
     candidates, n_epochs, moves = PLANS[name]
@@ -38,8 +39,10 @@ def run(folder: Path, name: str, augment: list[str]) -> None:
         image_shape=(28, 28), max_iter=n_epochs // 3, random_state=0
     )
     best = choose(model, candidates, problem)[0] if candidates[1:] else candidates[0]
+    print("chosen:", best)
     rate, _ = choose(SmallCNN(8), [{"rate": 0.002}, {"rate": 0.006}], problem)
-    for augmentation in ({"no": {}, "yes": moves}[answer] for answer in augment):
+    for answer in augment:
+        augmentation = moves if answer == "yes" else {}
         ours = clone(model).set_params(max_iter=n_epochs, **best, **augmentation)
         seconds = timed(ours.fit, X, y)[1]
         augmentation = plan_of(ours, 1).objective.augmentation
@@ -48,14 +51,21 @@ def run(folder: Path, name: str, augment: list[str]) -> None:
             judge(m.predict_proba(X_test), y_test).error
             for m in (ours, rival.fit(X, y))
         )
-        row(name, augmentation, *(f"{e:.2f}" for e in errors), f"{seconds:.0f}", best)
+        row(name, answer, *(f"{e:.2f}" for e in errors), f"{seconds:.0f}")
 
 
 if __name__ == "__main__":
     parser, answers = make_parser(__doc__, list(PLANS)), ["no", "yes"]
     parser.add_argument("--augment", nargs="+", choices=answers, default=answers)
     arguments = parser.parse_args()
-    print_machine()
-    header("problem", "augmentation", "test error %", "network's", "seconds", "chosen")
+    row = table(
+        "convolutional",
+        "problem",
+        "augmented",
+        "test error %",
+        "the CNN's test error %",
+        "seconds",
+        n_keys=2,
+    )
     for part in arguments.parts:
-        run(arguments.data, part, arguments.augment)
+        run(arguments.data, part, arguments.augment, row)

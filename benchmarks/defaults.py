@@ -14,7 +14,7 @@ from sklearn.preprocessing import StandardScaler
 from skgated import GatedSoftmaxClassifier
 
 from .metrics import judge
-from .report import header, row, run_parts, timed
+from .report import run_parts, table, timed
 from .tables import Split, suite
 
 
@@ -32,7 +32,15 @@ def measure(model: Any, splits: list[Split]) -> list[float]:
 
 def defaults(folder: Path) -> None:
     """Print each figure for skgated, then for the rival."""
-    header("problem", "error %", "log loss", "calibration %", "seconds", "warnings")
+    row = table(
+        "defaults",
+        "problem",
+        "error %",
+        "log loss",
+        "calibration %",
+        "seconds",
+        "warnings",
+    )
 
     def show(name: str, figures: np.ndarray) -> None:
         columns = zip(figures.T, (2, 3, 1, 1, 0), strict=True)

@@ -21,13 +21,13 @@ from . import problems
 from .boosting import FLOORS, geometric_mean
 from .frames import splits
 from .readout import Readout, read_out
-from .report import header, row, run_parts, timed
+from .report import run_parts, table, timed
 from .rivals.tabular import boosting, on_numbers
 
 
 def rivals(folder: Path) -> None:
     """Compare 225 features of digits. Rivals are tuned on the validation rows."""
-    header("data", "features", "test error %")
+    row = table("digit-features", "data", "features", "test error %", n_keys=2)
     for data, problem in (
         ("digits", problems.digits()),
         ("mnist-basic", problems.mnist_basic(folder)),
@@ -79,9 +79,8 @@ def tables(folder: Path) -> None:
         "Nystroem": on_numbers(lambda: Nystroem(n_components=225, random_state=0)),
         "the encoded columns": on_numbers(FunctionTransformer),
     }
-    header("table", "boosting", *encoders)
     errors, seconds = [], dict.fromkeys(encoders, 0.0)
-    for table, X, X_test, y, y_test in splits(folder):
+    for _, X, X_test, y, y_test in splits(folder):
         errors.append([100 - 100 * boosting(X).fit(X, y).score(X_test, y_test)])
         for name, make in encoders.items():
             with warnings.catch_warnings(action="ignore"):
@@ -89,9 +88,15 @@ def tables(folder: Path) -> None:
             H, H_test = (np.array(encoder.transform(rows)) for rows in (X, X_test))
             errors[-1].append(100 - read_out(H, y, H_test, y_test, len(y) // 4).test)
             seconds[name] += fitting
-        row(table, *(f"{error:.1f}" for error in errors[-1]))
     errors = pd.DataFrame(errors, columns=["boosting", *encoders]) + FLOORS["error"]
-    header("features", "all tables", "tuning half", "other half", "seconds a fit")
+    row = table(
+        "table-features",
+        "features",
+        "all tables",
+        "tuning half",
+        "other half",
+        "seconds a fit",
+    )
     for name in encoders:
         ratios = errors[name] / errors["boosting"]
         parts = ratios, ratios[::2], ratios[1::2]
@@ -101,7 +106,9 @@ def tables(folder: Path) -> None:
 
 def selection(folder: Path) -> None:
     """Search K, F and alpha by accuracy and by `score`, and test both choices."""
-    header("data", "chosen by", "K", "F", "alpha", "test accuracy %")
+    row = table(
+        "selection", "data", "chosen by", "K", "F", "alpha", "test accuracy %", n_keys=2
+    )
     searches = {
         "dots, ±3": (RelationalAutoencoder(), problems.dots(10_000, 3)),
         "digits": (MeanCovarianceAutoencoder(n_mean=10), problems.digits()),

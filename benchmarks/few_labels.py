@@ -17,7 +17,7 @@ from skgated import GatedSoftmaxClassifier
 
 from . import problems
 from .frames import splits
-from .report import header, make_parser, print_machine, row
+from .report import make_parser, table
 from .rivals.tabular import RIVALS
 from .search import remember
 
@@ -80,9 +80,8 @@ if __name__ == "__main__":
     parser = make_parser(__doc__, list(parts))
     parser.add_argument("--cache", type=Path, default=Path("build/few_labels"))
     arguments = parser.parse_args()
-    print_machine()
     warnings.simplefilter("ignore")
-    header("data", "labels", *METHODS)
+    row = table("few-labels", "data", "labels", *METHODS, n_keys=2)
     for part in arguments.parts:
         methods = METHODS[:2] if part == "mnist" else METHODS
         for task in parts[part](arguments.data):

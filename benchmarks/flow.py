@@ -24,7 +24,7 @@ from skgated.preprocessing import (
 )
 
 from .problems import load, photographs
-from .report import header, row, run_parts, timed
+from .report import run_parts, table, timed
 
 SIZE, STRIDE, N_WARPS = 9, 2, 4
 VALIDATION, *TEST = "dimetrodon", "hydrangea", "rubberwhale", "venus"
@@ -93,7 +93,7 @@ def flow(folder: Path) -> None:
         for radius in (3, 5, 7, 11)
         for gaussian in (False, True)
     ]
-    header("method", *TEST, "mean", "seconds a scene")
+    row = table("flow", "method", *TEST, "mean", "seconds a scene")
     for name, candidates in methods.items():
         best = min(candidates, key=partial(end_point_error, folder, VALIDATION))
         results = [timed(end_point_error, folder, scene, best) for scene in TEST]

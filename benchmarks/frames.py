@@ -1,6 +1,5 @@
 """Real tables as they come, and how well an autoencoder fills gaps in them."""
 
-import warnings
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -11,7 +10,7 @@ from sklearn.model_selection import train_test_split
 
 from skgated import MeanCovarianceAutoencoder
 
-from .report import header, row, run_parts
+from .report import run_parts, table
 
 MAX_TRAINING_ROWS = 6000
 HIDDEN_FRACTION = 0.1
@@ -20,7 +19,7 @@ HIDDEN_FRACTION = 0.1
 def splits(folder: Path) -> Iterator[tuple[str, Any, Any, np.ndarray, np.ndarray]]:
     """Yield each table's name, with a stratified split into two thirds and one."""
     if not (paths := sorted(folder.glob("tables/*.parquet"))):
-        raise SystemExit(f"{folder} has no tables. docs/results.md says what it needs.")
+        raise SystemExit(f"{folder} has no tables. Run benchmarks.get_data.")
     for path in paths:
         X = pd.read_parquet(path)
         X = X[X.groupby("target", observed=True).target.transform("size") >= 10]
@@ -34,13 +33,17 @@ def splits(folder: Path) -> Iterator[tuple[str, Any, Any, np.ndarray, np.ndarray
 
 def impute(folder: Path) -> None:
     """Hide cells of the test rows, and print the error of filling them in."""
-    header("table", "error over that of the mean or mode", "untrained", "warnings")
+    row = table(
+        "filling-gaps",
+        "table",
+        "error over that of the mean or mode",
+        "untrained",
+    )
     ratios = []
     for name, X, X_test, _, _ in splits(folder):
         hidden = np.random.default_rng(0).random(X_test.shape) < HIDDEN_FRACTION
         gaps = X_test.mask(hidden)
-        with warnings.catch_warnings(record=True, action="always") as caught:
-            filled = MeanCovarianceAutoencoder(random_state=0).fit(X).reconstruct(gaps)
+        filled = MeanCovarianceAutoencoder(random_state=0).fit(X).reconstruct(gaps)
         untrained = MeanCovarianceAutoencoder(max_iter=0, random_state=0).fit(X)
         numeric = X.select_dtypes("number")
         constant = X_test.assign(**{**X.mode().iloc[0], **numeric.mean()})
@@ -49,10 +52,8 @@ def impute(folder: Path) -> None:
             for guess in (filled, untrained.reconstruct(gaps), constant)
         ]
         ratios.append(np.divide(errors[:2], errors[2]))
-        row(name, *(f"{r:.2f}" for r in ratios[-1]), len(caught))
-    row(
-        "geometric mean", *(f"{r:.2f}" for r in np.exp(np.log(ratios).mean(axis=0))), ""
-    )
+        row(name, *(f"{r:.2f}" for r in ratios[-1]))
+    row("geometric mean", *(f"{r:.2f}" for r in np.exp(np.log(ratios).mean(axis=0))))
 
 
 def _error(guess: np.ndarray, truth: Any, hidden: np.ndarray, std: Any) -> float:

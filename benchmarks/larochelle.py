@@ -4,6 +4,7 @@ Finished searches and fits are kept under --cache, so a stopped run goes on from
 """
 
 import warnings
+from collections.abc import Iterator
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
@@ -17,10 +18,13 @@ from skgated import GatedSoftmaxClassifier, GatedSoftmaxClassifierCV
 
 from . import problems
 from .metrics import judge
-from .report import header, make_parser, print_machine, row, timed
+from .report import make_parser, table, timed
 from .rivals import mlp
 from .rivals.svc import RbfSVC
 from .search import as_grid, choose, remember
+
+MODELS = "factored", "unfactored", "SVC", "MLP", "CV"
+SHOWN = "n_hidden", "n_factors", "alpha", "corruption_level"
 
 
 def settings(K: int, F: int | None, alpha: float, masking: float, **more: Any) -> dict:
@@ -103,10 +107,8 @@ def final(model: Any, problem: problems.Problem) -> list[float]:
     return [*judge(proba, y_test), fitting, predicting]
 
 
-def show(
-    name: str, label: str, runs: list, validation: str = "", best: Any = ""
-) -> None:
-    """Print the mean of a model's runs."""
+def summarize(runs: list) -> tuple[str, ...]:
+    """Return the cells for the mean of a model's runs."""
     error, loss, calibration, fitting, predicting = np.mean(runs, axis=0)
     spread = f" ± {np.std(runs, axis=0, ddof=1)[0]:.2f}" if len(runs) > 1 else ""
     figures = (
@@ -114,11 +116,11 @@ def show(
         f"{loss:.3f}".replace("nan", ""),
         f"{calibration:.1f}".replace("nan", ""),
     )
-    row(name, label, validation, *figures, f"{fitting:.0f}", f"{predicting:.1f}", best)
+    return *figures, f"{fitting:.0f}", f"{predicting:.1f}"
 
 
-def run(folder: Path, name: str, store: Path) -> None:
-    """Print a problem's row for each model."""
+def run(folder: Path, name: str, store: Path, labels: list[str]) -> Iterator[tuple]:
+    """Yield a problem's row for each of some models."""
     load = cache(lambda: problems.larochelle(folder, name))
     factored, unfactored = candidates(name)
     kernels = [{"C": 10, "sharpness": s} for s in (1, 2, 4, 8)]
@@ -129,8 +131,10 @@ def run(folder: Path, name: str, store: Path) -> None:
         "MLP": (mlp.make_mlp(len(load().y)), mlp.CANDIDATES, 1),
     }
     for label, (model, options, n_seeds) in entries.items():
+        if label not in labels:
+            continue
         place = store / name / label
-        best, validation = remember(
+        best, _ = remember(
             place / "search.json", partial(choose, model, options, load())
         )
         runs = []
@@ -141,20 +145,25 @@ def run(folder: Path, name: str, store: Path) -> None:
             runs.append(
                 remember(place / f"{seed}.json", partial(final, chosen, load()))
             )
-        show(name, label, runs, f"{validation:.1f}", best)
-    work = partial(final, averaged(name), load())
-    show(name, "CV", [remember(store / name / "CV" / "0.json", work)])
+        shown = [str(best[key]) for key in SHOWN if key in best]
+        yield name, label, *summarize(runs), ", ".join(shown) if n_seeds > 1 else ""
+    if "CV" in labels:
+        work = partial(final, averaged(name), load())
+        yield name, "CV", *summarize([remember(store / name / "CV" / "0.json", work)])
 
 
 if __name__ == "__main__":
     parser = make_parser(__doc__, problems.LAROCHELLE)
     parser.add_argument("--cache", type=Path, default=Path("build/larochelle"))
+    parser.add_argument("--models", nargs="+", choices=MODELS, default=MODELS)
     arguments = parser.parse_args()
-    print_machine()
     warnings.simplefilter("ignore", ConvergenceWarning)
-    header(
-        *("problem", "model", "validation %", "test error %", "log loss"),
-        *("calibration %", "fit s", "predict s", "chosen"),
+    row = table(
+        "larochelle",
+        *("problem", "model", "test error %", "log loss"),
+        *("calibration %", "fit s", "predict s", "K, F, λ, dropout"),
+        n_keys=2,
     )
     for part in arguments.parts:
-        run(arguments.data, part, arguments.cache)
+        for cells in run(arguments.data, part, arguments.cache, arguments.models):
+            row(*cells)

@@ -15,7 +15,7 @@ from sklearn.preprocessing import StandardScaler
 from skgated import GatedOutlierDetector, MeanCovarianceAutoencoder
 
 from . import problems
-from .report import header, row, run_parts
+from .report import run_parts, table
 
 
 def _scores_of(detector: Any) -> Callable[[Any, Any], np.ndarray]:
@@ -49,8 +49,8 @@ def measure(X: Any, X_test: Any, is_outlier: np.ndarray, scale: bool) -> list[fl
 def tables(folder: Path) -> None:
     """Train on half of each table: on its normal rows / on all its rows."""
     if not (paths := sorted(folder.glob("anomaly/*.npz"))):
-        raise SystemExit(f"{folder} has no anomaly tables. See docs/results.md.")
-    header("table", *COLUMNS)
+        raise SystemExit(f"{folder} has no anomaly tables. Run benchmarks.get_data.")
+    row = table("outliers", "table", *COLUMNS)
     results = {}
     for path in paths:
         data = problems.load(path.parent, path.stem)
@@ -70,7 +70,7 @@ def digits(folder: Path) -> None:
         "digits": load_digits(return_X_y=True),
         "MNIST": (mnist.X_test, mnist.y_test),
     }
-    header("images", *COLUMNS, "worst digit's AUC")
+    row = table("left-out-digits", "images", *COLUMNS, "worst digit's AUC")
     for name, (X, y) in sets.items():
         X, X_test, y, y_test = train_test_split(
             X[:4000], y[:4000], test_size=0.5, random_state=0

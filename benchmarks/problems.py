@@ -1,4 +1,4 @@
-"""The data of the benchmarks. docs/results.md says what the data folder holds."""
+"""The data of the benchmarks. `get_data` builds the folder that holds it."""
 
 import re
 from pathlib import Path
@@ -35,7 +35,7 @@ class Problem(NamedTuple):
 def load(folder: Path, name: str) -> dict[str, np.ndarray]:
     """Read one file of the data folder."""
     if not (path := folder / f"{name}.npz").is_file():
-        raise SystemExit(f"{path} is missing. docs/results.md says what it must hold.")
+        raise SystemExit(f"{path} is missing. Run benchmarks.get_data.")
     with np.load(path) as file:
         return dict(file)
 

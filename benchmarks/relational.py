@@ -17,13 +17,19 @@ from skgated.preprocessing import ContrastNormalizer, PairTransformer, make_pair
 
 from . import problems
 from .readout import read_out
-from .report import header, row, run_parts
+from .report import run_parts, table
 
 
 def dots(folder: Path) -> None:
     """Read the shift of new pairs of dots from the mapping units."""
-    header(
-        "shifts, pairs", "model", "accuracy %", "cross-entropy", "analogy error ratio"
+    row = table(
+        "dots",
+        "shifts, pairs",
+        "model",
+        "accuracy %",
+        "cross-entropy",
+        "analogy error ratio",
+        n_keys=2,
     )
     small = {"n_hidden": 25, "n_factors": 100}
     variants = {
@@ -92,13 +98,15 @@ def _mlp_accuracy(problem: problems.Problem) -> float:
 def related(folder: Path) -> None:
     """Tell transformed patches of new photographs from unrelated ones, by AUC."""
     train, test = problems.photographs(folder)
-    header(
+    row = table(
+        "related-pairs",
         "pairs",
         "input",
         "decision_function",
-        "each image's contrast × 0.1 to 1",
+        "with contrasts of 0.1 to 1",
         "untrained",
         "cosine",
+        n_keys=2,
     )
     for kind in "translation", "rotation":
         X = make_transformed_patches(train, 50_000, transformation=kind, random_state=0)

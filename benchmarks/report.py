@@ -1,20 +1,19 @@
-"""Command lines, timing and printed tables."""
+"""Command lines, timing, and tables that are printed and recorded."""
 
 import argparse
-import platform
 import time
 from collections.abc import Callable, Sequence
-from importlib.metadata import version
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from threadpoolctl import threadpool_info
+from .records import Record, machine
 
 
 def make_parser(description: str, parts: Sequence[str]) -> argparse.ArgumentParser:
     """Return a parser for a data folder, and a choice among a benchmark's parts."""
     parser = argparse.ArgumentParser(description=description)
-    parser.add_argument("data", type=Path, help="the folder of .npz files")
+    parser.add_argument("data", type=Path, help="the folder of benchmarks.get_data")
     parser.add_argument("--parts", nargs="+", choices=parts, default=parts)
     return parser
 
@@ -23,20 +22,8 @@ def run_parts(description: str, *parts: Callable[[Path], None]) -> None:
     """Run the parts that the command line names, by default all."""
     by_name = {part.__name__: part for part in parts}
     arguments = make_parser(description, list(by_name)).parse_args()
-    print_machine()
     for name in arguments.parts:
         by_name[name](arguments.data)
-
-
-def print_machine() -> None:
-    """Print what the figures depend on."""
-    threads = max(
-        pool["num_threads"] for pool in threadpool_info() if "blas" in pool["user_api"]
-    )
-    packages = ", ".join(
-        f"{p} {version(p)}" for p in ("numpy", "scikit-learn", "numba")
-    )
-    print(f"{platform.machine()}, {threads} BLAS thread(s), {packages}", flush=True)
 
 
 def timed(function: Callable[..., Any], *args: Any) -> tuple[Any, float]:
@@ -46,13 +33,27 @@ def timed(function: Callable[..., Any], *args: Any) -> tuple[Any, float]:
     return result, time.perf_counter() - start
 
 
-def header(*cells: str) -> None:
-    """Start a Markdown table."""
-    print()
-    row(*cells)
-    row(*["---"] * len(cells))
+def table(name: str, *columns: str, n_keys: int = 1) -> Callable[..., None]:
+    """Start a table, and return the function that prints and records a row of it.
+
+    Recorded rows that are not measured again stay, unless the columns have changed.
+    """
+    print(f"\n{name}, on {machine()}\n")
+    print(markdown_row(columns), markdown_row(["---"] * len(columns)), sep="\n")
+
+    def row(*values: object) -> None:
+        cells = [*map(str, values), *[""] * (len(columns) - len(values))]
+        print(markdown_row(cells), flush=True)
+        record = Record(name, list(columns), n_keys)
+        with suppress(FileNotFoundError):
+            if (stored := Record.load(name)).columns == record.columns:
+                record = stored
+        record.put(cells, machine())
+        record.save()
+
+    return row
 
 
-def row(*cells: object) -> None:
-    """Print a line of a Markdown table."""
-    print("|", " | ".join(map(str, cells)), "|", flush=True)
+def markdown_row(cells: Sequence[str]) -> str:
+    """Return a line of a Markdown table."""
+    return f"| {' | '.join(cells)} |"

@@ -8,6 +8,10 @@ from pathlib import Path
 
 import numpy as np
 from sklearn.base import clone
+from sklearn.datasets import make_classification
+from sklearn.feature_extraction.text import HashingVectorizer
+from sklearn.linear_model import LogisticRegression
+from sklearn.neural_network import MLPClassifier
 from threadpoolctl import threadpool_limits
 
 from skgated import GatedSoftmaxClassifier, distributed
@@ -15,7 +19,7 @@ from skgated._estimators.base_classifier import auto_updates
 from skgated._training.dask import LOCAL_STEPS
 
 from . import problems
-from .report import header, row, run_parts, timed
+from .report import run_parts, table, timed
 
 
 def _mnist(folder: Path) -> tuple[np.ndarray, ...]:
@@ -38,7 +42,16 @@ def memmap(folder: Path) -> None:
     X, y, X_test, y_test = _mnist(folder)
     model = GatedSoftmaxClassifier(50, pretrain_steps=0, max_iter=1, random_state=0)
     model.fit(X[:200], y[:200]).predict(X[:200])
-    header("rows", "file MB", "fit s", "fit MB", "predict s", "predict MB", "error %")
+    row = table(
+        "memory-map",
+        "rows",
+        "file MB",
+        "fit s",
+        "fit MB",
+        "predict s",
+        "predict MB",
+        "error %",
+    )
     with tempfile.TemporaryDirectory() as place:
         for n_rows in 100_000, 1_000_000:
             index, path = np.arange(n_rows) % len(X), Path(place, f"{n_rows}.npy")
@@ -50,14 +63,44 @@ def memmap(folder: Path) -> None:
 
 
 def classes(folder: Path) -> None:
-    """Tell 1,000 Gaussian clusters apart."""
+    """Measure the memory of a step by the classes, and a default fit of 100."""
     rng = np.random.default_rng(0)
-    y, centres = np.arange(25_000) % 1000, rng.normal(size=(1000, 50))
-    X = (centres[y] + rng.normal(size=(25_000, 50))).astype(np.float32)
-    model = GatedSoftmaxClassifier(16, n_factors=50, max_iter=4, random_state=0)
-    header("classes", "fit s", "fit MB", "error %")
-    figures = _traced(model.fit, X[:20_000], y[:20_000])
-    row(1000, *figures, f"{100 * (1 - model.score(X[20_000:], y[20_000:])):.1f}")
+    X, row = rng.normal(size=(128, 32)), table("classes-memory", "classes", "MB a step")
+    GatedSoftmaxClassifier(32).partial_fit(X, np.arange(128) % 50, np.arange(50))
+    for n in 100, 1000, 10_000:
+        step = GatedSoftmaxClassifier(32, batch_size=128).partial_fit
+        row(f"{n:,}", _traced(step, X, rng.integers(n, size=128), np.arange(n))[1])
+    X, y = make_classification(
+        25_000, 40, n_informative=20, n_classes=100, class_sep=1.5, random_state=0
+    )
+    row = table("classes-fit", "100 classes", "seconds", "test error %")
+    for model in GatedSoftmaxClassifier(random_state=0), MLPClassifier(random_state=0):
+        seconds = timed(model.fit, X[:20_000], y[:20_000])[1]
+        error = 100 * (1 - model.score(X[20_000:], y[20_000:]))
+        row(type(model).__name__, f"{seconds:.0f}", f"{error:.1f}")
+
+
+def text(folder: Path) -> None:
+    """Fit the same generated documents, hashed to more and more columns."""
+    rng = np.random.default_rng(0)
+    topics = rng.lognormal(0, 0.7, (10, 50_000)) / np.arange(10, 50_010)
+    y, words = np.arange(25_000) % 10, np.empty((25_000, 40), int)
+    for c, topic in enumerate(topics):
+        words[y == c] = rng.choice(50_000, (2500, 40), p=topic / topic.sum())
+    documents = [" ".join(f"w{word}" for word in line) for line in words]
+    columns = "seconds", "peak MB", "weights MB", "error %"
+    rivals = "LogisticRegression's seconds", "its error %"
+    row, model = table("text", "columns", *columns, *rivals), GatedSoftmaxClassifier()
+    for n_columns in 10_000, 100_000, 2**20:
+        X = HashingVectorizer(n_features=n_columns).transform(documents)
+        training, test = (X[:20_000], y[:20_000]), (X[20_000:], y[20_000:])
+        peak = _traced(model.set_params(random_state=0).fit, *training)[1]
+        (seconds, error), rival = (
+            (f"{timed(m.fit, *training)[1]:.1f}", f"{100 - 100 * m.score(*test):.1f}")
+            for m in (model, LogisticRegression())
+        )
+        weights = model.filters_.nbytes // 10**6
+        row(f"{n_columns:,}", seconds, peak, weights, error, *rival)
 
 
 def cluster(folder: Path) -> None:
@@ -99,18 +142,23 @@ def cluster(folder: Path) -> None:
             client.gather(trips)
         traffic = (time.perf_counter() - start) / 20 / 2
 
-    header("fit", "seconds", "speed-up", "test error %")
+    row = table("dask", "fit", "seconds", "speed-up", "test error %")
     for name, (fitted, seconds) in fits.items():
         error = 100 * (1 - fitted.score(X_test, y_test))
         row(name, f"{seconds:.1f}", f"{fits['local'][1] / seconds:.2f}", f"{error:.2f}")
     n_updates = model.n_iter_ * len(X) / 128 + auto_updates(len(X)) // 4
     work = LOCAL_STEPS * fits["local"][1] / n_updates
-    header(
-        "MB a worker and round", "its seconds", "a round's work, s", "workers at par"
+    row = table(
+        "dask-traffic",
+        "MB a worker and round",
+        "transfer seconds",
+        "a round's work, s",
+        "break-even workers",
+        n_keys=0,
     )
     megabytes = 2 * len(pickle.dumps(state)) / 1e6
     row(f"{megabytes:.1f}", f"{traffic:.3f}", f"{work:.2f}", round(work / traffic))
 
 
 if __name__ == "__main__":
-    run_parts(__doc__, memmap, classes, cluster)
+    run_parts(__doc__, memmap, classes, text, cluster)

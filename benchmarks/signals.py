@@ -14,7 +14,7 @@ from skgated import ConvolutionalGatedSoftmaxClassifier
 from skgated.feature_extraction import PatchEncoder
 
 from .problems import load
-from .report import header, row, run_parts, timed
+from .report import run_parts, table, timed
 
 
 def compare(folder: Path, make_models: Any) -> None:
@@ -31,11 +31,13 @@ def compare(folder: Path, make_models: Any) -> None:
         v.unstack(sort=False) for _, v in pd.DataFrame(results).iterrows()
     )
     accuracy = 100 * accuracy.join(published[["ROCKET", "HIVE-COTE 2"]])
-    header("problem", *accuracy)
-    for problem, values in [*accuracy.iterrows(), ("mean", accuracy.mean())]:
-        row(problem, *(f"{value:.1f}" for value in values))
-    for statistic in "median", "max":
-        row(f"{statistic} seconds", *seconds.agg(statistic).round(1), "", "")
+    row = table("signals", "model", "mean accuracy %", "median seconds", "most seconds")
+    for name in accuracy:
+        times = seconds[name].agg(["median", "max"]).round(1) if name in seconds else []
+        row(name, f"{accuracy[name].mean():.1f}", *times)
+    row = table("signals-by-problem", "problem", *accuracy.index)
+    for name in accuracy:
+        row(name, *(f"{value:.1f}" for value in accuracy[name]))
 
 
 def with_ridge(*steps: Any) -> Any:
@@ -48,7 +50,7 @@ def classifier(folder: Path) -> None:
     """Fit the convolutional classifier at its defaults, and with learned filters."""
     model = ConvolutionalGatedSoftmaxClassifier(channel_axis=-1, random_state=0)
     learned = clone(model).set_params(n_hidden=64)
-    compare(folder, lambda X: [("classifier", model), ("n_hidden=64", learned)])
+    compare(folder, lambda X: [("convolutional", model), ("learned filters", learned)])
 
 
 def features(folder: Path) -> None:

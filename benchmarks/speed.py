@@ -1,4 +1,8 @@
-"""Speed on a CPU, against the same models in PyTorch and JAX. Needs a quiet machine."""
+"""Speed on a CPU, against the same models in PyTorch and JAX.
+
+It needs Linux and a quiet machine. Every library gets the cores that the process may
+use, so choose them with taskset: JAX obeys no other limit.
+"""
 
 import os
 import subprocess
@@ -7,27 +11,33 @@ import tempfile
 import time
 import warnings
 from functools import partial
+from operator import itemgetter
 from pathlib import Path
+from timeit import timeit
 from typing import Any
 from unittest.mock import patch
 
 import numpy as np
 from joblib import parallel_config
 from sklearn.base import clone
+from sklearn.datasets import load_digits, load_wine
 from sklearn.decomposition import PCA
 from sklearn.model_selection import GridSearchCV
+from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
 from threadpoolctl import threadpool_limits
 
 import skgated
 from skgated import GatedSoftmaxClassifier
-from skgated._estimators import base_classifier
+from skgated._estimators import base_classifier, gated_softmax
 from skgated.datasets import make_transformed_patches
 from skgated.preprocessing import ContrastNormalizer, PairTransformer
 
 from . import problems
-from .report import header, row, run_parts, timed
+from .report import run_parts, table, timed
 from .rivals.recipe import Recipe
+
+RACERS = "skgated", "exact", "PyTorch", "JAX"
 
 
 def rested(function: Any, *args: Any) -> tuple[Any, float]:
@@ -36,52 +46,62 @@ def rested(function: Any, *args: Any) -> tuple[Any, float]:
     return timed(function, *args)
 
 
+def cores_used(function: Any, *args: Any) -> tuple[Any, float, float]:
+    """Return a call's result, its seconds, and how many cores it kept busy."""
+    time.sleep(0.3)
+    start = time.process_time()
+    result, seconds = timed(function, *args)
+    return result, seconds, (time.process_time() - start) / seconds
+
+
 def race(name: str, ours: Any, X: Any, y: Any, X_test: Any, y_test: Any) -> None:
-    """Time whole fits in turns, three times, and print each one's best."""
+    """Time whole fits in turns, three times, and report each one's best."""
     from .rivals.jax_models import JaxTrainer
     from .rivals.torch_models import TorchTrainer
 
     recipe = Recipe.of(ours, X, y)
 
-    def fit_ours(n_epochs: int, skip_below: float) -> Any:
-        with patch.object(base_classifier, "SKIP_BELOW", skip_below):
-            return clone(ours).set_params(max_iter=n_epochs).fit(X, y)
+    def fit_ours(n_epochs: int) -> Any:
+        return clone(ours).set_params(max_iter=n_epochs).fit(X, y)
+
+    def fit_exactly(n_epochs: int) -> Any:
+        with (
+            patch.object(base_classifier, "SKIP_BELOW", 0.0),
+            patch.object(gated_softmax, "CLASSES_PER_ROW", None),
+        ):
+            return fit_ours(n_epochs)
 
     def fit_rival(n_epochs: int, trainer: Any) -> Any:
         return recipe.estimator(trainer.fit(X, y, n_epochs))
 
     fits = {
-        "skgated": partial(fit_ours, skip_below=base_classifier.SKIP_BELOW),
-        "skgated, exact": partial(fit_ours, skip_below=0.0),
+        "skgated": fit_ours,
+        "exact": fit_exactly,
         "PyTorch": partial(fit_rival, trainer=TorchTrainer(recipe)),
-        "torch.compile": partial(
-            fit_rival, trainer=TorchTrainer(recipe, compiled=True)
-        ),
         "JAX": partial(fit_rival, trainer=JaxTrainer(recipe)),
     }
-    if not hasattr(ours, "predict"):  # The autoencoders skip nothing.
-        del fits["skgated, exact"]
-    first = {label: timed(fit, 1)[1] for label, fit in fits.items()}
+    if not hasattr(ours, "predict"):  # The autoencoders approximate nothing.
+        del fits["exact"]
+    for fit in fits.values():  # This compiles.
+        fit(1)
     rounds = [
-        {label: rested(fit, ours.max_iter) for label, fit in fits.items()}
+        {label: cores_used(fit, ours.max_iter) for label, fit in fits.items()}
         for _ in range(3)
     ]
-    best = {label: min(result[label][1] for result in rounds) for label in fits}
-    for label, seconds in best.items():
-        compiling = max(0, first[label] - seconds / ours.max_iter)
-        score = rounds[0][label][0].score(X_test, y_test)
-        figures = f"{seconds:.2f}", f"{seconds / best['skgated']:.2f}"
-        row(name, label, *figures, f"{compiling:.1f}", f"{score:.4f}")
+    best = {label: min((r[label] for r in rounds), key=itemgetter(1)) for label in fits}
+    cells, n_threads = dict.fromkeys(RACERS, ""), len(os.sched_getaffinity(0))
+    for label, (model, seconds, cores) in best.items():
+        if cores > 1.1 * n_threads:
+            raise SystemExit(f"{label} used {cores:.1f} cores, of {n_threads} allowed.")
+        ratio, score = seconds / best["skgated"][1], model.score(X_test, y_test)
+        cells[label] = f"{ratio:.2f} / {score:.3f}"
+    row = table("speed", "work", "threads", "seconds", *RACERS, n_keys=2)
+    row(name, n_threads, f"{best['skgated'][1]:.1f}", *cells.values())
 
 
-def _start_races() -> None:
-    header("work", "by", "seconds", "× skgated's", "compiling s", "test score")
-
-
-def _classifier(K: int, F: int | None) -> GatedSoftmaxClassifier:
-    return GatedSoftmaxClassifier(
-        K, n_factors=F, pretrain_steps=0, batch_size=125, max_iter=20, random_state=0
-    )
+def _classifier(K: int, F: int | None, n_epochs: int) -> GatedSoftmaxClassifier:
+    model = GatedSoftmaxClassifier(K, n_factors=F, pretrain_steps=0, batch_size=125)
+    return model.set_params(max_iter=n_epochs, random_state=0)
 
 
 def _digits(folder: Path) -> tuple:
@@ -90,27 +110,24 @@ def _digits(folder: Path) -> tuple:
 
 
 def factored(folder: Path) -> None:
-    """Fit mnist-basic for 20 epochs, with the default masking."""
-    _start_races()
-    for K, F in (50, 50), (100, 200), (500, 500):
-        race(f"K = {K}, F = {F}", _classifier(K, F), *_digits(folder))
+    """Fit mnist-basic at three sizes, with the default input dropout."""
+    for K, F, n_epochs in (50, 50, 20), (100, 200, 10), (500, 500, 4):
+        race(f"K = {K}, F = {F}", _classifier(K, F, n_epochs), *_digits(folder))
 
 
 def other_classifiers(folder: Path) -> None:
     """Fit the unfactored and the convolutional model on mnist-basic."""
-    _start_races()
-    unfactored = _classifier(100, None).set_params(max_iter=10)
+    unfactored = _classifier(100, None, 4)
     race("unfactored, K = 100", unfactored, *_digits(folder))
     convolutional = skgated.ConvolutionalGatedSoftmaxClassifier(
         image_shape=(28, 28), patch_size=7, stride=2, n_regions=1, batch_size=32
     )
-    convolutional.set_params(max_iter=2, random_state=0)
+    convolutional.set_params(max_iter=1, random_state=0)
     race("convolutional", convolutional, *_digits(folder))
 
 
 def autoencoders(folder: Path) -> None:
     """Fit whitened patches of photographs, at the paper's sizes."""
-    _start_races()
     warnings.filterwarnings("ignore", "RelationalAutoencoder")  # One epoch is too few.
     shared = {"batch_size": 125, "max_iter": 5, "random_state": 0}
     whiten = make_pipeline(ContrastNormalizer(), PCA(120, whiten=True))
@@ -127,20 +144,44 @@ def autoencoders(folder: Path) -> None:
         race(name, model.set_params(**shared), X[:20_000], y, X[20_000:], None)
 
 
+def one_row(folder: Path) -> None:
+    """Time predict_proba of a single float64 row, at the default sizes."""
+    X, y = (a[:2000] for a in _digits(folder)[:2])
+    convolutional = skgated.ConvolutionalGatedSoftmaxClassifier(image_shape=(28, 28))
+    cases = {
+        "wine": (GatedSoftmaxClassifier(), *load_wine(return_X_y=True)),
+        "digits": (GatedSoftmaxClassifier(), *load_digits(return_X_y=True)),
+        "mnist-basic": (GatedSoftmaxClassifier(), X.astype(float), y),
+        "mnist-basic, convolutional": (convolutional, X.astype(float), y),
+    }
+    row = table("one-row", "data", "ms", "MLPClassifier's ms", "ratio")
+    for name, (ours, X, y) in cases.items():
+        with warnings.catch_warnings(action="ignore"):
+            models = [
+                m.set_params(max_iter=1).fit(X, y) for m in (ours, MLPClassifier())
+            ]
+        calls = [partial(model.predict_proba, X[:1]) for model in models]
+        rounds = [[timeit(call, number=20) for call in calls] for _ in range(30)]
+        own, rival = np.min(rounds, axis=0) / 20 * 1000
+        row(name, f"{own:.2f}", f"{rival:.2f}", f"{own / rival:.1f}")
+
+
 def predict(folder: Path) -> None:
     """Compare prediction at K = F = 500 with the rate of a large float32 product."""
     X, y, X_test, _ = _digits(folder)
-    model = _classifier(500, 500).set_params(max_iter=1).fit(X, y)
+    model = _classifier(500, 500, 1).fit(X, y)
     # Both take about as long, so neither is likelier to catch a quiet moment.
     square, flops = np.ones((3000, 3000), "f4"), 2 * len(X_test) * 500 * (784 + 5000)
     shares = "share %", "share straight after the product %"
-    header("BLAS threads", "product GFLOP/s", "predict GFLOP/s", *shares)
+    row = table(
+        "prediction", "BLAS threads", "product GFLOP/s", "predict GFLOP/s", *shares
+    )
     calls = [
         partial(rested, np.matmul, square, square),
         partial(timed, model.predict, X_test),
         partial(rested, model.predict, X_test),
     ]
-    for n_threads in 1, os.cpu_count():
+    for n_threads in sorted({1, len(os.sched_getaffinity(0))}):
         with threadpool_limits(n_threads):
             seconds = np.min([[call()[1] for call in calls] for _ in range(10)], axis=0)
         peak, after, ours = np.divide([2 * 3000**3, flops, flops], seconds) / 1e9
@@ -152,10 +193,19 @@ def search(folder: Path) -> None:
     """Time a grid search with one job and with two, on one thread each."""
     X, y, *_ = _digits(folder)
     grid = {"alpha": [1e-5, 1e-4]}
-    searcher = GridSearchCV(_classifier(100, 200), grid, cv=2, refit=False, n_jobs=2)
+    searcher = GridSearchCV(
+        _classifier(100, 200, 20), grid, cv=2, refit=False, n_jobs=2
+    )
     with threadpool_limits(1), parallel_config("loky", inner_max_num_threads=1):
         seconds = [timed(searcher.set_params(n_jobs=n).fit, X, y)[1] for n in (2, 1, 2)]
-    header("one job, s", "two jobs, s", "ratio", "ratio with the workers' start")
+    row = table(
+        "search-jobs",
+        "one job, s",
+        "two jobs, s",
+        "ratio",
+        "ratio with the workers' start",
+        n_keys=0,
+    )
     cold, one, two = seconds
     row(*(f"{value:.2f}" for value in (one, two, one / two, one / cold)))
 
@@ -181,7 +231,7 @@ print(importing, first - second)
 
 def start(folder: Path) -> None:
     """Time the import beyond scikit-learn's, and what a process's first fit adds."""
-    header("model", "import s", "new environment s", "later process s")
+    row = table("start-up", "model", "import s", "new environment s", "later process s")
     for name in (
         "GatedSoftmaxClassifier",
         "ConvolutionalGatedSoftmaxClassifier",
@@ -199,7 +249,5 @@ def start(folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    parts = factored, other_classifiers, autoencoders, predict, search, start
-    with tempfile.TemporaryDirectory() as empty:  # Or an earlier run hides compiling.
-        os.environ.update(NUMBA_CACHE_DIR=empty, TORCHINDUCTOR_CACHE_DIR=empty)
-        run_parts(__doc__, *parts)
+    parts = factored, other_classifiers, autoencoders, one_row, predict, search, start
+    run_parts(__doc__, *parts)

@@ -22,7 +22,7 @@ from skgated.preprocessing import (
 
 from .problems import Problem, load
 from .readout import read_out
-from .report import header, row, run_parts
+from .report import run_parts, table
 
 SIZE, MAX_SHIFT = 11, 3
 PAIRS_PER_SCENE = 6000
@@ -109,7 +109,7 @@ def disparity(folder: Path) -> None:
         "normalised cross-correlation": [correlation(np.inf)],
         "the same, with a window": [correlation(width) for width in WIDTHS],
     }
-    header("after ContrastNormalizer()", "validation %", "test %")
+    row = table("stereo", "after ContrastNormalizer()", "validation %", "test %")
     for name, results in candidates.items():
         row(name, *(f"{accuracy:.1f}" for accuracy in max(results, key=itemgetter(0))))
 

@@ -17,7 +17,7 @@ from skgated.preprocessing import ContrastNormalizer, PairTransformer
 
 from . import problems
 from .readout import read_out
-from .report import header, make_parser, print_machine, row, timed
+from .report import make_parser, table
 from .rivals.frame_difference import frame_difference
 
 
@@ -36,26 +36,28 @@ def encoders(n_hidden: int) -> dict[str, Any]:
     }
 
 
-def compare(problem: problems.Problem, n_hidden: int, **settings: Any) -> None:
+def compare(
+    title: str, problem: problems.Problem, n_hidden: int, **settings: Any
+) -> None:
     """Print each encoder's accuracy on a problem with a fixed split."""
     X, y, X_test, y_test, n_val = problem
-    header("encoder", "validation %", "test %", "seconds to fit")
+    row = table(title, "encoder", "test accuracy %")
     for name, encoder in encoders(n_hidden).items():
         bag = BagOfWarps(encoder, random_state=0, **settings)
-        _, seconds = timed(bag.fit, X[:-n_val])
+        bag.fit(X[:-n_val])
         result = read_out(bag.transform(X), y, bag.transform(X_test), y_test, n_val)
-        row(name, f"{result.validation:.1f}", f"{result.test:.1f}", round(seconds))
+        row(name, f"{result.test:.1f}")
 
 
 def generated(folder: Path) -> None:
     """Tell eight kinds of motion apart, in photographs that training never saw."""
-    compare(problems.moving_photographs(folder), 100, keypoints="dense")
+    compare("motion", problems.moving_photographs(folder), 100, keypoints="dense")
 
 
 def actions(folder: Path) -> None:
     """Recognise the actions of a person left out. Too few clips to tune anything on."""
     X, y, person = problems.actions(folder)
-    header("encoder", "clips right", "95 % interval")
+    row = table("actions", "encoder", "clips right", "95 % interval")
     for name, encoder in encoders(100).items():
         bag = BagOfWarps(encoder, max_patches=30_000, random_state=0)
         model = make_pipeline(bag, StandardScaler(), LogisticRegression())
@@ -70,10 +72,9 @@ if __name__ == "__main__":
     parser = make_parser(__doc__, list(parts))
     parser.add_argument("--kth", action="store_true", help="DATA holds the KTH videos")
     arguments = parser.parse_args()
-    print_machine()
     if arguments.kth:  # The paper's keypoints, pooling and number of factors.
         kth = problems.kth(arguments.data)
-        compare(kth, 256, keypoints="sift", pooling="sum", n_jobs=-1)
+        compare("kth", kth, 256, keypoints="sift", pooling="sum", n_jobs=-1)
     else:
         for part in arguments.parts:
             parts[part](arguments.data)

@@ -1,4 +1,4 @@
-"""The gated models in PyTorch with fused Adam, eager or under torch.compile."""
+"""The gated models in PyTorch with fused Adam, run eagerly."""
 
 from functools import partial
 from typing import Any
@@ -70,13 +70,10 @@ def _loss(recipe: Recipe, w: dict, rows: torch.Tensor, y: torch.Tensor) -> torch
 
 
 class TorchTrainer:
-    """Follows a recipe. Compiled code is kept from one fit to the next."""
+    """Follows a recipe."""
 
-    def __init__(self, recipe: Recipe, *, compiled: bool = False) -> None:
+    def __init__(self, recipe: Recipe) -> None:
         self.recipe, self.loss = recipe, partial(_loss, recipe)
-        if compiled:
-            torch.compiler.reset()
-            self.loss = torch.compile(self.loss, dynamic=False)
 
     def fit(self, X: np.ndarray, y: np.ndarray, n_epochs: int) -> dict[str, Any]:
         """Return the trained weights."""
