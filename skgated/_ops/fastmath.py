@@ -89,7 +89,7 @@ def _exp_tail_float32(z: Any) -> Any:
 
 
 def _exp_tail_float64(z: Any) -> Any:
-    t = -(_DOUBLE_CUTOFF if abs(z) > _DOUBLE_CUTOFF else abs(z)) / _LN_2
+    t = (-1 / _LN_2) * (_DOUBLE_CUTOFF if abs(z) > _DOUBLE_CUTOFF else abs(z))
     exponent = np.rint(t)
     rest = t - exponent
     square = rest * rest
