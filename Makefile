@@ -2,15 +2,23 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
+PYTEST = OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest -n auto \
+	--maxprocesses 4 --dist loadgroup
 
-.PHONY: demo test lint docs clean
+.PHONY: demo test quick coverage lint docs clean
 
 demo: $(VENV)/.base
 	$(BIN)/python docs/examples/demo.py
 
 test: $(VENV)/.test
-	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest -n auto \
-		--maxprocesses 4 --dist loadgroup
+	$(PYTEST)
+
+quick: $(VENV)/.test
+	$(PYTEST) tests/data tests/models tests/test_layers.py tests/test_public_api.py \
+		tests/estimators/test_reference_fits.py -k "not dask"
+
+coverage: $(VENV)/.test
+	$(PYTEST) --cov --cov-report=term-missing:skip-covered
 
 lint: $(VENV)/.lint
 	$(BIN)/ruff check .
@@ -21,7 +29,7 @@ docs: $(VENV)/.docs
 	$(BIN)/sphinx-build -q -W --keep-going docs build/html
 
 clean:
-	rm -rf $(VENV) build *.egg-info
+	rm -rf $(VENV) build docs/generated *.egg-info
 
 $(VENV)/.base: setup.cfg
 	$(PYTHON) -m venv $(VENV)

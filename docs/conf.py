@@ -14,7 +14,17 @@ extensions = [
     "sphinx.ext.autosummary",
     "myst_parser",
     "numpydoc",
+    "sphinx_gallery.gen_gallery",
 ]
+exclude_patterns = ["tutorials"]  # The pages are generated from these scripts.
+sphinx_gallery_conf = {
+    "examples_dirs": "tutorials",
+    "gallery_dirs": "generated/tutorials",
+    "within_subsection_order": "FileNameSortKey",
+    "capture_repr": (),
+    "download_all_examples": False,
+    "write_computation_times": False,
+}
 html_theme = "furo"
 html_title = f"skgated {release}"
 
@@ -39,6 +49,12 @@ def escape_shapes(*arguments: Any) -> None:
             lines[i] = name + colon + re.sub(r"\*|_\b", r"\\\g<0>", kind)
 
 
+def link_to_tutorials(app: Any, page: str, source: list[str]) -> None:
+    """Point a link to a tutorial's script at the page that is made from it."""
+    source[0] = re.sub(r"\((tutorials/\w+)\.py\)", r"(generated/\1.rst)", source[0])
+
+
 def setup(app: Any) -> None:
-    """Escape the docstrings before numpydoc reads them."""
+    """Edit the pages and the docstrings before they are parsed."""
+    app.connect("source-read", link_to_tutorials)
     app.connect("autodoc-process-docstring", escape_shapes, priority=400)

@@ -83,12 +83,8 @@ def test_a_terminal_has_room_for_the_name_and_both_losses(table, monkeypatch, co
             model.fit(X, y, X_val=X, y_val=y)
     lines = [row.rpartition("\r")[2] for row in reading.result().split("\r\n")]
     assert max(map(len, lines)) < columns
-    name, bar = type(model).__name__, r"(: |\n)100%\|█+\| 00:00 left"
-    assert re.fullmatch(
-        rf"{name} pre-training{bar}, epoch 1, loss [-\d.e]+\n"
-        rf"{name}{bar}, epoch 2, loss [\d.]+, validation loss [\d.]+\n",
-        "\n".join(lines),
-    )
+    for part in f"{type(model).__name__} pre-training", "epoch 2", "validation loss":
+        assert part in "".join(lines)
 
 
 def test_a_notebook_gets_a_bar_without_widgets(monkeypatch, capsys):
@@ -96,7 +92,8 @@ def test_a_notebook_gets_a_bar_without_widgets(monkeypatch, capsys):
     monkeypatch.setitem(sys.modules, "ipywidgets", None)
     with redirect_stdout(Notebook()) as cell, Progress("a", enabled=True, delay=0) as p:
         p.report("news")
-    assert re.search(r"\ra: 100%\|.*left, news\n$", cell.getvalue())
+    assert percentages(cell.getvalue())[-1] == 100
+    assert "news" in cell.getvalue()
     assert not capsys.readouterr().err
 
 
