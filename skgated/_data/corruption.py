@@ -37,7 +37,14 @@ class Corruption:
         if self.kind == "gaussian":
             return x + self.level * stream.normal(x)
         draws = inputs.by_input(stream.integers(x[:, : inputs.n_columns]))
-        threshold = int(self.level * N_LEVELS)
         if self.kind == "flip":
-            return namespace(x).where(draws < threshold, inputs.flip(x), x)
-        return _ops.mask(x, draws, threshold, 1 / (1 - self.level))
+            return namespace(x).where(draws < self._threshold, inputs.flip(x), x)
+        return self.mask(x, draws)
+
+    def mask(self, x: Array, draws: Array) -> Array:
+        """Apply input dropout, given a random 16-bit integer for each entry."""
+        return _ops.mask(x, draws, self._threshold, 1 / (1 - self.level))
+
+    @property
+    def _threshold(self) -> int:
+        return int(self.level * N_LEVELS)

@@ -14,14 +14,19 @@ def measure_sparse(
     used, column = np.unique(rows.indices, return_inverse=True)
     entry_weight = np.repeat(weight, np.diff(rows.indptr))
     # All the zeros that a column leaves out become one entry, of their total weight.
-    gaps = np.flatnonzero(np.bincount(column) < n_rows)
-    rest = np.maximum(total - np.bincount(column, entry_weight), 1e-16 * total)[gaps]
-    values, column = np.append(rows.data, np.zeros(len(gaps))), np.append(column, gaps)
+    with_zeros = np.flatnonzero(np.bincount(column) < n_rows)
+    zero_weight = np.maximum(total - np.bincount(column, entry_weight), 1e-16 * total)[
+        with_zeros
+    ]
+    values, column = (
+        np.append(rows.data, np.zeros(len(with_zeros))),
+        np.append(column, with_zeros),
+    )
     lower, upper = -LARGEST, LARGEST
     if fences is not None:
         lower, upper = np.clip(fences[:, used[column]], -LARGEST, LARGEST)
     is_kept = (lower <= values) & (values <= upper)
-    of_used = _measure(values, column, np.append(entry_weight, rest), is_kept)
+    of_used = _measure(values, column, np.append(entry_weight, zero_weight), is_kept)
 
     zeros = ColumnStats.measure(np.zeros((1, 1)), np.array([total]))
     stats = zeros[np.zeros(n_columns, int)]

@@ -94,11 +94,10 @@ class ClassTargets(Targets):
         known = {label: i for i, label in enumerate(self.classes.tolist())}
         distinct, inverse = np.unique(labels, return_inverse=True)
         if unknown := [label for label in distinct.tolist() if label not in known]:
-            remedy = "Only a new fit can add a class."
             raise ValueError(
                 f"{name} has the labels {unknown[:10]}, which are not among the "
-                f"model's classes, {self.classes}. "
-                + ("Pass one of those." if name == "target" else remedy)
+                f"model's classes, {self.classes}. Use one of those. Only a new fit "
+                "can add a class."
             )
         return np.array([known[label] for label in distinct.tolist()], int)[inverse]
 

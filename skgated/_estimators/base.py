@@ -193,10 +193,10 @@ class BaseGatedEstimator(
         elif not streaming and (n_holdout := self._n_holdout(len(data.labeled()))):
             data, held_out = data.split(n_holdout, rng)
         plan = self._make_plan(fitted.structure, model, data, streaming)
-        check_training_memory(plan, data)
         if plan.encoder is not None:
             data = data.with_encoder(plan.encoder, dtype, device)
             held_out = held_out.with_encoder(plan.encoder, dtype, device)
+        check_training_memory(plan, data)
         if (streaming or resume) and not plan.pretrains_every_fit:
             plan = replace(plan, pretrain=None)
         if previous is not None and replay is not None:

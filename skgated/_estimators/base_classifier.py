@@ -131,7 +131,7 @@ class BaseGatedClassifier(
         scales and the categories, so give it typical rows. If it has under 30, they are
         chosen again until 128 have come. There is no pre-training or early
         stopping, and `generative_weight` is not annealed. A convolutional model that
-        had the ridge start is corrected by ridge regression, at no learning rate.
+        had the ridge start is instead corrected by ridge regression.
 
         Parameters
         ----------

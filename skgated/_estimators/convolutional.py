@@ -31,7 +31,7 @@ from .base_classifier import (
     effective_rows,
     target_positions,
 )
-from .convolutional_structure import ConvolutionalStructure, index_arrays, lay_out
+from .convolutional_structure import ConvolutionalStructure, lay_out, make_geometry
 
 _SIZES = [Interval(Integral, 1, None, closed="left"), tuple, list, AUTO]
 _FLIPS = {None: (), "horizontal": (-1,), "vertical": (-2,), "both": (-2, -1)}
@@ -389,7 +389,7 @@ class ConvolutionalGatedSoftmaxClassifier(BaseGatedClassifier[ConvolutionalStruc
         inputs: InputStats,
         targets: ClassTargets,
     ) -> GatedSoftmax:
-        geometry = index_arrays(
+        geometry = make_geometry(
             structure.grid, structure.n_regions, structure.blend_regions
         )
         sizes = len(targets.classes), structure.n_hidden, structure.n_factors

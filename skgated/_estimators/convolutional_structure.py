@@ -117,7 +117,7 @@ class Geometry(NamedTuple):
 
 
 @lru_cache(maxsize=8)  # Building them takes longer than a prediction of one row.
-def index_arrays(grid: Grid, n_regions: int, blend: bool) -> Geometry:
+def make_geometry(grid: Grid, n_regions: int, blend: bool) -> Geometry:
     """Return where a grid's pixels, patches and regions lie."""
     return Geometry(grid.layout(), grid.patches(), grid.regions(n_regions, blend=blend))
 

@@ -340,10 +340,9 @@ default="from_dtype"
         )
         average = resolve(self.average, auto.average) and not streaming
         if not (average or sparsity):
-            can_stay_sparse = structure.is_sparse and self._allows_lazy_updates(
-                plan, data
-            )
-            return _on_sparse_rows(plan, data) if can_stay_sparse else plan
+            if structure.is_sparse and self._allows_lazy_updates(plan, data):
+                return _on_sparse_rows(plan, data)
+            return plan
         if not isinstance(plan.solver, MinibatchSolver):
             raise ValueError(
                 f"sparsity and average need minibatches, which solver={self.solver!r} "

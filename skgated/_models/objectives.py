@@ -21,8 +21,8 @@ from .tensors import Entries
 # The fraction of a convolutional filter's mean gradient that is removed. A patch's
 # brightness varies far more than its pattern, and would dominate the updates.
 _MEAN_DAMPING = 0.9
-# Residuals are sampled in units of at least this size, so none is rounded to nothing.
-_SMALLEST_UNIT = 1e-4
+# Sampled residuals are at least this large, or they would be skipped as too small.
+_MIN_CUTOFF = 1e-4
 
 
 @dataclass(frozen=True)
@@ -107,8 +107,8 @@ def _sample_classes(
     residual: Array, y: Array, per_row: float, stream: RandomStream
 ) -> Array:
     total = abs(residual).sum() - abs(residual[np.arange(len(y)), y]).sum()
-    unit = max(total / (per_row * len(y)), _SMALLEST_UNIT)
-    return _ops.thin_residuals(residual, y, stream.generator.random(len(y)), unit)
+    cutoff = max(total / (per_row * len(y)), _MIN_CUTOFF)
+    return _ops.thin_residuals(residual, y, stream.generator.random(len(y)), cutoff)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -10,8 +10,7 @@ from typing import cast
 import numpy as np
 from scipy import sparse
 
-from .. import _ops
-from .._data.random import N_LEVELS, RandomStream
+from .._data.random import RandomStream
 from .._utils.arrays import Array, Weights
 from .base import Parameter, SparseGradient
 from .gated_softmax import GatedSoftmax
@@ -55,7 +54,7 @@ class SparseLayer:
         return responses.reshape(-1, *filters.shape[1:])
 
     def to_all_classes(self, weights: Weights, projected: Array) -> Array:
-        return self.tensor.from_responses(weights, projected)
+        return self.tensor.forward_from_responses(weights, projected)
 
     def to_hidden(self, weights: Weights, projected: Array, classes: Array) -> Array:
         return self.to_all_classes(weights, projected)[np.arange(len(classes)), classes]
@@ -70,7 +69,9 @@ class SparseLayer:
         self, weights: Weights, x: Array, projected: Array, entries: Entries, d_z: Array
     ) -> Weights:
         tensor = self.tensor
-        d_responses, gradient = tensor.to_responses(weights, projected, entries, d_z)
+        d_responses, gradient = tensor.backward_to_responses(
+            weights, projected, entries, d_z
+        )
         return gradient | {
             tensor.filter_name: SparseGradient(x, d_responses.reshape(x.shape[0], -1)),
             "hidden_bias": tensor.bias_gradient(entries, d_z),
@@ -105,10 +106,9 @@ class SparseClassification(Classification):
 
     def _corrupt(self, x: sparse.csr_array, stream: RandomStream) -> sparse.csr_array:
         """Mask the stored entries alone. The others are nearly at their mean."""
-        if self.corruption.kind is None or (level := self.corruption.level) == 0:
+        if self.corruption.kind is None or self.corruption.level == 0:
             return x
-        draws, threshold = stream.integers(x.data), int(level * N_LEVELS)
-        values = _ops.mask(x.data, draws, threshold, 1 / (1 - level))
+        values = self.corruption.mask(x.data, stream.integers(x.data))
         masked = sparse.csr_array((values, x.indices, x.indptr), x.shape, copy=True)
         masked.eliminate_zeros()
         return masked

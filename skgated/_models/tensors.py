@@ -95,11 +95,11 @@ class WeightTensor(HiddenLayer):
         """Finish a backward pass, given the gradients of those and of any filters."""
 
     @abstractmethod
-    def from_responses(self, weights: Weights, responses: Array) -> Array:
+    def forward_from_responses(self, weights: Weights, responses: Array) -> Array:
         """Return W x for every class, given x times the transposed filter array."""
 
     @abstractmethod
-    def to_responses(
+    def backward_to_responses(
         self, weights: Weights, responses: Array, entries: Entries, d_z: Array
     ) -> tuple[Array, Weights]:
         """Return the gradient of those responses, and of the other arrays of W."""
@@ -178,10 +178,10 @@ class FullTensor(WeightTensor):
     ) -> Weights:
         return {"tensor": d_matrices}
 
-    def from_responses(self, weights: Weights, responses: Array) -> Array:
+    def forward_from_responses(self, weights: Weights, responses: Array) -> Array:
         return responses.mT
 
-    def to_responses(
+    def backward_to_responses(
         self, weights: Weights, responses: Array, entries: Entries, d_z: Array
     ) -> tuple[Array, Weights]:
         d_responses = namespace(responses).zeros_like(responses)
@@ -263,10 +263,10 @@ class FactoredTensor(WeightTensor):
             "hidden_factors": xp.sum(d_matrices * class_factors, axis=0),
         }
 
-    def from_responses(self, weights: Weights, responses: Array) -> Array:
+    def forward_from_responses(self, weights: Weights, responses: Array) -> Array:
         return self.to_all_classes(weights, responses)
 
-    def to_responses(
+    def backward_to_responses(
         self, weights: Weights, responses: Array, entries: Entries, d_z: Array
     ) -> tuple[Array, Weights]:
         xp, class_factors = namespace(responses), weights["class_factors"]
@@ -294,7 +294,9 @@ class FactoredTensor(WeightTensor):
     def _array_gradients(
         self, weights: Weights, x: Array, projected: Array, entries: Entries, d_z: Array
     ) -> Weights:
-        d_projected, gradient = self.to_responses(weights, projected, entries, d_z)
+        d_projected, gradient = self.backward_to_responses(
+            weights, projected, entries, d_z
+        )
         d_filters = _ops.sum_outer_products(d_projected, x, entries.rows)
         return {"filters": d_filters} | gradient
 

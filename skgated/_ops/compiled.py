@@ -178,26 +178,28 @@ def _softplus_sum(
                 sums[n, c] += total + math.log(product)
 
 
-def thin_residuals(residual: Array, classes: Array, draws: Array, unit: float) -> Array:
+def thin_residuals(
+    residual: Array, classes: Array, draws: Array, cutoff: float
+) -> Array:
     out = np.zeros_like(residual)
-    _thin_residuals(residual, classes, draws, unit, out)
+    _thin_residuals(residual, classes, draws, cutoff, out)
     return out
 
 
 @kernel
 def _thin_residuals(
-    residual: Array, classes: Array, draws: Array, unit: float, out: Array
+    residual: Array, classes: Array, draws: Array, cutoff: float, out: Array
 ) -> None:
     for n in range(residual.shape[0]):
-        position, total = draws[n] * unit, 0.0
+        position, total = draws[n] * cutoff, 0.0
         for c in range(residual.shape[1]):
             value = 0.0 if c == classes[n] else residual[n, c]
-            if abs(value) < unit:
+            if abs(value) < cutoff:
                 position += abs(value)
-                if position < unit:
+                if position < cutoff:
                     continue
-                position -= unit
-                value = math.copysign(unit, value)
+                position -= cutoff
+                value = math.copysign(cutoff, value)
             out[n, c] = value
             total += value
         out[n, classes[n]] = -total

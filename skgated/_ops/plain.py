@@ -81,8 +81,10 @@ def softplus_sum(z: Array, bias: Array) -> tuple[Array, Array]:
     return xp.sum(terms, axis=-1, dtype=widest_float(z)), sigmoid(z)
 
 
-def thin_residuals(residual: Array, classes: Array, draws: Array, unit: float) -> Array:
-    """Round each residual that is smaller than `unit` to that size or to 0, at random.
+def thin_residuals(
+    residual: Array, classes: Array, draws: Array, cutoff: float
+) -> Array:
+    """Round each residual smaller than `cutoff` to that size or to 0, at random.
 
     Expected values stay as they are. The entry of a row's own class is then set so that
     the row sums to 0. `draws` has one uniform number from 0 to 1 for each row, which
@@ -91,9 +93,9 @@ def thin_residuals(residual: Array, classes: Array, draws: Array, unit: float) -
     xp = namespace(residual)
     own = one_hot(classes, residual.shape[1], xp.bool)
     sizes = xp.where(own, 0.0, xp.abs(residual))
-    ends = xp.cumulative_sum(sizes * (sizes < unit), axis=1, include_initial=True)
-    is_drawn = xp.diff(xp.floor(ends / unit + draws[:, None]), axis=1) > 0
-    kept = xp.where(sizes < unit, unit * xp.sign(residual) * is_drawn, residual)
+    ends = xp.cumulative_sum(sizes * (sizes < cutoff), axis=1, include_initial=True)
+    is_drawn = xp.diff(xp.floor(ends / cutoff + draws[:, None]), axis=1) > 0
+    kept = xp.where(sizes < cutoff, cutoff * xp.sign(residual) * is_drawn, residual)
     return kept - own * xp.sum(kept, axis=1, keepdims=True)
 
 
@@ -103,7 +105,7 @@ def add_rows(values: Array, rows: Array, n_rows: int) -> Array:
 
 
 def sum_outer_products(left: Array, right: Array, rows: Array) -> Array:
-    """Return ``left.T @ right``, given that `left` is zero but in some of `rows`."""
+    """Return ``left.T @ right``, where only the `rows` of `left` may be nonzero."""
     return left.T @ right
 
 

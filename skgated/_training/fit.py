@@ -69,7 +69,7 @@ def check_training_memory(plan: TrainingPlan, data: Runner) -> None:
     n_rows, n_inputs = 1, 0
     if isinstance(solver, MinibatchSolver):
         n_rows = min(solver.batch_size, len(data))
-    if isinstance(data.encoder, InputEncoder) and plan.encoder is None:
+    if isinstance(data.encoder, InputEncoder):
         n_inputs = len(data.encoder.inputs)
     chunk_rows = min(n_rows, max(1, chunk_budget(n_weights) // model.row_size))
     n_bytes += n_rows * n_inputs * _INPUT_BYTES

@@ -86,8 +86,10 @@ def correct_by_ridge(
 ) -> None:
     """Make one pass of corrections to a model that has had the ridge start."""
     rows = data.labeled().sample(len(data), state.seed)
+    if len(rows) == 0:
+        return
     weights, rng = move_weights(state.weights, data.dtype), np.random.default_rng(0)
-    for x, y, weight in rows.minibatches(_CORRECTION_ROWS, rng) if len(rows) else ():
+    for x, y, weight in rows.minibatches(_CORRECTION_ROWS, rng):
         batch = Batch(x, y, weight * len(weight))
         changes = ridge_correction(model, weights, state.statistics, batch)
         for name, change in changes.items():
