@@ -27,6 +27,7 @@ sphinx_gallery_conf = {
 }
 html_theme = "furo"
 html_title = f"skgated {release}"
+html_static_path = ["_static"]
 
 myst_enable_extensions = ["dollarmath"]
 myst_heading_anchors = 3
@@ -54,7 +55,14 @@ def link_to_tutorials(app: Any, page: str, source: list[str]) -> None:
     source[0] = re.sub(r"\((tutorials/\w+)\.py\)", r"(generated/\1.rst)", source[0])
 
 
+def widen_results(app: Any, page: str, *_: Any) -> None:
+    """Give the pages of measured tables their own style sheet."""
+    if page.startswith("results/"):
+        app.add_css_file("results.css")
+
+
 def setup(app: Any) -> None:
-    """Edit the pages and the docstrings before they are parsed."""
+    """Edit the pages and the docstrings as they are built."""
     app.connect("source-read", link_to_tutorials)
+    app.connect("html-page-context", widen_results)
     app.connect("autodoc-process-docstring", escape_shapes, priority=400)

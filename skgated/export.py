@@ -54,9 +54,16 @@ def to_onnx(estimator: Any, X: Any, **options: Any) -> Any:
         length, with this type and sample shape, under the name "X". A pandas data
         frame gives one input a column instead, named after it.
     **options
-        For a classifier, skl2onnx's options `zipmap` (here False by default),
-        `raw_scores`, `nocl` and `output_class_labels`. For any model, `target_opset`
-        (13 or later) and `name`. All others are passed to ``skl2onnx.to_onnx``.
+        For any model, `target_opset` (13 or later) and `name`. For a classifier, also:
+
+        - ``zipmap=True`` gives probabilities as one dict a row, in float32, and
+          ``zipmap="columns"`` as one output a class.
+        - ``raw_scores=True`` gives `decision_function` in their place. With two
+          classes, log odds d come as ``[-d, d]``.
+        - ``nocl=True`` gives positions in `classes_` instead of labels.
+        - ``output_class_labels=True`` adds `classes_` as a third output.
+
+        All others are passed to ``skl2onnx.to_onnx``, and so need skl2onnx.
 
     Returns
     -------

@@ -38,7 +38,7 @@ def load_amat(
     Each line holds the features of a sample and then its label, separated by spaces
     or tabs. Blank lines are skipped, and so is the rest of a line after ``#``. Lines
     above the first sample are skipped as headers if all their words begin with a
-    letter, as column names do.
+    letter, as column names do. Start a header of numbers with ``#``.
 
     Parameters
     ----------

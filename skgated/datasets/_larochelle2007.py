@@ -136,7 +136,8 @@ def fetch_larochelle2007(
     """Load a benchmark of Larochelle et al. (2007), downloading it if necessary.
 
     The problems were made by Hugo Larochelle, Dumitru Erhan, Aaron Courville, James
-    Bergstra and Yoshua Bengio.
+    Bergstra and Yoshua Bengio. A test file is about 600 MB of text, which is parsed on
+    every call, so save the arrays if you load them often.
 
     Parameters
     ----------

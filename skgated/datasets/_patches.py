@@ -45,7 +45,8 @@ def make_transformed_patches(
 ) -> np.ndarray | tuple[np.ndarray, np.ndarray]:
     """Crop random patches from images, and pair each with a transformed view of it.
 
-    Pixels that move into the patch come from the surrounding image, not from padding.
+    Pixels that move into the patch come from the surrounding image, not from padding,
+    so every image must be larger than the patch.
 
     Parameters
     ----------
@@ -58,7 +59,8 @@ def make_transformed_patches(
 
     transformation : {"translation", "rotation", "affine", "discontinuity"}, \
             default="translation"
-        How y differs from x. Values between pixels are interpolated bilinearly.
+        How y differs from x. Values between pixels are interpolated bilinearly, which
+        makes a rotated or warped y a little smoother than its x.
 
         - "translation": a shift by whole pixels.
         - "rotation": a rotation about the centre of the patch.

@@ -68,7 +68,8 @@ class BagOfWarps(
         - "sift": on the SIFT keypoints of the first of the two frames, as in [1]_. This
           needs the "sift" extra, and is much slower.
         - ``keypoints(frame, next_frame)`` takes two grey float32 frames and returns the
-          (row, column) of each point, with shape (n_points, 2).
+          (row, column) of each point, with shape (n_points, 2). To pickle the model,
+          define it at the top level of a module.
     pooling : {"mean", "sum"}, default="mean"
         How the encoder's outputs are combined over a video. The sum, as in [1]_, grows
         with the video's length and size.

@@ -54,6 +54,12 @@ def plot_filters(
     has a cell of its own, and a binned column shows the response to a low, a middle
     and a high value. Of over 50 named cells, the strongest are drawn.
 
+    A filter goes back through the `inverse_transform` of each step in front of the
+    model, so that whitening does not stress its fine detail. A step with no inverse is
+    passed over if it keeps each column in place, and refused otherwise. The filters of
+    a convolutional classifier stay patches of its own input, and are random after its
+    ridge start. Channels that are not three colours lie one above the other.
+
     Parameters
     ----------
     estimator : fitted estimator

@@ -15,6 +15,9 @@ from ._pixel_space import PixelSpace
 def plot_training_curve(estimator: Any, *, ax: Any = None) -> Any:
     """Draw the training objective by epoch, and the validation loss if there is one.
 
+    The objective includes the penalty and is taken on corrupted rows, so it may lie
+    above the validation loss.
+
     Parameters
     ----------
     estimator : fitted estimator
