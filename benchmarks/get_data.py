@@ -12,20 +12,22 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn.datasets import fetch_file, fetch_openml
 
 from skgated.datasets import fetch_cifar10, fetch_larochelle2007
 
 MNIST_ID = 554
-# Each table's id on OpenML, and the columns that leak the label or identify a row.
+# Each table's id on OpenML. Those above 46,000 are TabArena's copies, which mark
+# numbered categories as categories and keep the wine's colour.
 TABLE_IDS = {
     "adult": 1590,
     "bank_marketing": 1461,
     "car": 40975,
-    "churn": 40701,
+    "churn": 46915,
     "cmc": 23,
     "credit_approval": 29,
-    "credit_default": 42477,
+    "credit_default": 46919,
     "credit_g": 31,
     "diabetes": 37,
     "electricity": 151,
@@ -35,6 +37,7 @@ TABLE_IDS = {
     "magic": 1120,
     "mfeat_factors": 12,
     "nursery": 26,
+    "online_shoppers": 46947,
     "optdigits": 28,
     "page_blocks": 30,
     "pendigits": 32,
@@ -50,12 +53,12 @@ TABLE_IDS = {
     "vehicle": 54,
     "wall_robot": 1497,
     "waveform": 60,
-    "wine_quality": 287,
+    "wine_quality": 46964,
     "yeast": 181,
 }
+# The columns that leak the label or identify a row.
 DROPPED = {
     "bank_marketing": ["V12"],  # The duration of the call.
-    "churn": ["phone_number"],
     "titanic": ["name", "ticket", "cabin", "home.dest", "boat", "body"],
 }
 ADBENCH = "https://github.com/Minqi824/ADBench/raw/main/adbench/datasets/Classical"
@@ -65,11 +68,52 @@ ANOMALY_FILES = (
     *("28_pendigits", "29_Pima", "38_thyroid", "40_vowels", "44_Wilt"),
 )
 _MAX_ANOMALY_ROWS = 20_000
+ZENODO = "https://zenodo.org/records"
+SIGNAL_RECORDS = {
+    "Adiac": 11179788,
+    "ArrowHead": 11185163,
+    "CricketX": 11186304,
+    "ECG200": 11186675,
+    "ERing": 11206210,
+    "Epilepsy": 11206204,
+    "FiftyWords": 11191097,
+    "GunPoint": 11191244,
+    "Ham": 11197526,
+    "ItalyPowerDemand": 11197656,
+    "Libras": 11206239,
+    "Lightning7": 11197706,
+    "MedicalImages": 11197752,
+    "MoteStrain": 11197817,
+    "NATOPS": 11206248,
+    "OSULeaf": 11197848,
+    "RacketSports": 11206263,
+    "ScreenType": 11198182,
+    "SonyAIBORobotSurface1": 11198277,
+    "Strawberry": 11198313,
+    "SwedishLeaf": 11198315,
+}
+TSML_EVAL = "https://github.com/time-series-machine-learning/tsml-eval"
+# Each rival's results on one channel and on several, by commit, because they move.
+PUBLISHED = {
+    "ROCKET": {
+        "6270c37ec55db6ecef7fbb28607e75bb760305ee": (
+            "classification/Univariate/ROCKET_accuracy.csv"
+        ),
+        "3008a593dfe0f5d0e9c6319fab6a18ad43e9c451": (
+            "tsml/ByClassifier/Multivariate/ROCKET_TESTFOLDS.csv"
+        ),
+    },
+    "HIVE-COTE 2": {
+        "573f6491b80aa9ff9f8918bebddeafaec6326b26": (
+            "classification/Univariate/HC2_accuracy.csv"
+        ),
+        "f244d47a9eda6067f540221493a6fe50253c53e2": (
+            "classification/Multivariate/HC2_accuracy.csv"
+        ),
+    },
+}
 # What no fetcher serves. docs/results/data.md gives the keys of these files.
 BY_HAND = {
-    "tables/online_shoppers.parquet": "UCI's Online Shoppers Purchasing Intention",
-    "signals/*.npz": "the UCR and UEA archives, at timeseriesclassification.com",
-    "signals/published_accuracy.csv": "the results in the tsml-eval repository",
     "stereo/*.npz": "the stereo scenes at vision.middlebury.edu",
     "flow/*.npz": "the optical flow scenes at vision.middlebury.edu",
     "photos.npz": "the Berkeley Segmentation Dataset",
@@ -122,10 +166,38 @@ def _table(name: str, path: Path, cache: Path) -> None:
 
 def _anomalies(name: str, path: Path, cache: Path) -> None:
     with np.load(fetch_file(f"{ADBENCH}/{name}.npz", cache)) as data:
-        X, y = data["X"], data["y"]
+        X, y = data["X"].astype(np.float32), data["y"]
     rows = np.sort(np.random.default_rng(0).permutation(len(y))[:_MAX_ANOMALY_ROWS])
     with path.open("wb") as file:
         np.savez_compressed(file, X=X[rows], y=y[rows])
+
+
+def _read_ts(path: Path) -> tuple[np.ndarray, np.ndarray]:
+    """Read a file of the signal archives: each row has its channels, then its label."""
+    lines = path.read_text("utf-8").partition("@data")[2].strip().splitlines()
+    rows = [line.strip().split(":") for line in lines]
+    X = np.array([[part.split(",") for part in row[:-1]] for row in rows], np.float32)
+    return X.transpose(0, 2, 1).copy(), np.array([row[-1] for row in rows])
+
+
+def _signals(name: str, path: Path, cache: Path) -> None:
+    stem = f"{ZENODO}/{SIGNAL_RECORDS[name]}/files/{name}"
+    files = (fetch_file(f"{stem}_{part}.ts", cache) for part in ("TRAIN", "TEST"))
+    _save_splits(path, *map(_read_ts, files))
+
+
+def _published_accuracy(path: Path, cache: Path) -> None:
+    def read(commit: str, file: str) -> pd.Series:
+        # Two of the files have the same name, so the commit names the download.
+        address = f"{TSML_EVAL}/raw/{commit}/results/{file}"
+        resamples = pd.read_csv(fetch_file(address, cache, commit), index_col=0)
+        return resamples["0"]  # The official split.
+
+    accuracy = {
+        rival: pd.concat(read(*file) for file in files.items())[list(SIGNAL_RECORDS)]
+        for rival, files in PUBLISHED.items()
+    }
+    pd.DataFrame(accuracy).to_csv(path, index_label="dataset")
 
 
 def sources() -> dict[str, tuple[str, Writer]]:
@@ -143,6 +215,9 @@ def sources() -> dict[str, tuple[str, Writer]]:
     for name in ANOMALY_FILES:
         file = f"anomaly/{name.partition('_')[2].lower()}.npz"
         files[file] = f"{ADBENCH}/{name}.npz", partial(_anomalies, name)
+    for name, number in SIGNAL_RECORDS.items():
+        files[f"signals/{name}.npz"] = f"{ZENODO}/{number}", partial(_signals, name)
+    files["signals/published_accuracy.csv"] = TSML_EVAL, _published_accuracy
     return files
 
 

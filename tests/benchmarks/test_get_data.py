@@ -107,6 +107,60 @@ def test_files_from_openml_and_adbench(files, tmp_path):
     assert get_data.build(tmp_path).keys() == missing.keys()  # It keeps what it has.
 
 
+def test_online_shoppers_completes_the_34_tables(files, tmp_path):
+    columns = {"PageValues": (), "Browser": ("1", "2"), "Revenue": ("True", "False")}
+    files |= openml(46947, columns, ["0.5,2,True", "0,1,False"])
+
+    missing = get_data.build(tmp_path)
+    assert sum(name.startswith("tables/") for name in missing) == 33
+    table = pd.read_parquet(tmp_path / "tables/online_shoppers.parquet")
+    assert table.Browser.dtype == "category"
+    assert table.to_numpy().tolist() == [[0.5, "2", "True"], [0, "1", "False"]]
+
+
+def test_signals_have_their_channels_last(files, tmp_path):
+    header = b"# Source: a, b\r\n@classLabel true run walk\r\n@data\r\n"
+    files |= {
+        "/11206204/files/Epilepsy_TRAIN.ts": header + b"1,2,3:4,5,6e-1:run\r\n",
+        "/11206204/files/Epilepsy_TEST.ts": header + b"0,0,0:7,8,9:walk\n" * 2 + b"\n",
+        "/11191244/files/GunPoint_TRAIN.ts": b"@data\n1,2:-1\n3,4:1",
+        "/11191244/files/GunPoint_TEST.ts": b"@data\n5,6:1",
+        "/Ham_TRAIN.ts": b"<html>Try again later</html>",
+        "/Ham_TEST.ts": b"@data\n5,6:1",
+    }
+
+    missing = get_data.build(tmp_path)
+    assert sum(name.startswith("signals/") for name in missing) == 20
+    assert "zenodo.org/records/11197526" in missing["signals/Ham.npz"]
+    data = problems.load(tmp_path / "signals", "Epilepsy")
+    expected = np.float32([[[1, 4], [2, 5], [3, 0.6]]])
+    np.testing.assert_array_equal(data["X_train"], expected, strict=True)
+    assert data["X_test"].tolist() == [[[0, 7], [0, 8], [0, 9]]] * 2
+    assert [*data["y_train"], *data["y_test"]] == ["run", "walk", "walk"]
+    data = problems.load(tmp_path / "signals", "GunPoint")
+    assert data["X_train"].tolist() == [[[1], [2]], [[3], [4]]]
+    assert data["y_train"].tolist() == ["-1", "1"]
+
+
+def test_published_accuracy_is_that_of_the_official_split(files, tmp_path):
+    names = list(get_data.SIGNAL_RECORDS)
+    values = np.random.default_rng(0).random((len(names), 2))
+    expected = pd.DataFrame(values, names, ["ROCKET", "HIVE-COTE 2"])
+    several = expected.index.isin(["ERing", "NATOPS"])
+    for end, rival, rows in (
+        ("/Univariate/ROCKET_accuracy.csv", "ROCKET", ~several),
+        ("/Multivariate/ROCKET_TESTFOLDS.csv", "ROCKET", several),
+        ("/Univariate/HC2_accuracy.csv", "HIVE-COTE 2", ~several),
+        ("/Multivariate/HC2_accuracy.csv", "HIVE-COTE 2", several),
+    ):
+        lines = [f"{name},{value},0" for name, value in expected[rival][rows].items()]
+        files[end] = "\n".join(["folds:,0,1", "Unwanted,1,1", *lines[::-1]]).encode()
+
+    get_data.build(tmp_path)
+    published = pd.read_csv(tmp_path / "signals/published_accuracy.csv", index_col=0)
+    pd.testing.assert_frame_equal(published, expected.rename_axis("dataset"))
+
+
 def test_files_from_our_own_fetchers(files, tmp_path, monkeypatch):
     with tarfile.open(fileobj=(tar := io.BytesIO()), mode="w:gz") as archive:
         for name in _cifar10._MEMBERS["all"]:
