@@ -10,6 +10,7 @@ from sklearn.model_selection import train_test_split
 
 from skgated import MeanCovarianceAutoencoder
 
+from .get_data import all_files
 from .report import run_parts, table
 
 MAX_TRAINING_ROWS = 6000
@@ -18,9 +19,7 @@ HIDDEN_FRACTION = 0.1
 
 def splits(folder: Path) -> Iterator[tuple[str, Any, Any, np.ndarray, np.ndarray]]:
     """Yield each table's name, with a stratified split into two thirds and one."""
-    if not (paths := sorted(folder.glob("tables/*.parquet"))):
-        raise SystemExit(f"{folder} has no tables. Run benchmarks.get_data.")
-    for path in paths:
+    for path in all_files(folder, "tables"):
         X = pd.read_parquet(path)
         X = X[X.groupby("target", observed=True).target.transform("size") >= 10]
         y = np.unique(X.pop("target").astype(str), return_inverse=True)[1]

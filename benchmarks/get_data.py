@@ -221,6 +221,15 @@ def sources() -> dict[str, tuple[str, Writer]]:
     return files
 
 
+def all_files(folder: Path, group: str) -> list[Path]:
+    """Return a subfolder's files in order. A mean over fewer is another figure."""
+    paths = sorted(folder / name for name in sources() if name.startswith(f"{group}/"))
+    if missing := [path.name for path in paths if not path.exists()]:
+        names = ", ".join(missing)
+        raise SystemExit(f"{folder / group} lacks {names}. Run benchmarks.get_data.")
+    return paths
+
+
 def build(folder: Path) -> dict[str, str]:
     """Fill the folder, and return for each file that is still missing its source."""
     cache, missing = folder / "downloads", {}

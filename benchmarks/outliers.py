@@ -15,6 +15,7 @@ from sklearn.preprocessing import StandardScaler
 from skgated import GatedOutlierDetector, MeanCovarianceAutoencoder
 
 from . import problems
+from .get_data import all_files
 from .report import run_parts, table
 
 
@@ -48,8 +49,7 @@ def measure(X: Any, X_test: Any, is_outlier: np.ndarray, scale: bool) -> list[fl
 
 def tables(folder: Path) -> None:
     """Train on half of each table: on its normal rows / on all its rows."""
-    if not (paths := sorted(folder.glob("anomaly/*.npz"))):
-        raise SystemExit(f"{folder} has no anomaly tables. Run benchmarks.get_data.")
+    paths = all_files(folder, "anomaly")
     row = table("outliers", "table", *COLUMNS)
     results = {}
     for path in paths:

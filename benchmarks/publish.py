@@ -39,7 +39,7 @@ def pages() -> dict[Path, str]:
 
 def _table(record: Record, letters: dict[str, str], transposed: bool) -> str:
     lines, used = [record.columns, *record.rows], [letters[m] for m in record.machines]
-    caption = f"\n\nMeasured on machine {used[0]}."
+    caption = f"\n\nMeasured on [machine {used[0]}](../results.md#machines)."
     if len(set(used)) > 1:
         cells, caption = ["machine", *used], ""
         lines = [[*line, cell] for line, cell in zip(lines, cells, strict=True)]

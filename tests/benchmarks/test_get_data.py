@@ -181,3 +181,14 @@ def test_files_from_our_own_fetchers(files, tmp_path, monkeypatch):
     assert "404" in get_data.build(tmp_path)["rectangles.npz"]
     assert problems.cifar10(tmp_path).X.shape == (5, 32, 32, 3)
     assert problems.larochelle(tmp_path, "convex").X_test.tolist() == [[1.0] * 784]
+
+
+def test_a_benchmark_refuses_an_incomplete_group(tmp_path):
+    (tmp_path / "tables").mkdir()
+    paths = [tmp_path / f"tables/{name}.parquet" for name in sorted(get_data.TABLE_IDS)]
+    for path in paths[1:]:
+        path.touch()
+    with pytest.raises(SystemExit, match=r"tables lacks adult\.parquet\. Run"):
+        get_data.all_files(tmp_path, "tables")
+    paths[0].touch()
+    assert get_data.all_files(tmp_path, "tables") == paths
