@@ -7,10 +7,14 @@ from typing import Any
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
+from scipy.stats import pearsonr
 from skimage.color import rgb2gray
+from sklearn.base import clone
 from sklearn.decomposition import PCA
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import roc_auc_score
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer, normalize
+from sklearn.preprocessing import FunctionTransformer, StandardScaler, normalize
 
 from skgated import RelationalAutoencoder
 from skgated.preprocessing import (
@@ -109,10 +113,48 @@ def disparity(folder: Path) -> None:
         "normalised cross-correlation": [correlation(np.inf)],
         "the same, with a window": [correlation(width) for width in WIDTHS],
     }
-    row = table("stereo", "after ContrastNormalizer()", "validation %", "test %")
+    row = table("stereo", "method", "validation %", "test %")
     for name, results in candidates.items():
         row(name, *(f"{accuracy:.1f}" for accuracy in max(results, key=itemgetter(0))))
 
 
+def matching(folder: Path) -> None:
+    """Tell true matches from near misses and from unrelated patches, by AUC."""
+    X, y, X_test, y_test, n_val = stereo(folder)
+    X, y = X[:-n_val], y[:-n_val]
+    true, near = X_test[y_test == 0], X_test[abs(y_test) >= 2]
+    left, right = np.hsplit(true, 2)
+    unrelated = make_pairs(left, np.random.default_rng(0).permutation(right))
+
+    steps = ContrastNormalizer(), Whitener(0.05), ContrastNormalizer(0.01)
+    whiten = PairTransformer(make_pipeline(*steps))
+    encoder = make_pipeline(whiten, RelationalAutoencoder(random_state=0))
+    readout = StandardScaler(), LogisticRegression(max_iter=1000)
+    is_clear = abs(y) != 1
+    labelled = make_pipeline(clone(encoder), *readout).fit(
+        X[is_clear], y[is_clear] == 0
+    )
+    unlabelled = encoder.fit(X[y == 0])
+
+    def correlation(pairs: np.ndarray) -> np.ndarray:
+        return pearsonr(*np.hsplit(pairs, 2), axis=1).statistic
+
+    scores = {
+        "logistic regression on the units": labelled.decision_function,
+        "the autoencoder's decision_function": unlabelled.decision_function,
+        "normalised cross-correlation": correlation,
+        "the same, whitened": lambda pairs: correlation(whiten.transform(pairs)),
+    }
+    row = table("matching", "score", "2 or 3 pixels off", "unrelated")
+    for name, score in scores.items():
+        aucs = (
+            roc_auc_score(
+                np.r_[[1] * len(true), [0] * len(wrong)], score(np.r_[true, wrong])
+            )
+            for wrong in (near, unrelated)
+        )
+        row(name, *(f"{auc:.3f}" for auc in aucs))
+
+
 if __name__ == "__main__":
-    run_parts(__doc__, disparity)
+    run_parts(__doc__, disparity, matching)

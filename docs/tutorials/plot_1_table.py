@@ -2,9 +2,9 @@
 A table, from search to explanation
 ===================================
 
-A data frame goes in as it is, with text and gaps, and needs no encoder, imputer or
-scaler. We predict whose diabetes will have progressed most after a year, from the data
-of Efron, Hastie, Johnstone and Tibshirani.
+A data frame goes in as it is, with text and missing values, and needs no encoder,
+imputer or scaler. We predict whose diabetes will have progressed most after a year,
+from the data of Efron, Hastie, Johnstone and Tibshirani.
 """
 
 # %%

@@ -66,12 +66,13 @@ plot_filter_pairs(model, max_filters=32).set_title("filters on x, left of those 
 plt.show()
 
 # %%
-# A unit multiplies the responses of such pairs of filters, and so detects a shift.
+# Good filters look like stripes, and the two of a pair differ by a shift. A unit
+# multiplies the responses of such pairs, and so detects that shift.
 #
 # The real pair
 # -------------
-# Each pixel gets the disparity at which it and its neighbours align best. The truth is
-# white where it is unknown.
+# Each pixel gets the disparity at which it and its neighbours align best, by the
+# logistic regression's log odds. The truth is white where it is unknown.
 from scipy.ndimage import gaussian_filter
 
 scores = []
@@ -92,3 +93,7 @@ for ax, title in zip(axes, ("left image", "from hidden units", "truth"), strict=
     ax.set(title=title, xticks=[], yticks=[])
 figure.colorbar(drawn, ax=axes, label="disparity in pixels", pad=0.01)
 plt.show()
+
+# %%
+# To ask only whether two patches belong together, with or without labels, see
+# :doc:`/relational`.

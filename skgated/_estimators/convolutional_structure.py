@@ -14,6 +14,7 @@ from .._data.targets import ClassTargets
 from .._models.ridge_start import MAX_ROWS
 from .._utils.patch_grid import Grid, Shape, resolve_channel_axis, spatial_shape
 from .._utils.validation import resolve
+from .._utils.warnings import warn
 from .base_classifier import SoftmaxStructure
 from .state import DataSummary
 
@@ -122,6 +123,11 @@ def make_geometry(grid: Grid, n_regions: int, blend: bool) -> Geometry:
     return Geometry(grid.layout(), grid.patches(), grid.regions(n_regions, blend=blend))
 
 
+def _is_shaped_like_a_signal(shape: Shape) -> bool:
+    """Tell whether one axis is too short for an image, and the other far longer."""
+    return min(shape) < 8 and max(shape) >= max(4 * min(shape), 17)
+
+
 def lay_out(
     shape: Shape,
     channel_axis: Any,
@@ -135,6 +141,13 @@ def lay_out(
         raise ValueError(
             f"Samples of shape {shape} seem to have their channels first. Set "
             "channel_axis=0 if so, and otherwise channel_axis=-1."
+        )
+    is_undeclared = channel_axis == "auto" and np.ndim(patch_size) == 0
+    if is_undeclared and len(shape) == 2 and _is_shaped_like_a_signal(shape):
+        warn(
+            f"Samples of shape {shape} are read as grey images. If they are signals, "
+            f"set channel_axis={-1 if shape[0] > shape[1] else 0}. If they are images, "
+            "set channel_axis=None."
         )
     size, is_dilated = patch_size, False
     if patch_size == "auto":

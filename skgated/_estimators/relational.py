@@ -312,7 +312,8 @@ class RelationalAutoencoder(BaseGatedAutoencoder[RelationalStructure, Relational
         -------
         scores : ndarray of shape (n_samples,)
             The log of y's mean reconstruction loss from the unrelated images over its
-            loss from x. It is about 0 for an unrelated pair, and higher for a true one.
+            loss from x. It is higher for a true pair. Unrelated pairs scatter around 0,
+            so choose a threshold on held-out true and wrong pairs.
         """
         fitted, X = self._prepare(X)
         references = Constant(fitted.state.buffers["references"])

@@ -34,7 +34,8 @@ def plot_contributions(
     """Draw `feature_contributions`: bars for one row, or a dot for each of many.
 
     Columns are sorted by the mean size of their contributions. A dot's colour is the
-    rank of its value in the column, and grey for a category or a missing value.
+    rank of its value in the column, and grey for a category or a missing value. The
+    categories with the lowest and the highest mean contribution are named at the sides.
 
     Parameters
     ----------
@@ -65,10 +66,10 @@ def plot_contributions(
 
     order = np.argsort(-abs(contributions).mean(axis=0), kind="stable")
     shown, rest = order[:max_features], order[max_features:]
-    numbers, texts = _values(X, model, shown)
+    numbers, texts, is_category = _values(X, model, shown)
     lines, labels = contributions[:, shown], [shorten(names[j]) for j in shown]
     if len(lines) == 1:
-        labels = [f"{a} = {shorten(b)}" for a, b in zip(labels, texts, strict=True)]
+        labels = [f"{a} = {shorten(b)}" for a, b in zip(labels, texts[0], strict=True)]
     if len(rest):
         lines = np.c_[lines, contributions[:, rest].sum(axis=1)]
         numbers = np.c_[numbers, np.full(len(lines), np.nan)]
@@ -79,6 +80,8 @@ def plot_contributions(
         _draw_bars(ax, lines[0])
     else:
         _draw_dots(ax, lines, numbers)
+        for line in np.flatnonzero(is_category).tolist():
+            _name_categories(ax, line, lines[:, line], texts[:, line])
     ax.axvline(0, color="black", linewidth=0.8)
     label_bands(ax.yaxis, labels, max_labels=len(labels))
     ax.set_ylim(len(labels) - 0.4, -0.6)
@@ -114,6 +117,24 @@ def _draw_dots(ax: Any, lines: np.ndarray, numbers: np.ndarray) -> None:
         bar.set_ticks([0, 1], labels=["low", "high"])
 
 
+def _name_categories(ax: Any, line: int, values: np.ndarray, texts: np.ndarray) -> None:
+    """Write the lowest category left of a line's dots, and the highest right."""
+    names, codes = np.unique(texts, return_inverse=True)
+    means = np.bincount(codes, values) / np.bincount(codes)
+    if means.min() == means.max():
+        return
+    style = {
+        "textcoords": "offset points",
+        "va": "center",
+        "fontsize": "small",
+        **PLAIN,
+    }
+    low, high = shorten(names[means.argmin()]), shorten(names[means.argmax()])
+    ax.annotate(low, (values.min(), line), (-5, 0), ha="right", **style)
+    ax.annotate(high, (values.max(), line), (5, 0), ha="left", **style)
+    ax.margins(x=0.25)  # Room for the names.
+
+
 def _last_step(estimator: Any, X: Any) -> tuple[Any, Any, Any]:
     """Return the model, the rows as they reach it, and their columns' names."""
     *steps, model = flatten(estimator) or [estimator]
@@ -133,17 +154,24 @@ def _last_step(estimator: Any, X: Any) -> tuple[Any, Any, Any]:
     return model, X, names
 
 
-def _values(X: Any, model: Any, columns: np.ndarray) -> tuple[np.ndarray, list[str]]:
-    """Return some columns as numbers, with NaN for categories, and the first row."""
+def _values(X: Any, model: Any, columns: np.ndarray) -> tuple[np.ndarray, ...]:
+    """Return some columns as numbers and as text, and which of them are categorical.
+
+    A category's number is NaN.
+    """
     member = getattr(model, "estimators_", [getattr(model, "estimator_", model)])[0]
     categorical = member._fitted_model().state.encoder.layout.non_numeric
     rows, _, labels = validate_X(model, X, reset=False, categorical=categorical)
     numbers = read_rows(rows[:, columns], slice(None)).astype(float)
-    texts = [
-        "missing"
-        if np.isnan(value)
-        else labels.get(j, {}).get(value) or number_text(value)
-        for j, value in zip(columns.tolist(), numbers[0].tolist(), strict=True)
-    ]
-    numbers[:, np.isin(columns, categorical)] = np.nan
-    return numbers, texts
+    texts = np.empty(numbers.shape, object)
+    for position, j in enumerate(columns.tolist()):
+        distinct, codes = np.unique(numbers[:, position], return_inverse=True)
+        names = [_text(value, labels.get(j, {})) for value in distinct.tolist()]
+        texts[:, position] = np.array(names, object)[codes]
+    is_category = np.isin(columns, categorical)
+    numbers[:, is_category] = np.nan
+    return numbers, texts, is_category
+
+
+def _text(value: float, labels: dict[float, str]) -> str:
+    return "missing" if np.isnan(value) else labels.get(value) or number_text(value)

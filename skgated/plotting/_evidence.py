@@ -27,7 +27,7 @@ def plot_evidence(
     Each position's evidence lies at the centre of its patch, over the image in grey.
     For a signal it is a curve, with the signal in grey. Several channels lie above it,
     each in a labelled lane that is tinted by the evidence. What caused a value may be
-    up to half a patch away.
+    up to half a patch away, times the largest dilation: that can be most of a signal.
 
     Parameters
     ----------

@@ -96,7 +96,7 @@ def plot_search(
 
     ax = get_axes(ax)
     image = ax.imshow(table, origin="lower", aspect="auto", interpolation="nearest")
-    ax.figure.colorbar(image, ax=ax).set_label(key.replace("_", " ", 2), **PLAIN)
+    ax.figure.colorbar(image, ax=ax).set_label(_score_label(search, key), **PLAIN)
     if max(table.shape) <= 10:
         for row, column in set(zip(rows, columns, strict=True)):
             score = table[row, column]
@@ -131,6 +131,14 @@ def _score_key(search: Any, metric: str | None) -> str:
     if metric not in known:
         raise ValueError(f"The search has the scores {known}. Set metric to one.")
     return f"{prefix}{metric}"
+
+
+def _score_label(search: Any, key: str) -> str:
+    scoring = getattr(search, "scoring", None)
+    if scoring is None and isinstance(search, GatedSoftmaxClassifierCV):
+        scoring = "neg_log_loss"
+    name = scoring if isinstance(scoring, str) else key.removeprefix("mean_test_")
+    return f"mean test {name}"
 
 
 def _full_names(search: Any, *suffixes: str) -> list[str]:

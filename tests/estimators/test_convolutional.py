@@ -143,6 +143,19 @@ def test_patches_are_never_cut_for_all_images_at_once(model):
     assert peak < 0.2 * 4 * 3000 * 16**2 * 9**2
 
 
+@pytest.mark.parametrize(
+    ("shape", "axis"), [((30, 6), -1), ((40, 1), -1), ((3, 20), 0)]
+)
+def test_signals_that_are_read_as_images_draw_a_warning(shape, axis):
+    X, y = np.random.default_rng(0).normal(size=(20, *shape)), np.arange(20) % 2
+    model = ConvolutionalGatedSoftmaxClassifier(2, max_iter=0, random_state=0)
+    with pytest.warns(UserWarning, match=f"signals, set channel_axis={axis}\\."):
+        as_images = model.fit(X, y).predict_proba(X)
+    declared = model.set_params(channel_axis=None).fit(X, y)
+    assert_array_equal(declared.predict_proba(X), as_images)
+    assert model.set_params(channel_axis=axis).fit(X, y).channel_axis_ == axis
+
+
 REFUSED = {
     r"\(12, 10\).*\(10, 12\)": lambda m, X, y: m.predict(X.mT),
     r"\(120,\).*\(9, 9\)": lambda m, X, y: m.set_params(image_shape=(9, 9)).fit(

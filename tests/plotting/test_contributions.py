@@ -57,6 +57,17 @@ def test_many_rows_get_a_dot_for_each_cell(model, people):
         assert_allclose(np.sort(found), np.sort(expected[:, X.columns.get_loc(name)]))
 
 
+def test_the_lowest_and_the_highest_category_are_named(model, people):
+    X = people[0]
+    ax = plot_contributions(model, X)
+    town = model.feature_contributions(X, True)[:, X.columns.get_loc("town")]
+    means = X.assign(value=town).groupby("town", observed=True).value.mean()
+    line = labels(ax).index("town")
+    named = {t.get_text(): t.xy[0] for t in ax.texts if t.xy[1] == line}
+    assert named == {means.idxmin(): town.min(), means.idxmax(): town.max()}
+    assert labels(ax).index("age") not in [t.xy[1] for t in ax.texts]
+
+
 def test_in_a_pipeline_the_columns_are_those_that_reach_the_model(table):
     X, y = table[0][:, ::-1], table[1]
     model = make_pipeline(SelectKBest(k=3), GatedSoftmaxClassifier(**BRIEF)).fit(X, y)
@@ -104,7 +115,9 @@ def test_the_search_and_the_filters_of_a_tuned_classifier_are_drawn(table):
     estimator = GatedSoftmaxClassifier(**BRIEF)
     model = GatedSoftmaxClassifierCV(estimator, param_grid=grid, cv=2).fit(*table)
     scores = model.cv_results_["mean_test_score"].reshape(3, 2).T
-    assert_allclose(plot_search(model).images[0].get_array(), scores)
+    image = plot_search(model).images[0]
+    assert_allclose(image.get_array(), scores)
+    assert image.colorbar.ax.get_ylabel() == "mean test neg_log_loss"
     filters = plot_filters(model).images[0].get_array()
     assert filters.shape == model.estimators_[0].filters_.shape
 
