@@ -118,20 +118,14 @@ def _draw_dots(ax: Any, lines: np.ndarray, numbers: np.ndarray) -> None:
 
 
 def _name_categories(ax: Any, line: int, values: np.ndarray, texts: np.ndarray) -> None:
-    """Write the lowest category left of a line's dots, and the highest right."""
+    """Write the lowest category at a line's left end, and the highest at its right."""
     names, codes = np.unique(texts, return_inverse=True)
     means = np.bincount(codes, values) / np.bincount(codes)
     if means.min() == means.max():
         return
-    style = {
-        "textcoords": "offset points",
-        "va": "center",
-        "fontsize": "small",
-        **PLAIN,
-    }
-    low, high = shorten(names[means.argmin()]), shorten(names[means.argmax()])
-    ax.annotate(low, (values.min(), line), (-5, 0), ha="right", **style)
-    ax.annotate(high, (values.max(), line), (5, 0), ha="left", **style)
+    style = {"transform": ax.get_yaxis_transform(), "va": "center", "size": "small"}
+    ax.text(0.01, line, shorten(names[means.argmin()]), ha="left", **style, **PLAIN)
+    ax.text(0.99, line, shorten(names[means.argmax()]), ha="right", **style, **PLAIN)
     ax.margins(x=0.25)  # Room for the names.
 
 

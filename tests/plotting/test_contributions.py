@@ -63,9 +63,12 @@ def test_the_lowest_and_the_highest_category_are_named(model, people):
     town = model.feature_contributions(X, True)[:, X.columns.get_loc("town")]
     means = X.assign(value=town).groupby("town", observed=True).value.mean()
     line = labels(ax).index("town")
-    named = {t.get_text(): t.xy[0] for t in ax.texts if t.xy[1] == line}
-    assert named == {means.idxmin(): town.min(), means.idxmax(): town.max()}
-    assert labels(ax).index("age") not in [t.xy[1] for t in ax.texts]
+    texts = sorted((*text.get_position(), text.get_text()) for text in ax.texts)
+    assert [name for _, y, name in texts if y == line] == [
+        means.idxmin(),
+        means.idxmax(),
+    ]
+    assert labels(ax).index("age") not in [y for _, y, _ in texts]
 
 
 def test_in_a_pipeline_the_columns_are_those_that_reach_the_model(table):
