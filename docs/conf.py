@@ -16,7 +16,7 @@ extensions = [
     "numpydoc",
     "sphinx_gallery.gen_gallery",
 ]
-exclude_patterns = ["tutorials"]  # The pages are generated from these scripts.
+exclude_patterns = ["tutorials", "_templates"]  # Pages are generated from these.
 sphinx_gallery_conf = {
     "examples_dirs": "tutorials",
     "gallery_dirs": "generated/tutorials",
@@ -28,6 +28,7 @@ sphinx_gallery_conf = {
 html_theme = "furo"
 html_title = f"skgated {release}"
 html_static_path = ["_static"]
+templates_path = ["_templates"]  # API pages are titled without their module.
 
 myst_enable_extensions = ["dollarmath"]
 myst_heading_anchors = 3

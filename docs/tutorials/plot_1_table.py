@@ -42,7 +42,7 @@ for name, fitted in ("gated", model), ("boosting", boosting.fit(X_train, y_train
     accuracy = fitted.score(X_test, y_test)
     loss = log_loss(y_test, fitted.predict_proba(X_test))
     print(f"{name:9} accuracy {accuracy:.2f}, log loss {loss:.2f}")
-print(model.best_params_)
+print(pd.Series(model.best_params_, dtype=object).to_string())
 
 # %%
 # With 111 test rows, the accuracies are uncertain by about 0.04. A lower log loss means

@@ -66,8 +66,8 @@ plot_filter_pairs(model, max_filters=32).set_title("filters on x, left of those 
 plt.show()
 
 # %%
-# Good filters look like stripes, and the two of a pair differ by a shift. A unit
-# multiplies the responses of such pairs, and so detects that shift.
+# Good filters look like stripes or edges, and the two of a pair differ by a shift. A
+# unit multiplies the responses of such pairs, and so detects that shift.
 #
 # The real pair
 # -------------

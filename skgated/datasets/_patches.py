@@ -106,14 +106,14 @@ def make_transformed_patches(
 
     Examples
     --------
-    >>> import numpy as np
+    >>> from sklearn.datasets import load_sample_images
     >>> from skgated.datasets import make_transformed_patches
-    >>> images = np.random.default_rng(0).random((5, 32, 32))
+    >>> images = load_sample_images().images
     >>> pairs, angles = make_transformed_patches(
     ...     images, 100, transformation="rotation", return_transformation=True
     ... )
     >>> pairs.shape, angles.shape
-    ((100, 338), (100,))
+    ((100, 1014), (100,))
     """
     radius = (patch_size - 1) / 2
     families: dict[str, Family] = {

@@ -106,9 +106,9 @@ def make_rectangles_images(
 
     Examples
     --------
-    >>> import numpy as np
+    >>> from sklearn.datasets import load_sample_images
     >>> from skgated.datasets import make_rectangles_images
-    >>> photographs = np.random.default_rng(0).random((5, 60, 80))
+    >>> photographs = load_sample_images().images
     >>> X, y = make_rectangles_images(photographs, 100, random_state=0)
     >>> X.shape, y.shape
     ((100, 784), (100,))
