@@ -15,13 +15,10 @@ def measure_sparse(
     entry_weight = np.repeat(weight, np.diff(rows.indptr))
     # All the zeros that a column leaves out become one entry, of their total weight.
     with_zeros = np.flatnonzero(np.bincount(column) < n_rows)
-    zero_weight = np.maximum(total - np.bincount(column, entry_weight), 1e-16 * total)[
-        with_zeros
-    ]
-    values, column = (
-        np.append(rows.data, np.zeros(len(with_zeros))),
-        np.append(column, with_zeros),
-    )
+    zero_weight = total - np.bincount(column, entry_weight)[with_zeros]
+    zero_weight = np.maximum(zero_weight, 1e-16 * total)
+    values = np.append(rows.data, np.zeros(len(with_zeros)))
+    column = np.append(column, with_zeros)
     lower, upper = -LARGEST, LARGEST
     if fences is not None:
         lower, upper = np.clip(fences[:, used[column]], -LARGEST, LARGEST)

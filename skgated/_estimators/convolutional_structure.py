@@ -21,6 +21,8 @@ from .state import DataSummary
 # A step costs in proportion to the positions, which "auto" therefore limits.
 _MAX_AUTO_POSITIONS = 256
 _DILATED_PATCH_SIZE = 9
+# The shortest signal in which such a patch fits at a dilation of 2.
+_MIN_DILATED_LENGTH = 2 * _DILATED_PATCH_SIZE - 1
 _AUTO_HIDDEN = 32
 _AUTO_REGIONS = 5
 # For the ridge start: the most classes times positions times units, and the range of
@@ -125,7 +127,7 @@ def make_geometry(grid: Grid, n_regions: int, blend: bool) -> Geometry:
 
 def _is_shaped_like_a_signal(shape: Shape) -> bool:
     """Tell whether one axis is too short for an image, and the other far longer."""
-    return min(shape) < 8 and max(shape) >= max(4 * min(shape), 17)
+    return min(shape) < 8 and max(shape) >= max(4 * min(shape), _MIN_DILATED_LENGTH)
 
 
 def lay_out(
@@ -153,7 +155,7 @@ def lay_out(
     if patch_size == "auto":
         extent = spatial_shape(shape, resolve_channel_axis(channel_axis, shape, 1))
         size = [min(n, max(3, n // 4), 11) for n in extent]
-        is_long_signal = len(extent) == 1 and extent[0] >= 2 * _DILATED_PATCH_SIZE - 1
+        is_long_signal = len(extent) == 1 and extent[0] >= _MIN_DILATED_LENGTH
         if is_dilated := is_long_signal and dilation != 1:
             size = [_DILATED_PATCH_SIZE]
     dilation = resolve(dilation, "auto" if is_dilated else 1)

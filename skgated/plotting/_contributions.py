@@ -66,22 +66,26 @@ def plot_contributions(
 
     order = np.argsort(-abs(contributions).mean(axis=0), kind="stable")
     shown, rest = order[:max_features], order[max_features:]
-    numbers, texts, is_category = _values(X, model, shown)
+    numbers, categories, is_category = _values(X, model, shown)
     lines, labels = contributions[:, shown], [shorten(names[j]) for j in shown]
     if len(lines) == 1:
-        labels = [f"{a} = {shorten(b)}" for a, b in zip(labels, texts[0], strict=True)]
+        texts = map(_text, numbers[0].tolist(), categories)
+        labels = [f"{a} = {b}" for a, b in zip(labels, texts, strict=True)]
+    colors = np.where(is_category, np.nan, numbers)
     if len(rest):
         lines = np.c_[lines, contributions[:, rest].sum(axis=1)]
-        numbers = np.c_[numbers, np.full(len(lines), np.nan)]
+        colors = np.c_[colors, np.full(len(lines), np.nan)]
         labels.append(f"{len(rest)} more column{'s' * (len(rest) > 1)}")
 
     ax = get_axes(ax)
     if len(lines) == 1:
         _draw_bars(ax, lines[0])
     else:
-        _draw_dots(ax, lines, numbers)
+        _draw_dots(ax, lines, colors)
         for line in np.flatnonzero(is_category).tolist():
-            _name_categories(ax, line, lines[:, line], texts[:, line])
+            _name_categories(
+                ax, line, lines[:, line], numbers[:, line], categories[line]
+            )
     ax.axvline(0, color="black", linewidth=0.8)
     label_bands(ax.yaxis, labels, max_labels=len(labels))
     ax.set_ylim(len(labels) - 0.4, -0.6)
@@ -117,15 +121,19 @@ def _draw_dots(ax: Any, lines: np.ndarray, numbers: np.ndarray) -> None:
         bar.set_ticks([0, 1], labels=["low", "high"])
 
 
-def _name_categories(ax: Any, line: int, values: np.ndarray, texts: np.ndarray) -> None:
+def _name_categories(
+    ax: Any, line: int, values: np.ndarray, codes: np.ndarray, names: dict[float, str]
+) -> None:
     """Write the lowest category at a line's left end, and the highest at its right."""
-    names, codes = np.unique(texts, return_inverse=True)
-    means = np.bincount(codes, values) / np.bincount(codes)
+    distinct, groups = np.unique(codes, return_inverse=True)
+    means = np.bincount(groups, values) / np.bincount(groups)
     if means.min() == means.max():
         return
+    lowest = _text(distinct[means.argmin()], names)
+    highest = _text(distinct[means.argmax()], names)
     style = {"transform": ax.get_yaxis_transform(), "va": "center", "size": "small"}
-    ax.text(0.01, line, shorten(names[means.argmin()]), ha="left", **style, **PLAIN)
-    ax.text(0.99, line, shorten(names[means.argmax()]), ha="right", **style, **PLAIN)
+    ax.text(0.01, line, lowest, ha="left", **style, **PLAIN)
+    ax.text(0.99, line, highest, ha="right", **style, **PLAIN)
     ax.margins(x=0.25)  # Room for the names.
 
 
@@ -148,24 +156,19 @@ def _last_step(estimator: Any, X: Any) -> tuple[Any, Any, Any]:
     return model, X, names
 
 
-def _values(X: Any, model: Any, columns: np.ndarray) -> tuple[np.ndarray, ...]:
-    """Return some columns as numbers and as text, and which of them are categorical.
-
-    A category's number is NaN.
-    """
+def _values(
+    X: Any, model: Any, columns: np.ndarray
+) -> tuple[np.ndarray, list[dict[float, str]], np.ndarray]:
+    """Return some columns as numbers, their categories' names, and which have any."""
     member = getattr(model, "estimators_", [getattr(model, "estimator_", model)])[0]
     categorical = member._fitted_model().state.encoder.layout.non_numeric
     rows, _, labels = validate_X(model, X, reset=False, categorical=categorical)
     numbers = read_rows(rows[:, columns], slice(None)).astype(float)
-    texts = np.empty(numbers.shape, object)
-    for position, j in enumerate(columns.tolist()):
-        distinct, codes = np.unique(numbers[:, position], return_inverse=True)
-        names = [_text(value, labels.get(j, {})) for value in distinct.tolist()]
-        texts[:, position] = np.array(names, object)[codes]
-    is_category = np.isin(columns, categorical)
-    numbers[:, is_category] = np.nan
-    return numbers, texts, is_category
+    categories = [labels.get(j, {}) for j in columns.tolist()]
+    return numbers, categories, np.isin(columns, categorical)
 
 
-def _text(value: float, labels: dict[float, str]) -> str:
-    return "missing" if np.isnan(value) else labels.get(value) or number_text(value)
+def _text(value: float, names: dict[float, str]) -> str:
+    if np.isnan(value):
+        return "missing"
+    return shorten(names.get(value) or number_text(value))
