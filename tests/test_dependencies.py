@@ -3,7 +3,6 @@
 import ast
 import configparser
 import re
-import subprocess
 import sys
 from pathlib import Path
 
@@ -14,18 +13,6 @@ from skgated._utils.optional import import_extra
 
 PACKAGE = Path(skgated.__file__).parent
 DISTRIBUTIONS = {"sklearn": "scikit-learn"}
-
-WITHOUT_A_MODULE = """
-import sys
-import sklearn.datasets, sklearn.linear_model
-sys.modules["{}"] = None
-from skgated import GatedSoftmaxClassifier
-from skgated.datasets import make_rectangles
-model = GatedSoftmaxClassifier(2, max_iter=2).fit(*make_rectangles(20, random_state=0))
-assert model.n_iter_ == 2
-print("fitted")
-model.set_callbacks(object())
-"""
 
 
 def imported_names():
@@ -58,20 +45,6 @@ def test_only_two_private_modules_are_imported():
     private = {name for name in foreign_names() if re.search(r"\._|^numba.core", name)}
     modules = {name.rpartition(".")[0] for name in private}
     assert modules == {"sklearn.utils._param_validation", "skl2onnx._parse"}
-
-
-@pytest.mark.parametrize(
-    ("module", "message"),
-    [
-        ("sklearn.utils._param_validation", "cannot check parameter values"),
-        ("sklearn.callback", "cannot run callbacks"),
-    ],
-)
-def test_a_moved_module_costs_only_its_feature(module, message):
-    command = [sys.executable, "-c", WITHOUT_A_MODULE.format(module)]
-    result = subprocess.run(command, capture_output=True, text=True, timeout=300)
-    assert result.stdout.strip() == "fitted", result.stderr
-    assert message in result.stderr
 
 
 @pytest.mark.parametrize(

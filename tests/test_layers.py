@@ -11,7 +11,16 @@ import skgated
 PACKAGE = Path(skgated.__file__).parent
 MODULES = sorted(PACKAGE.rglob("*.py"))
 # From the bottom up. All other modules are tools, which may import anything.
-LAYERS = ["_utils", "_ops", "_data", "_models", "_training", "_estimators"]
+LAYERS = [
+    "_utils",
+    "_ops",
+    "_data",
+    "_models",
+    "_training",
+    "_recipes",
+    "_search",
+    "_estimators",
+]
 
 
 def level(module):

@@ -15,13 +15,13 @@ from .random import RandomStream
 class Augmentation:
     """Applies its own random transformation to each row of a batch, as an image.
 
-    `layout` has the image's shape with the channels last, and holds each value's
+    `pixel_columns` has the image's shape with the channels last, and holds each value's
     column. Shifts are whole pixels, up to `max_shift` on each axis. Rotations, up to
     `max_rotation` degrees, turn the last two axes and interpolate. Each of `flip_axes`
     is mirrored half of the time. The image's edge is repeated to fill what moves in.
     """
 
-    layout: Array
+    pixel_columns: Array
     max_shift: int = 0
     max_rotation: float = 0.0
     flip_axes: tuple[int, ...] = ()
@@ -30,7 +30,7 @@ class Augmentation:
         """Return moved copies of the rows, or `x` itself if nothing is to move."""
         if not (self.max_shift or self.max_rotation or self.flip_axes):
             return x
-        xp, extent = namespace(x), self.layout.shape[:-1]
+        xp, extent = namespace(x), self.pixel_columns.shape[:-1]
         pixels = x[:, self._columns.like(x)]  # (n, pixels, channels)
         rows = xp.arange(x.shape[0], device=x.device)[:, None]
         sources = self._sources(x, stream)
@@ -65,16 +65,16 @@ class Augmentation:
         reach = self.max_shift + 0.5
         return [
             axis + (size - 1) / 2 + xp.round(reach * stream.uniform(per_row))
-            for axis, size in zip(axes, self.layout.shape, strict=False)
+            for axis, size in zip(axes, self.pixel_columns.shape, strict=False)
         ]
 
     @cached_property
     def _columns(self) -> Constant:
-        return Constant(self.layout.reshape(-1, self.layout.shape[-1]))
+        return Constant(self.pixel_columns.reshape(-1, self.pixel_columns.shape[-1]))
 
     @cached_property
     def _coordinates(self) -> Constant:
         """Each pixel's position on each axis, measured from the image's centre."""
-        extent = self.layout.shape[:-1]
+        extent = self.pixel_columns.shape[:-1]
         positions = np.indices(extent).reshape(len(extent), -1)
         return Constant(positions - positions.mean(axis=1, keepdims=True))

@@ -26,7 +26,7 @@ _MAX_MARGIN_ACTIVITY = 0.02
 _MAX_TOTAL_MARGIN_ACTIVITY = 0.5
 # Fewer columns than this are not an image with a margin.
 _MIN_PIXELS = 32
-# Larger values are wild in any column, since their differences could overflow.
+# Larger values are extreme in any column, since their differences could overflow.
 LARGEST = 1e300
 
 
@@ -34,7 +34,7 @@ LARGEST = 1e300
 class ColumnStats:
     """Weighted statistics of each column.
 
-    Missing and wild values are left out. `at_low`, `at_high` and `at_zero` are the
+    Missing and extreme values are left out. `at_low`, `at_high` and `at_zero` are the
     fractions of the others that have these values, and `weight` is their total weight.
     """
 
@@ -50,7 +50,7 @@ class ColumnStats:
 
     @classmethod
     def measure(cls, x: Array, weight: Array, fences: Array = None) -> Self:
-        """Describe a few dense rows. Values outside the `fences` are wild."""
+        """Describe a few dense rows. Values outside the `fences` are extreme."""
         lower, upper = -LARGEST, LARGEST
         if fences is not None:
             lower, upper = np.clip(fences, -LARGEST, LARGEST)

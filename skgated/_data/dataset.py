@@ -29,7 +29,7 @@ Encoder: TypeAlias = InputEncoder | SparseEncoder
 # Bytes that a table's encoded rows may take. Encoding bins and categories again for
 # every batch would take as long as the update itself.
 _HOST_BUDGET = 2**27
-# Labelled rows are repeated until there is one for about so many unlabelled ones.
+# Labelled rows are repeated until there is one for about every 3 unlabelled ones.
 _UNLABELED_PER_LABELED = 3
 
 

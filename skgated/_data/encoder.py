@@ -68,7 +68,7 @@ class InputEncoder:
         layout = ColumnLayout.identity(len(offset))
         return cls(layout, offset, scale, limits, InputStats(*inputs))
 
-    def with_limits(self, fences: np.ndarray, had_wild: np.ndarray) -> Self:
+    def with_limits(self, fences: np.ndarray, has_extreme: np.ndarray) -> Self:
         """Set the limits, given the fences and on which sides training crossed them."""
         bounds = np.stack([self.inputs.low, self.inputs.high])
         outwards = np.array([[-1], [1]]) * np.maximum(bounds[1] - bounds[0], 1)
@@ -78,7 +78,9 @@ class InputEncoder:
         if np.any(self.scale != self.scale[:1]):  # Then unfenced columns are no pixels.
             is_pixel &= np.isfinite(fences[0])
         ranges = np.where(
-            had_wild, _SENTINEL_MARGIN, np.where(is_pixel, _PIXEL_MARGIN, WIDE_MARGIN)
+            has_extreme,
+            _SENTINEL_MARGIN,
+            np.where(is_pixel, _PIXEL_MARGIN, WIDE_MARGIN),
         )
         limits = bounds + ranges * outwards
         with np.errstate(over="ignore"):

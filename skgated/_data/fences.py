@@ -1,7 +1,7 @@
-"""Finding wild values, such as -999999 for "no data", from robust statistics.
+"""Finding extreme values, such as -999999 for "no data", from robust statistics.
 
 A column's *fences* lie far outside the range of its ordinary values, and a value beyond
-them is wild. They come as an array of shape (2, n_columns): lower, then upper.
+them is extreme. They come as an array of shape (2, n_columns): lower, then upper.
 """
 
 import numpy as np
@@ -13,14 +13,14 @@ from .column_stats import ColumnStats
 MARGIN = 5
 WIDE_MARGIN = 100
 _FEW_VALUES = 10
-# So many distinct values at each end may be wild, or a thirtieth if that is more. More
-# than those are a second mode of the data.
+# Up to 8 distinct values at each end may be extreme, or a thirtieth of them if that is
+# more. Any larger group is a second mode of the data.
 _MAX_SENTINELS = 8
 # Each round widens the range by up to the margin, so few rounds span any real tail.
 _MAX_ROUNDS = 8
 # Values that are out of line with all other pixels are a sentinel only if they are
 # rare.
-_MAX_WILD_FRACTION = 0.05
+_MAX_EXTREME_FRACTION = 0.05
 
 
 def column_fences(rows: np.ndarray, stats: ColumnStats) -> np.ndarray:
@@ -35,7 +35,7 @@ def column_fences(rows: np.ndarray, stats: ColumnStats) -> np.ndarray:
     own = _fences(values)
     joint = np.repeat(_fences(values.reshape(-1, 1)), rows.shape[1], axis=1)
     is_rare = (
-        np.mean((rows < joint[0]) | (rows > joint[1]), axis=0) < _MAX_WILD_FRACTION
+        np.mean((rows < joint[0]) | (rows > joint[1]), axis=0) < _MAX_EXTREME_FRACTION
     )
     within = ColumnStats.measure(rows, np.ones(len(rows)), joint)
     shared = np.all(is_rare | np.isfinite(own[0])) and within.common_range() is not None

@@ -11,12 +11,12 @@ import numpy as np
 from .. import _ops
 from .bins import bin_code, bin_gradient
 from .column_stats import ColumnStats
-from .table import MAX_HASH
+from .table import TEXT_KEY_OFFSET
 
 # The most categories of one column that get an input, as in histogram boosting.
 MAX_CATEGORIES = 255
-# A weight that is learned from fewer rows than this would only memorise them. Small
-# tables cannot afford so many, and the limit falls with the square root of their size.
+# A category needs 5 rows for an input of its own, or its weights would only memorise
+# them. In a small table of n rows it needs sqrt(n) / 6.
 _MIN_ROWS = 5
 
 
@@ -55,7 +55,9 @@ class CategoryCounts(NamedTuple):
         kept = np.flatnonzero(self.n_rows >= min_rows)
         kept = kept[np.argsort(-self.n_rows[kept], kind="stable")[:MAX_CATEGORIES]]
         keys = self.keys[kept].tolist()
-        texts = [self.labels.get(key, "") if key < MAX_HASH else "" for key in keys]
+        texts = [
+            self.labels.get(key, "") if key < -TEXT_KEY_OFFSET else "" for key in keys
+        ]
         return kept[np.lexsort([keys, np.array(texts, str)])]
 
 

@@ -17,7 +17,7 @@ from .encoder import InputEncoder
 # Narrower or fuller rows are multiplied as quickly when they are dense.
 MIN_SPARSE_COLUMNS = 1000
 _MAX_DENSITY = 0.1
-# Encoding holds about so many numbers for each stored value.
+# Encoding takes about 8 numbers of working memory for each stored value.
 _WORK_PER_VALUE = 8
 # A column whose zero lies further than this from its mean, as an input, is in frequent
 # use. It is stored in every row, since uncentred it would slow down training.

@@ -21,8 +21,8 @@ from .._utils.warnings import warn
 # For each categorical column, the text of each key, or "" if the key is a number.
 Labels: TypeAlias = dict[int, dict[float, str]]
 
-# The keys of text are below this, and exact in float64.
-MAX_HASH = -(2**50)
+# The key of a text is minus the sum of this and its hash, which is exact in float64.
+TEXT_KEY_OFFSET = 2**50
 _NUMBERS = Real, Decimal, np.bool_
 # Text with this many distinct numbers, and ten for every other word, is probably a
 # numeric column with markers such as "?".
@@ -49,7 +49,7 @@ def column_names(X: Any) -> list[Any] | None:
     return frame.columns if isinstance(frame, nw.DataFrame) else None
 
 
-def is_table(X: Any) -> bool:
+def needs_reading_by_column(X: Any) -> bool:
     """Tell whether X must be read column by column."""
     if is_pandas_dataframe(X):
         return not all(_is_plain_number(dtype) for dtype in set(X.dtypes))
@@ -119,7 +119,7 @@ def _category_key(value: Any) -> float:
     value = str(value)
     with suppress(ValueError):
         number = float({"False": "0", "True": "1"}.get(value, value))
-        if abs(number) < -MAX_HASH and value in (
+        if abs(number) < TEXT_KEY_OFFSET and value in (
             repr(number),
             f"{number:.0f}",
             "False",
@@ -127,7 +127,8 @@ def _category_key(value: Any) -> float:
         ):
             return number
     digest = blake2b(value.encode(errors="surrogatepass"), digest_size=8).digest()
-    return MAX_HASH - (int.from_bytes(digest) >> 14) - 0.5  # Never a whole number.
+    # The half keeps a key from ever equalling an integer code.
+    return -(TEXT_KEY_OFFSET + (int.from_bytes(digest) >> 14) + 0.5)
 
 
 def _is_plain_number(dtype: Any) -> bool:

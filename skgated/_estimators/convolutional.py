@@ -410,7 +410,10 @@ class ConvolutionalGatedSoftmaxClassifier(BaseGatedClassifier[ConvolutionalStruc
             model,
             Corruption(self.corruption, float(self.corruption_level)),
             augmentation=Augmentation(
-                layer.layout, int(self.augment_shift), self.augment_rotation, flips
+                layer.pixel_columns,
+                int(self.augment_shift),
+                self.augment_rotation,
+                flips,
             ),
             damp_filter_means=layer.shares_weights,
         )

@@ -60,8 +60,8 @@ class ConvolutionalStructure(SoftmaxStructure):
     @property
     def _channels(self) -> np.ndarray:
         """The user's columns, as a matrix with a column for each channel."""
-        layout = self.grid.layout()
-        return layout.reshape(-1, layout.shape[-1])
+        pixel_columns = self.grid.pixel_columns()
+        return pixel_columns.reshape(-1, pixel_columns.shape[-1])
 
     def resolve(self, data: DataSummary) -> Self:
         structure, grid = super().resolve(data), self.grid
@@ -114,7 +114,7 @@ class ConvolutionalStructure(SoftmaxStructure):
 class Geometry(NamedTuple):
     """The arrays of a `ConvolutionalLayer`. They are shared, so do not modify them."""
 
-    layout: np.ndarray
+    pixel_columns: np.ndarray
     patches: np.ndarray
     regions: np.ndarray
 
@@ -122,7 +122,9 @@ class Geometry(NamedTuple):
 @lru_cache(maxsize=8)  # Building them takes longer than a prediction of one row.
 def make_geometry(grid: Grid, n_regions: int, blend: bool) -> Geometry:
     """Return where a grid's pixels, patches and regions lie."""
-    return Geometry(grid.layout(), grid.patches(), grid.regions(n_regions, blend=blend))
+    return Geometry(
+        grid.pixel_columns(), grid.patches(), grid.regions(n_regions, blend=blend)
+    )
 
 
 def _is_shaped_like_a_signal(shape: Shape) -> bool:

@@ -12,7 +12,10 @@ from sklearn.model_selection import ParameterGrid
 from sklearn.utils import Tags, get_tags, indexable
 from sklearn.utils.validation import check_is_fitted
 
-from .._models.blending import blend_weights
+from .._search.blending import blend_weights
+from .._search.folds import Folds, make_splits
+from .._search.race import Candidate, Race
+from .._search.report import check_scores, cv_results, report_problems
 from .._utils.arrays import log_softmax
 from .._utils.persistence import StoredFormatMixin, check_parameters, fit_method, public
 from .._utils.progress import Progress
@@ -23,12 +26,9 @@ from .base_classifier import BaseGatedClassifier, target_positions
 from .candidates import auto_candidates
 from .convolutional import ConvolutionalGatedSoftmaxClassifier
 from .explanation import feature_contributions
-from .folds import Folds, make_splits
 from .gated_softmax import GatedSoftmaxClassifier
 from .prediction import FittedModel, predict_log_proba
 from .probabilities import LogProbaClassifierMixin, round_certain
-from .race import Candidate, Race
-from .race_report import check_scores, cv_results, report_problems
 from .validation import (
     check_sample_shape,
     check_some_weight,

@@ -27,7 +27,7 @@ _N_MISMATCHES = 5
 # Rows whose size is off by more than this factor are probably in other units.
 _MAX_RATIO = 10
 _FEW = 10
-# Rows of so many columns may be images that are too large to be patches.
+# Rows of 400 or more columns may be whole images, and not patches.
 _MIN_WHOLE_IMAGE = 400
 
 
@@ -39,11 +39,11 @@ def warn_if_out_of_range(data: Runner, encoder: InputEncoder) -> bool:
     x = encoder.scale_only(read_rows(sample.X, sample.index))
     counted = encoder.is_within_limits(x)[:, numeric]
     x = x[:, numeric].clip(-1e100, 1e100)  # The squares must stay finite.
-    # Wild values in a few columns are sentinels, but in most they are a change of
+    # Extreme values in a few columns are sentinels, but in most they are a change of
     # units.
-    is_wild = ~counted & ~np.isnan(x)
-    if 2 * is_wild.any(axis=0).sum() > x.shape[1]:
-        counted |= is_wild
+    is_extreme = ~counted & ~np.isnan(x)
+    if 2 * is_extreme.any(axis=0).sum() > x.shape[1]:
+        counted |= is_extreme
     x = np.where(counted, x, 0)
     std = encoder.inputs.std[numeric]
     usual_distance = max(float(np.linalg.norm(std)), len(std) ** 0.5 / 4, 1e-9)

@@ -15,7 +15,7 @@ from .._data.targets import Targets
 from .._training.runner import Runner
 from .state import DataSummary, StructureT
 
-# Fences and bins come from a sample of at most so many rows, and so many values.
+# Fences and bins come from a sample of at most 2,000 rows and 500,000 values.
 _SAMPLE_ROWS = 2000
 _SAMPLE_VALUES = 2**19
 
@@ -32,9 +32,9 @@ def fit_encoder(
     sample = data.sample(n_rows, seed=0)
     rows = read_rows(sample.X, sample.index).astype(float)
     fences[:, numeric] = structure.find_fences(rows[:, numeric], stats[numeric])
-    had_wild = np.stack([stats.low < fences[0], stats.high > fences[1]])
-    if had_wild.any():
-        stats = data.column_stats(fences)  # Again, without the wild values.
+    has_extreme = np.stack([stats.low < fences[0], stats.high > fences[1]])
+    if has_extreme.any():
+        stats = data.column_stats(fences)  # Again, without the extreme values.
     has_categories = len(layout.coded) > 0
     summary = DataSummary(
         stats[numeric],
@@ -46,7 +46,7 @@ def fit_encoder(
     )
     structure = structure.resolve(summary)
     encoder = structure.make_encoder(summary.stats)
-    encoder = encoder.with_limits(fences[:, numeric], had_wild[:, numeric])
+    encoder = encoder.with_limits(fences[:, numeric], has_extreme[:, numeric])
 
     std = np.sqrt(np.clip(means * (1 - means), 0, 1))
     if structure.n_bins is not None:

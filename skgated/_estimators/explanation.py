@@ -15,7 +15,7 @@ from .prediction import FittedModel
 
 # The number of simulated rows behind `feature_importances`.
 _N_ROWS = 256
-# The integration holds about so many arrays of the size of a forward pass.
+# The integration holds about 8 arrays of the size of a forward pass.
 _N_ARRAYS = 8
 
 

@@ -36,8 +36,7 @@ from .defaults import (
     with_sparsity,
 )
 
-# A minibatch's backward pass samples so many wrong classes a row, if a row has so many
-# hidden values and factors that this saves time.
+# Sample 2 negative classes per row in the backward pass, once C (K + F) reaches 1,000.
 CLASSES_PER_ROW = 2.0
 _MIN_SAMPLED_SIZE = 1000
 

@@ -13,6 +13,7 @@ from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import check_is_fitted
 
 from .._data.encoder import InputEncoder
+from .._data.validated import ValidatedX
 from .._models.errors import pair_errors, row_errors
 from .._models.outlier_score import OutlierScore, quantile, upper_spread
 from .._models.relational import Relational
@@ -25,19 +26,19 @@ from .base_autoencoder import BaseGatedAutoencoder
 from .mean_covariance import MeanCovarianceAutoencoder
 from .prediction import FittedModel
 from .relational import RelationalAutoencoder
-from .validation import ValidatedX, check_some_weight, validate_once, validate_X
+from .validation import check_some_weight, validate_once, validate_X
 
-# The first autoencoder holds out one row in so many, to see how new rows score.
+# The first autoencoder holds out one row in five, to see how new rows score.
 _HOLD_OUT_EVERY = 5
-# The second leaves out at most this fraction of the rows, and only those that score so
-# many standard deviations above the median.
+# The second leaves out at most a tenth of the rows, and only those that score more than
+# one standard deviation above the median.
 _MAX_TRIMMED = 0.1
 _TRIM_ABOVE = 1.0
-# The same for the threshold of contamination="auto".
+# contamination="auto" flags scores over two standard deviations above the median.
 _AUTO_THRESHOLD = 2.0
-# For pairs it lies at most so far from a typical true pair towards an unrelated one.
+# For pairs, that threshold is at most 70 % of the way from a true to an unrelated pair.
 _TOWARDS_UNRELATED = 0.7
-# The score is fitted to a sample of at most so many rows, and so many values.
+# The score is fitted to a sample of at most 5,000 rows and 2 million values.
 _SAMPLE_ROWS = 5000
 _SAMPLE_VALUES = 2**21
 # The errors of a category that has no input are those of a wrong one-hot code. So are

@@ -69,7 +69,7 @@ class Structure:
         return (slice(None),)
 
     def find_fences(self, rows: np.ndarray, stats: ColumnStats) -> np.ndarray:
-        """Return the limits beyond which values are wild, given a sample of rows."""
+        """Return the limits beyond which values are extreme, given a sample of rows."""
         return np.hstack(
             [column_fences(rows[:, g], stats[g]) for g in self.column_groups]
         )

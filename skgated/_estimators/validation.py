@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sized
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,7 +10,8 @@ from sklearn.utils import check_array, check_X_y, get_tags
 from sklearn.utils.validation import check_non_negative, validate_data
 
 from .._data.layout import ColumnLayout
-from .._data.table import Labels, column_names, is_table, read_table
+from .._data.table import Labels, column_names, needs_reading_by_column, read_table
+from .._data.validated import ValidatedX
 from .._training.runner import LocalRunner
 from .._utils.patch_grid import Shape, check_one_shape, holds_images
 from .._utils.validation import check_sample_weight, sample_shape, to_python
@@ -26,28 +26,6 @@ class Validated(NamedTuple):
     X: Any
     y: Any
     labels: Labels
-
-
-@dataclass(frozen=True)
-class ValidatedX:
-    """An X that one estimator has validated, so that its clones need not do so."""
-
-    matrix: Any
-    labels: Labels
-    sample_shape: Shape
-    names: np.ndarray | None
-
-    @property
-    def shape(self) -> Shape:
-        """The shape that X came in."""
-        return self.matrix.shape[0], *self.sample_shape
-
-    def describe_to(self, estimator: Any) -> None:
-        """Give an estimator the attributes that validating X would."""
-        estimator.n_features_in_ = self.matrix.shape[1]
-        vars(estimator).pop("feature_names_in_", None)
-        if self.names is not None:
-            estimator.feature_names_in_ = self.names
 
 
 # scikit-learn looks for infinities in a sum, which extreme finite values make NaN.
@@ -82,7 +60,7 @@ def validate_X(
         "dtype": INPUT_DTYPES,
         "ensure_all_finite": "allow-nan" if tags.allow_nan else True,
     }
-    by_column = is_table(X)
+    by_column = needs_reading_by_column(X)
     checked = validate_data(
         estimator, X, y, reset=reset, skip_check_array=by_column, **options
     )

@@ -14,10 +14,10 @@ from .._data.targets import UNLABELED
 from .._utils.arrays import Array, Constant, Weights, log_softmax, namespace, one_hot
 from .gated_softmax import GatedSoftmax
 
-# The targets lean towards the labelled rows' class shares, or one class would take over
-# its neighbours. They do so by at most this much in log probability, since the other
-# rows may have other shares.
-_MAX_LEAN = 0.2
+# Logit adjustment moves the targets towards the labelled rows' class shares, or one
+# class would take over its neighbours. It is limited to 0.2, since the unlabelled rows
+# may have other shares.
+_MAX_LOGIT_ADJUSTMENT = 0.2
 
 
 @dataclass(frozen=True)
@@ -47,8 +47,9 @@ class Consistency:
         if self.shares is not None:
             counts = xp.astype(weight * is_unlabeled, log_proba.dtype)
             predicted = counts @ xp.exp(log_proba) / (xp.sum(counts) + 1e-12)
-            lean = xp.log((self.shares.like(predicted) + 1e-6) / (predicted + 1e-6))
-            log_proba = log_softmax(log_proba + xp.clip(lean, -_MAX_LEAN, _MAX_LEAN))
+            shift = xp.log((self.shares.like(predicted) + 1e-6) / (predicted + 1e-6))
+            shift = xp.clip(shift, -_MAX_LOGIT_ADJUSTMENT, _MAX_LOGIT_ADJUSTMENT)
+            log_proba = log_softmax(log_proba + shift)
             strength = float(np.interp(progress, self.ramp, (0, 1)))
             weight = xp.where(is_unlabeled, weight * strength, weight)
         labels = one_hot(y, model.n_classes, log_proba.dtype)

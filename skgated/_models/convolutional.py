@@ -59,14 +59,14 @@ class _Projected(NamedTuple):
 class ConvolutionalLayer:
     """A `HiddenLayer` that applies `tensor` at every position.
 
-    `layout` holds the index of each input, in the shape of an image. `patches` of shape
+    `pixel_columns` holds the index of each input, in the shape of an image. `patches` of shape
     (P, values) lists the inputs of each patch, and `regions` of shape (P, R) gives each
     region's weight at a position. There are P K hidden units. `rate_scale` multiplies
     the learning rates of all its weights.
     """
 
     tensor: WeightTensor
-    layout: np.ndarray
+    pixel_columns: np.ndarray
     patches: np.ndarray
     regions: np.ndarray
     rate_scale: float = 1.0
@@ -93,7 +93,7 @@ class ConvolutionalLayer:
 
     @property
     def row_size(self) -> int:
-        return self.layout.size + len(self.patches) * self.tensor.row_size
+        return self.pixel_columns.size + len(self.patches) * self.tensor.row_size
 
     def initialize(self, rng: np.random.Generator) -> Weights:
         """Start as a bank of detectors, the same for every class."""
@@ -166,7 +166,9 @@ class ConvolutionalLayer:
         n_rows, hidden = hidden.shape[0], hidden.reshape(-1, self.tensor.n_hidden)
         patches = self.tensor.to_visible(weights, hidden, self._by_patch(classes))
         columns = self._patches.like(hidden)
-        return _ops.add_columns(patches.reshape(n_rows, -1), columns, self.layout.size)
+        return _ops.add_columns(
+            patches.reshape(n_rows, -1), columns, self.pixel_columns.size
+        )
 
     def backward(
         self,

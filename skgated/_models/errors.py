@@ -3,6 +3,8 @@
 They are NaN for an input that does not count.
 """
 
+from enum import IntEnum
+
 import numpy as np
 
 from .._utils.arrays import Array, Constant, Weights, namespace
@@ -15,14 +17,22 @@ _MIN_VARIANCE = 1e-4
 _N_IMPUTATIONS = 30
 
 
-def row_errors(model: MeanCovariance, weights: Weights, rows: Array) -> Array:
-    """Return the errors of the reconstruction, of masked inputs, and two of the mean.
+class RowError(IntEnum):
+    """The kinds of error that `row_errors` returns, by their position."""
 
-    The first is large for a row away from all others, and the second for a value that
-    disagrees with the rest of its row. The third is the squared distance from the mean.
-    The last is a Cauchy loss in each input's own standard deviations. It is large if
-    many inputs vary that seldom did in training, as the margins of a grey image do.
-    """
+    # Squared error of the reconstruction: large for a row far from all others.
+    RECONSTRUCTION = 0
+    # Squared error of a masked input: large if it disagrees with the rest of its row.
+    IMPUTATION = 1
+    # Squared distance from the mean.
+    DISTANCE = 2
+    # Cauchy loss in each input's own standard deviations: large if many inputs vary
+    # that seldom did in training, as the margins of a grey image do.
+    CAUCHY_DISTANCE = 3
+
+
+def row_errors(model: MeanCovariance, weights: Weights, rows: Array) -> Array:
+    """Return each input's error of each `RowError` kind."""
     xp, (x, observed) = namespace(rows), model.impute(weights, rows, _N_IMPUTATIONS)
     outputs = model.predict_y(weights, x, x), model.predict_masked(weights, x)
     squares = [(model.losses[1].mean(output) - x) ** 2 for output in outputs]

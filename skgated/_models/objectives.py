@@ -31,7 +31,7 @@ class Classification(Objective):
 
     The backward pass may skip row-class entries whose residual, one-hot label minus
     probability, is under `skip_below` in size. With `classes_per_row`, it first samples
-    at most so many wrong classes a row on average, by their residuals and without bias.
+    that number of negative classes per row on average, without bias.
     Without either, the gradient is exact.
     `consistency` makes targets for rows without a label.
     """

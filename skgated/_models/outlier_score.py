@@ -5,18 +5,20 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from .errors import RowError
+
 # The upper quartile of a normal distribution, in standard deviations.
 _QUARTILE = 0.6745
 # Added to a total error, so that an exact fit has a logarithm.
 _TINY = 1e-9
 # A spread of log errors is at least this, or rounding would set identical rows apart.
 _MIN_SPREAD = 0.01
-# Beyond the range that holds all but this fraction of the training rows, an error adds
-# so many times more steeply to the score.
+# Beyond the 1st and 99th percentiles of the training rows, an error adds to the score
+# with a slope of 5.
 _TAIL = 0.01
 _TAIL_SLOPE = 5.0
-# With so many columns, typical rows have similar errors, and one that is far easier to
-# reconstruct, such as a blank image, is unusual too. With few, it is merely central.
+# From 32 columns on, typical rows have similar errors, and one that is far easier to
+# reconstruct, such as a blank image, is unusual too. With fewer, it is merely central.
 _MANY_COLUMNS = 32
 # A column's usual error counts as at least this fraction of the columns' mean.
 _MIN_USUAL_ERROR = 0.02
@@ -29,7 +31,7 @@ class _Term(NamedTuple):
     divides each column's error by its usual one.
     """
 
-    kind: int
+    kind: RowError
     slope: float = 0.0
     below: float = np.inf
     above: float = np.inf
@@ -37,11 +39,12 @@ class _Term(NamedTuple):
 
 
 _ROW_TERMS = (
-    _Term(0, slope=0.5, below=2),
-    _Term(1, slope=0.5),
-    _Term(1, above=2, relative=True),  # One wrong cell, beside unpredictable columns.
-    _Term(2, above=3),
-    _Term(3, above=3),
+    _Term(RowError.RECONSTRUCTION, slope=0.5, below=2),
+    _Term(RowError.IMPUTATION, slope=0.5),
+    # Finds one wrong cell beside columns that are unpredictable anyway.
+    _Term(RowError.IMPUTATION, above=2, relative=True),
+    _Term(RowError.DISTANCE, above=3),
+    _Term(RowError.CAUCHY_DISTANCE, above=3),
 )
 
 
@@ -80,7 +83,7 @@ class OutlierScore:
         kinds, slope, below, above, relative = map(np.array, fields)
         if errors.shape[2] < _MANY_COLUMNS:
             below[:] = np.inf
-        else:  # Among so many, ordinary rows often use a column that seldom varies.
+        else:  # In a wide table, ordinary rows often use a column that seldom varies.
             above[relative] = np.inf
         means = _column_means(errors[:, kinds], weight)
         floor = _MIN_USUAL_ERROR * means.mean(axis=1, keepdims=True) + _TINY

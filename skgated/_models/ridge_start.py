@@ -16,7 +16,8 @@ from typing import cast
 
 import numpy as np
 from scipy.optimize import minimize_scalar
-from sklearn.linear_model import Ridge
+from sklearn import config_context
+from sklearn.linear_model import Ridge, RidgeCV
 
 from .. import _ops
 from .._data.dataset import Batch
@@ -30,7 +31,7 @@ MAX_ROWS = 3000
 # The standard deviation of a unit's input. A unit then nearly counts the positions at
 # which its threshold is passed.
 _SHARPNESS = 10.0
-# Thresholds and scales come from so many patches.
+# The number of sampled patches from which thresholds and scales are taken.
 _N_PATCHES = 2000
 # The ridge penalties that are tried, for each standardised feature.
 _PENALTIES = np.logspace(-3, 1, 9)
@@ -59,7 +60,7 @@ def ridge_start(
     rows = rng.choice(len(sample.x), _N_PATCHES, p=_shares(sample.weight))
     positions = rng.integers(len(layer.patches), size=_N_PATCHES)
     patches = sample.x[rows[:, None], layer.patches[positions]]
-    shape = n_factors, n_dilations, -1, layer.layout.shape[-1]
+    shape = n_factors, n_dilations, -1, layer.pixel_columns.shape[-1]
     filters, factors, bias = _detectors(patches, shape, n_hidden, rng)
     factors[0], bias[0] = 0, _ALWAYS_ON
 
@@ -181,26 +182,14 @@ def _ridge(
     Its leave-one-out errors choose the penalty, and the slope from outputs to log odds.
     """
     shares, targets = _shares(sample.weight), np.eye(n_classes)[sample.y]
-    prior, root = shares @ targets, np.sqrt(shares)[:, None]
-    features *= root
-    values, vectors = np.linalg.eigh((features @ features.T).astype(float))
-    squares = vectors**2
-    projected = vectors.T @ (root * (targets - prior))
-
-    def solve(penalty: float) -> tuple[np.ndarray, np.ndarray]:
-        """Return the dual coefficients, and the errors of rows that are left out."""
-        inverse = 1 / (values.clip(min=0) + penalty)
-        dual = vectors @ (inverse[:, None] * projected)
-        # The intercept has no penalty, so its share is taken out of the diagonal.
-        diagonal = (squares @ inverse - shares / penalty)[:, None]
-        return dual, dual / np.maximum(diagonal * root, 1e-30)
-
-    solutions = map(solve, _PENALTIES * features.shape[1] / len(features))
-    dual, errors = min(solutions, key=lambda s: shares @ np.sum(s[1] ** 2, axis=1))
-    outputs = targets - errors
+    penalties = _PENALTIES * features.shape[1] / len(features)
+    # With a scorer, RidgeCV keeps its leave-one-out predictions and not their errors.
+    ridge = RidgeCV(penalties, scoring="neg_mean_squared_error", store_cv_results=True)
+    with config_context(enable_metadata_routing=False):
+        ridge.fit(features.astype(float), targets, shares)
+    outputs = ridge.cv_results_[..., np.argmin(abs(penalties - ridge.alpha_))]
     slope = minimize_scalar(
         lambda slope: log_loss(log_softmax(slope * outputs), sample.y, shares),
         bounds=(1, _MAX_SLOPE),
     ).x
-    coefficients = dual.T.astype(features.dtype) @ features
-    return slope * coefficients, slope * prior
+    return slope * ridge.coef_, slope * ridge.intercept_

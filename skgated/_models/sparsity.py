@@ -24,9 +24,9 @@ _FLOOR_FRACTION = 0.4
 # the model explains rises over this range.
 _FEW_INPUTS = 12
 _FADE_IN = 0.05, 0.15
-# A trace of it always remains. The first gradient of the scales is otherwise rounding
+# 0.3 % of it always remains. The first gradient of the scales is otherwise rounding
 # error, which Adam would turn into a full step.
-_TRACE = 0.003
+_MIN_PENALTY_FRACTION = 0.003
 
 
 @dataclass(frozen=True)
@@ -53,6 +53,7 @@ class LearnedScales(Objective):
         }
 
     def prepare(self, weights: Weights) -> None:
+        self.inner.prepare(weights)
         like = weights["visible_bias"]
         weights[_SCALES] = namespace(like).ones_like(like)
 
@@ -80,9 +81,20 @@ class LearnedScales(Objective):
     ) -> Array:
         return self.inner.validation_loss(self._folded(weights), batch, stream)
 
+    def precondition(
+        self, name: str, gradient: Array, weight: Array, decay: float
+    ) -> Array:
+        if name == _SCALES:
+            return gradient
+        return self.inner.precondition(name, gradient, weight, decay)
+
+    def constrain(self, weights: Weights) -> None:
+        self.inner.constrain(weights)
+
     def canonicalize(self, weights: Weights) -> None:
         weights.update(self._folded(weights))
         weights.pop(_SCALES, None)
+        self.inner.canonicalize(weights)
 
     def _fade_in(self, loss: Array, y: Array, weight: Array) -> Array:
         xp = namespace(weight)
@@ -92,7 +104,7 @@ class LearnedScales(Objective):
         # A batch of one class has no entropy, and counts as unexplained.
         explained = 1 - loss / xp.clip(entropy, 1e-12, None)
         start, end = _FADE_IN
-        return xp.clip((explained - start) / (end - start), _TRACE, 1)
+        return xp.clip((explained - start) / (end - start), _MIN_PENALTY_FRACTION, 1)
 
     @property
     def _filter_name(self) -> str:

@@ -9,7 +9,7 @@ from onnx import ModelProto, TensorProto, defs, helper
 from sklearn.utils.validation import check_is_fitted
 
 from .._utils.pairs import pair_slices
-from .._utils.pipelines import flatten
+from .._utils.pipelines import pipeline_steps
 from ..preprocessing import PairTransformer
 from .encoding import read_rows
 from .graph import ML_VERSIONS, Graph, Names, Tensor
@@ -22,7 +22,7 @@ DEFAULT_OPSET = 21
 
 def foreign_steps(estimator: Any) -> Iterator[Any]:
     """Yield the steps that only skl2onnx can convert."""
-    for step in flatten(estimator):
+    for step in pipeline_steps(estimator):
         if isinstance(step, REFUSED):
             refuse(step)
         if type(step) is PairTransformer:
@@ -48,7 +48,7 @@ def build_model(
             f"target_opset is {opset}, but the installed onnx package knows opsets up "
             f"to {newest}. Lower it, or upgrade onnx."
         )
-    steps, columns = flatten(estimator), _columns(example)
+    steps, columns = pipeline_steps(estimator), _columns(example)
     real = real_type(columns)
     form = None
     if steps and type(steps[-1]) in CLASSIFIERS:
@@ -125,5 +125,5 @@ def _transform_pairs(graph: Graph, model: Any, rows: str, real: int) -> list[Ten
         Tensor(graph.columns(rows, part), real, (part.stop - part.start,))
         for part in pair_slices(model.n_features_in_)
     )
-    steps = flatten(model.transformer_)
+    steps = pipeline_steps(model.transformer_)
     return [*_transform(graph, steps, [x]), *_transform(graph, steps, [y]), *odd]

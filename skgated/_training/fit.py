@@ -47,7 +47,7 @@ class TrainingPlan:
     encoder: SparseEncoder | None = None
 
     def with_n_updates(self, n_updates: int, data: Runner) -> Self:
-        """Return a minibatch plan that makes one pass in about so many updates."""
+        """Return a minibatch plan that makes one pass in about `n_updates` updates."""
         assert isinstance(self.solver, MinibatchSolver)
         size = min(self.solver.batch_size, math.ceil(len(data) / n_updates))
         solver = replace(self.solver, batch_size=size, n_steps=data.n_batches(size))

@@ -50,7 +50,7 @@ def pretrain_generatively(
     solver = MinibatchSolver(
         Adam(0.9), _CD_RATE, alpha, batch_size, n_steps, scheduled=True
     )
-    name = f"{monitor.name} pre-training"
+    name = f"pre-training {monitor.name}"
     max_time = monitor.max_time and monitor.max_time * _TIME_FRACTION
     with Progress(name, enabled=monitor.progress.enabled, delay=0) as progress:
         own_monitor = Monitor(name, max_time=max_time, progress=progress)

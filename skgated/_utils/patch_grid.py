@@ -145,7 +145,7 @@ class Grid:
         axes = zip(self.extent, self.padding, self.size, self.stride, strict=True)
         return tuple((n + 2 * pad - size) // step + 1 for n, pad, size, step in axes)
 
-    def layout(self) -> np.ndarray:
+    def pixel_columns(self) -> np.ndarray:
         """Return each pixel's column index in X, as an image with channels last."""
         columns = np.arange(prod(self.image_shape)).reshape(self.image_shape)
         if self.channel_axis is None:
@@ -169,7 +169,7 @@ class Grid:
     def patches(self) -> np.ndarray:
         """Return the column indices in X at each position: its patches, by dilation."""
         positions = [p[..., None] for p in np.indices(self.shape, sparse=True)]
-        patches = self.layout()[self.index(positions, self.dilations)]
+        patches = self.pixel_columns()[self.index(positions, self.dilations)]
         return patches.reshape(prod(self.shape), -1)
 
     def regions(self, n_cells: int, *, blend: bool = True) -> np.ndarray:

@@ -6,17 +6,21 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 
 
-def flatten(estimator: Any, *, unwrap: bool = True) -> list[Any]:
+def pipeline_steps(estimator: Any, *, unwrap: bool = True) -> list[Any]:
     """Return the estimators that rows pass through, in order.
 
     With `unwrap`, frozen estimators and refitted searches give the model they hold.
     """
     if isinstance(estimator, Pipeline):
-        return [s for _, step in estimator.steps for s in flatten(step, unwrap=unwrap)]
+        return [
+            s
+            for _, step in estimator.steps
+            for s in pipeline_steps(step, unwrap=unwrap)
+        ]
     if unwrap and isinstance(estimator, FrozenEstimator):
-        return flatten(estimator.estimator)
+        return pipeline_steps(estimator.estimator)
     if unwrap and hasattr(estimator, "best_estimator_"):
-        return flatten(estimator.best_estimator_)
+        return pipeline_steps(estimator.best_estimator_)
     return [] if estimator is None or isinstance(estimator, str) else [estimator]
 
 

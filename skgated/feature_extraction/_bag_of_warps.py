@@ -27,7 +27,7 @@ from skgated.feature_extraction._encoder import (
     MAX_SEED,
     chunk_rows,
     encode,
-    fit_encoder,
+    fit_on_patches,
 )
 from skgated.feature_extraction._keypoints import DETECTORS, find_corners
 from skgated.feature_extraction._reservoir import Reservoir
@@ -168,7 +168,7 @@ class BagOfWarps(
         random_state = check_random_state(self.random_state)
         pairs = self._sample_pairs(videos, random_state)
         encoder = pair_encoder() if self.encoder is None else self.encoder
-        self.encoder_, self.n_encoder_features_ = fit_encoder(
+        self.encoder_, self.n_encoder_features_ = fit_on_patches(
             encoder, pairs, random_state, self.verbose
         )
         self._n_features_out = self.n_encoder_features_

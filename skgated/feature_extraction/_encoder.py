@@ -8,7 +8,7 @@ from scipy.sparse import issparse
 from sklearn import clone, config_context
 
 from skgated._estimators.base import BaseGatedEstimator
-from skgated._utils.pipelines import flatten
+from skgated._utils.pipelines import pipeline_steps
 
 # A chunk's patches and features take 16 MB in float32. The limit on rows allows for
 # encoders whose intermediate arrays are much wider than their input and output.
@@ -18,7 +18,7 @@ CHUNK_ROWS = 2**13
 MAX_SEED = np.iinfo(np.int32).max
 
 
-def fit_encoder(
+def fit_on_patches(
     encoder: Any,
     patches: np.ndarray,
     random_state: np.random.RandomState,
@@ -36,13 +36,15 @@ def fit_encoder(
     first_patch = patches[:1].copy()  # an encoder may overwrite its input
 
     def set_verbose(positions: list[int], level: int) -> None:
-        steps = flatten(encoder, unwrap=False)  # A caching pipeline replaces its steps.
+        steps = pipeline_steps(
+            encoder, unwrap=False
+        )  # A caching pipeline replaces its steps.
         for position in positions:
             steps[position].verbose = level
 
     quiet = [
         position
-        for position, step in enumerate(flatten(encoder, unwrap=False))
+        for position, step in enumerate(pipeline_steps(encoder, unwrap=False))
         if verbose and isinstance(step, BaseGatedEstimator) and not step.verbose
     ]
     set_verbose(quiet, verbose)
@@ -61,7 +63,7 @@ def fit_encoder(
 
 def min_n_outputs(encoder: Any) -> int:
     """Return a lower bound on an encoder's number of outputs, without fitting it."""
-    last = [None, *flatten(encoder)][-1]
+    last = [None, *pipeline_steps(encoder)][-1]
     if isinstance(last, BaseGatedEstimator):
         names = ["n_hidden", "n_mean"]
     elif type(last).__module__.startswith("sklearn."):

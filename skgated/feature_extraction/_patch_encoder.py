@@ -39,7 +39,7 @@ from skgated.feature_extraction._encoder import (
     MAX_SEED,
     chunk_rows,
     encode,
-    fit_encoder,
+    fit_on_patches,
     min_n_outputs,
 )
 from skgated.feature_extraction._stacks import (
@@ -254,7 +254,7 @@ class PatchEncoder(
             encoder = make_encoder(len(patches), n_codes)
         if will_transform:
             _check_output_size(stacks, n_codes * min_n_outputs(encoder), "or more ")
-        self.encoder_, self.n_encoder_features_ = fit_encoder(
+        self.encoder_, self.n_encoder_features_ = fit_on_patches(
             encoder, patches, random_state, self.verbose
         )
         self.output_shape_ = (*cells, n_per_cell * self.n_encoder_features_)

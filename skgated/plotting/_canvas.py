@@ -49,7 +49,7 @@ def shorten(name: Any) -> str:
 
 
 def square_shape(size: int) -> Shape | None:
-    """Return the shape of a square image, grey or colour, with so many values."""
+    """Return the shape of the square image, grey or colour, of this size."""
     side, color_side = math.isqrt(size), math.isqrt(size // 3)
     shape = (side, side) if side**2 == size else (color_side, color_side, 3)
     return shape if math.prod(shape) == size else None

@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 from .._data.encoder import read_rows
 from .._data.table import column_names
 from .._estimators.validation import validate_X
-from .._utils.pipelines import flatten, names_after
+from .._utils.pipelines import names_after, pipeline_steps
 from .._utils.sklearn_compat import Interval, validate_params
 from ._canvas import PLAIN, get_axes, label_bands, number_text, shorten
 
@@ -139,7 +139,7 @@ def _name_categories(
 
 def _last_step(estimator: Any, X: Any) -> tuple[Any, Any, Any]:
     """Return the model, the rows as they reach it, and their columns' names."""
-    *steps, model = flatten(estimator) or [estimator]
+    *steps, model = pipeline_steps(estimator) or [estimator]
     if not hasattr(model, "feature_contributions"):
         raise TypeError(
             "plot_contributions needs a gated classifier or outlier detector, not a "

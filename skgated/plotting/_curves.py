@@ -9,7 +9,7 @@ from .._utils.patch_grid import Shape
 from ._canvas import get_axes, signed
 
 _LEGEND_ROWS = 12
-# The default colour cycle has so many colours. Further channels change the line style.
+# The length of the default colour cycle. Further channels change the line style.
 _N_COLORS = 10
 _STYLES = "-", "--", ":", "-."
 

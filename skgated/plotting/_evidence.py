@@ -13,7 +13,7 @@ from .._estimators.convolutional import ConvolutionalGatedSoftmaxClassifier
 from .._estimators.cross_validated import GatedSoftmaxClassifierCV
 from .._utils.arrays import Array
 from .._utils.patch_grid import Grid
-from .._utils.pipelines import flatten
+from .._utils.pipelines import pipeline_steps
 from ._canvas import PLAIN, get_axes
 
 _RED, _BLUE = "#b2182b", "#2166ac"  # near the ends of the colour map
@@ -47,7 +47,7 @@ def plot_evidence(
     ax : matplotlib axes
         The axes drawn on.
     """
-    *steps, model = flatten(estimator) or [estimator]
+    *steps, model = pipeline_steps(estimator) or [estimator]
     if isinstance(model, GatedSoftmaxClassifierCV):
         check_is_fitted(model)
         model = model.estimators_[0]
@@ -75,7 +75,7 @@ def plot_evidence(
     in_place = all(isinstance(step, OneToOneFeatureMixin) for step in steps)
     shown = given if in_place else seen
     shown = shown.toarray() if sparse.issparse(shown) else shown
-    pixels = np.asarray(shown, dtype=float).ravel()[grid.layout()]
+    pixels = np.asarray(shown, dtype=float).ravel()[grid.pixel_columns()]
 
     ax = get_axes(ax)
     draw = _draw_curve if len(grid.size) == 1 else _draw_map

@@ -17,7 +17,7 @@ from .._models.mean_covariance import MeanCovariance
 from .._models.tensors import FullTensor
 from .._utils.arrays import Array
 from .._utils.pairs import split_pairs
-from .._utils.pipelines import flatten
+from .._utils.pipelines import pipeline_steps
 from ..feature_extraction import BagOfWarps, PatchEncoder
 from ..preprocessing import PairTransformer
 
@@ -164,7 +164,7 @@ class PixelSpace:
 
 def _find_model(estimator: Any) -> tuple[Any, list[Any], Any] | None:
     """Return the first gated model, the steps before it, and any patch encoder."""
-    steps = flatten(estimator)
+    steps = pipeline_steps(estimator)
     for position, step in enumerate(steps):
         if isinstance(step, BaseGatedEstimator):
             return step, steps[:position], None
@@ -185,7 +185,7 @@ def _find_model(estimator: Any) -> tuple[Any, list[Any], Any] | None:
 def _undo(steps: list[Any], rows: Array) -> Array:
     for step in reversed(steps):
         if isinstance(step, PairTransformer):
-            inner = flatten(step.transformer_)
+            inner = pipeline_steps(step.transformer_)
             x, y, *odd = split_pairs(rows)
             rows = np.hstack([_undo(inner, x), _undo(inner, y), *odd])
         elif hasattr(step, "inverse_transform"):

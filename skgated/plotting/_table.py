@@ -10,7 +10,7 @@ from ._canvas import MOST_LABELS, get_axes, label_bands, number_text, shorten, s
 
 # A binned column is shown at the edges that lie this far through its bins.
 _BIN_FRACTIONS = 0.1, 0.5, 0.9
-# Of too many cells, so many are drawn. Their names fit a figure of the default size.
+# The most rows or columns drawn, so that their names fit a figure of the default size.
 _STRONGEST = 32
 
 

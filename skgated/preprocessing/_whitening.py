@@ -13,7 +13,7 @@ from skgated._utils.persistence import StoredFormatMixin, fit_method, public
 from skgated._utils.sklearn_compat import Interval
 
 _DTYPES = [np.float64, np.float32]
-# The covariance is summed in float64, over so many rows at a time.
+# The covariance is summed in float64, over chunks of 4,096 rows.
 _CHUNK_ROWS = 4096
 
 

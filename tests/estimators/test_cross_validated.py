@@ -24,8 +24,9 @@ from skgated import (
     GatedSoftmaxClassifierCV,
 )
 from skgated._data import table as table_module
-from skgated._estimators import cross_validated, race
-from skgated._estimators.folds import Folds
+from skgated._estimators import cross_validated
+from skgated._search import race
+from skgated._search.folds import Folds
 
 pytestmark = pytest.mark.filterwarnings(
     "ignore:GatedSoftmaxClassifier predicts its own training rows no better"

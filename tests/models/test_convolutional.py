@@ -25,7 +25,7 @@ def problem(make_data, make_softmax, random_weights, n_factors):
     grid = Grid.of((3, 4, 2), -1, 2, (1, 2))
     batch, inputs = make_data(24)
     tensor = make_softmax(inputs[:8], n_factors, n_hidden=2).layer
-    layer = ConvolutionalLayer(tensor, grid.layout(), grid.patches(), REGIONS)
+    layer = ConvolutionalLayer(tensor, grid.pixel_columns(), grid.patches(), REGIONS)
     model = GatedSoftmax(layer, inputs, bernoulli=True)
     return lambda: (model, random_weights(model), batch)
 
@@ -35,7 +35,7 @@ def make_objective(model, corruption=None, skip_below=0.0, **moves):
         model,
         Corruption(corruption, 0.3),
         skip_below=skip_below,
-        augmentation=Augmentation(model.layer.layout, **moves),
+        augmentation=Augmentation(model.layer.pixel_columns, **moves),
         damp_filter_means=True,
     )
 
@@ -142,7 +142,7 @@ def test_evidence_compares_a_class_with_its_likely_rivals(problem):
 def test_shifts_and_flips_move_all_channels_together(rng, channel_axis):
     image = rng.random((4, 5, 2))
     stored = np.moveaxis(image, -1, channel_axis)
-    layout = Grid.of(stored.shape, channel_axis, 1, 1).layout()
+    layout = Grid.of(stored.shape, channel_axis, 1, 1).pixel_columns()
     moved = Augmentation(layout, 1, 0, (-1,))(
         np.tile(stored.ravel(), (300, 1)), RandomStream(0)
     )
@@ -157,7 +157,9 @@ def test_shifts_and_flips_move_all_channels_together(rng, channel_axis):
 
 def test_rotations_equal_scipys(rng):
     image = rng.random((7, 7))
-    augmentation = Augmentation(Grid.of((7, 7), None, 1, 1).layout(), max_rotation=30)
+    augmentation = Augmentation(
+        Grid.of((7, 7), None, 1, 1).pixel_columns(), max_rotation=30
+    )
     moved = augmentation(np.tile(image.ravel(), (5, 1)), RandomStream(0))
     angles = 30 * RandomStream(0).uniform(moved[:, :1]).ravel()
     assert np.ptp(angles) > 20

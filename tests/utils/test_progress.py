@@ -2,6 +2,7 @@ import io
 import os
 import re
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, redirect_stderr, redirect_stdout, suppress
 from types import SimpleNamespace
@@ -12,6 +13,7 @@ from numpy.testing import assert_array_equal
 from sklearn.base import clone
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
+from tqdm import tqdm
 
 from skgated import ConvolutionalGatedSoftmaxClassifier, RelationalAutoencoder
 from skgated._utils import progress
@@ -31,7 +33,7 @@ class Notebook(io.StringIO):
 @contextmanager
 def shown_on(screen):
     # Making this lock may start a process, which would keep the screen's file open.
-    pytest.importorskip("tqdm").tqdm.get_lock()
+    tqdm.get_lock()
     with redirect_stdout(screen), redirect_stderr(screen):
         yield screen
 
@@ -61,7 +63,7 @@ def test_a_pipe_gets_a_plain_line_an_epoch(estimator, table, output, solver, cap
 
 
 @pytest.mark.parametrize("columns", [80, 160])
-def test_a_terminal_has_room_for_the_name_and_both_losses(table, monkeypatch, columns):
+def test_a_terminal_has_room_for_both_losses(table, monkeypatch, columns):
     pty = pytest.importorskip("pty")
     monkeypatch.setenv("COLUMNS", str(columns))
     X, y = table
@@ -83,26 +85,17 @@ def test_a_terminal_has_room_for_the_name_and_both_losses(table, monkeypatch, co
             model.fit(X, y, X_val=X, y_val=y)
     lines = [row.rpartition("\r")[2] for row in reading.result().split("\r\n")]
     assert max(map(len, lines)) < columns
-    for part in f"{type(model).__name__} pre-training", "epoch 2", "validation loss":
+    for part in "pre-training Convolutional", "epoch 2", "validation loss":
         assert part in "".join(lines)
 
 
 def test_a_notebook_gets_a_bar_without_widgets(monkeypatch, capsys):
-    pytest.importorskip("tqdm")
     monkeypatch.setitem(sys.modules, "ipywidgets", None)
     with redirect_stdout(Notebook()) as cell, Progress("a", enabled=True, delay=0) as p:
         p.report("news")
     assert percentages(cell.getvalue())[-1] == 100
     assert "news" in cell.getvalue()
     assert not capsys.readouterr().err
-
-
-def test_without_tqdm_a_terminal_gets_lines(monkeypatch):
-    with shown_on(Terminal()) as screen:
-        monkeypatch.setitem(sys.modules, "tqdm", None)
-        with Progress("a", enabled=True, delay=0) as progress:
-            progress.report("news")
-    assert screen.getvalue() == "a: news\n"
 
 
 def test_a_stream_may_be_missing_or_minimal():
@@ -113,13 +106,13 @@ def test_a_stream_may_be_missing_or_minimal():
     assert "".join(written) == "a: news\n"
 
 
-def test_a_bar_waits_and_an_error_leaves_it_unfinished(clock):
+def test_a_bar_waits_and_an_error_leaves_it_unfinished():
     with shown_on(Terminal()) as screen, suppress(KeyboardInterrupt):
         with Progress("quick", enabled=True) as progress:
             progress.advance(0.5)
         assert not screen.getvalue()
-        with Progress("slow", enabled=True) as progress:
-            clock.now = 2
+        with Progress("slow", enabled=True, delay=0.01) as progress:
+            time.sleep(0.15)  # tqdm draws at most ten times a second.
             progress.advance(0.25)
             raise KeyboardInterrupt
     assert set(percentages(screen.getvalue())) == {25}

@@ -13,8 +13,7 @@ from sklearn.model_selection import PredefinedSplit, StratifiedGroupKFold, check
 from sklearn.utils import check_consistent_length, column_or_1d
 
 from .._data.targets import UNLABELED
-from .prediction import predict_log_proba
-from .validation import ValidatedX
+from .._data.validated import ValidatedX
 
 Split = tuple[np.ndarray, np.ndarray]
 
@@ -46,8 +45,8 @@ class Folds:
 
     def predict(self, model: Any, split: int) -> np.ndarray:
         """Return the log probabilities for a split's validation rows."""
-        rows = self.rows.matrix[self.splits[split][1]]
-        return predict_log_proba(model._fitted_model(), rows).astype(float)
+        rows = self.rows.take(self.splits[split][1])
+        return model.predict_log_proba(rows).astype(float)
 
     def score(self, model: Any, split: int) -> float:
         """Apply the scorer to a split's validation rows."""

@@ -12,13 +12,13 @@ from joblib import effective_n_jobs
 from sklearn.base import clone
 from sklearn.utils.parallel import Parallel, delayed
 
-from .._models.blending import blend, blend_weights
 from .._models.losses import log_loss
 from .._utils.progress import Progress
+from .blending import blend, blend_weights
 from .folds import Folds
 
-# After each of these fractions of the splits, the worse half of the candidates is
-# dropped, until so many are left. Only those are averaged.
+# Successive halving: the worse half of the candidates is dropped after 20 % of the
+# splits, and again after 40 %. At least 3 are kept, and the best 3 are averaged.
 _ROUNDS = 0.2, 0.4, 1.0
 N_FINALISTS = 3
 # Under a time limit, no further candidate enters after this fraction of it.

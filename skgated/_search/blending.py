@@ -6,8 +6,8 @@ Their total is an inverse temperature, so one fit both combines and calibrates.
 import numpy as np
 from scipy import optimize
 
+from .._models.losses import log_loss, softmax_residual
 from .._utils.arrays import log_softmax
-from .losses import log_loss, softmax_residual
 
 # The precision of a normal prior on each weight, around the plain average. It keeps
 # the weights finite if every row is predicted correctly.

@@ -1,0 +1,1 @@
+"""Cross-validation that races candidate settings, and blends the best of them."""
