@@ -15,7 +15,7 @@ from sklearn.neural_network import MLPClassifier
 from threadpoolctl import threadpool_limits
 
 from skgated import GatedSoftmaxClassifier, distributed
-from skgated._estimators.base_classifier import auto_updates
+from skgated._recipes.classifier import auto_updates
 from skgated._training.dask import LOCAL_STEPS
 
 from . import problems

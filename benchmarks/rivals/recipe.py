@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import clone
 
+from skgated._recipes.recipe import Problem
 from skgated._training.runner import LocalRunner
 from skgated._training.solvers import schedule
 
@@ -14,10 +15,16 @@ __all__ = ["Recipe", "plan_of", "schedule"]
 
 
 def plan_of(estimator: Any, n_rows: int) -> Any:
-    """Return the plan by which a fitted estimator would train on so many rows."""
+    """Return the plan by which a fitted estimator would train on `n_rows` rows."""
     data = LocalRunner(None, None, np.ones(n_rows), np.arange(n_rows))
-    fitted = estimator._fitted_model()
-    return estimator._make_plan(fitted.state.structure, fitted.model, data, False)
+    fitted, params = estimator._fitted_model(), estimator.get_params()
+    state = fitted.state
+    data = data.with_encoder(state.encoder, np.float32, None)
+    params |= {n: v for n, v in state.structure.as_params().items() if n in params}
+    shape = state.structure.sample_shape
+    problem = Problem.of(state.traits, shape, None, data, state.targets, False)
+    recipe = estimator._make_recipe(problem, params)
+    return estimator._make_plan(recipe, fitted.model, data, False)
 
 
 @dataclass(frozen=True)

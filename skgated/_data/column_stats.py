@@ -1,8 +1,6 @@
 """Statistics of the user's columns, and the scale that they suggest for each.
 
-Each column of a table gets its own scale. Columns that measure one quantity, such as
-pixels, share one: a pixel that is almost always blank would otherwise become loud
-noise.
+Every column gets a scale of its own, so the inputs do not depend on its unit or origin.
 """
 
 from collections.abc import Iterable
@@ -15,17 +13,7 @@ import numpy as np
 from .. import _ops
 from .._utils.arrays import Array
 
-# Pixels or a table? Fractions of the columns' joint range that one column spans: most
-# pixels span over half of it, and only those of a blank margin span under a fifth.
-_WIDE_SPAN = 0.5
-_NARROW_SPAN = 0.2
-# In images with a margin, nearly all columns reach the blank value. A margin pixel is
-# rarely anything else, and a one-hot group, whose activities add up to 1, is no margin.
-_MIN_REACHING_BLANK = 0.9
-_MAX_MARGIN_ACTIVITY = 0.02
-_MAX_TOTAL_MARGIN_ACTIVITY = 0.5
-# Fewer columns than this are not an image with a margin.
-_MIN_PIXELS = 32
+DISTRIBUTIONS = "gaussian", "bernoulli", "multinomial"
 # Larger values are extreme in any column, since their differences could overflow.
 LARGEST = 1e300
 
@@ -120,6 +108,13 @@ class ColumnStats:
             missing_weight=self.missing_weight + other.missing_weight,
         )
 
+    def rescaled(self, origin: Array, unit: Array) -> Self:
+        """Describe the columns after the map ``(x - origin) / unit``."""
+        low, high, mean = (
+            (a - origin) / unit for a in (self.low, self.high, self.mean)
+        )
+        return replace(self, low=low, high=high, mean=mean, std=self.std / unit)
+
     def __getitem__(self, columns: Array | slice | int) -> Self:
         return type(self)(**{name: a[columns] for name, a in vars(self).items()})
 
@@ -139,72 +134,25 @@ class ColumnStats:
         """Which columns are not constant, beyond the rounding of a float64."""
         return self.high - self.low > 1e-14 * np.maximum(abs(self.low), abs(self.high))
 
-    def common_range(self) -> tuple[float, float] | None:
-        """Return the range that the columns share, or None if they are a table's.
-
-        They share one if most span much of it, and the rest are like a blank margin.
-        """
-        if not self.varies.any():
-            return None
-        varying = self[self.varies]
-        low, high = varying.low.min(), varying.high.max()
-        span = (varying.high - varying.low) / (high - low)
-        narrow = varying.activity[span < _NARROW_SPAN]
-        blank = max(np.mean(varying.low == low), np.mean(varying.high == high))
-        margin = len(narrow) == 0 or (
-            len(span) >= _MIN_PIXELS
-            and blank > _MIN_REACHING_BLANK
-            and narrow.max() < _MAX_MARGIN_ACTIVITY
-            and narrow.sum() < _MAX_TOTAL_MARGIN_ACTIVITY
-        )
-        return (low, high) if np.median(span) >= _WIDE_SPAN and margin else None
-
-    def looks_binary(self) -> bool:
-        """Tell whether values share a range and gather at its ends, as ink does."""
-        if len(self.low) == 0:  # A table of categories has only 0/1 inputs.
-            return True
-        if (common := self.common_range()) is None or common[0] < 0:
-            return False
-        low, span = common[0], common[1] - common[0]
-        mean = (self.mean[self.varies] - low) / span
-        variance = (self.std[self.varies] / span) ** 2
-        # An outlier stretches the range until all other values seem to lie at one end.
-        if np.minimum(mean, 1 - mean).sum() < 0.1 * self.activity[self.varies].sum():
-            return False
-        # Binary columns have the variance mean (1 - mean), uniform ones a third of it.
-        return bool(variance.sum() > 0.5 * (mean * (1 - mean)).sum())
-
-    def bounds(self) -> tuple[Array, Array]:
-        """Return the bounds of each column's range: the common ones, if any."""
-        if (common := self.common_range()) is None:
-            return self.low, self.high
-        low = np.where(self.varies, common[0], self.low)
-        high = low + (common[1] - common[0])
-        own = self._keep_own_scale(*common)
-        return np.where(own, self.low, low), np.where(own, self.high, high)
-
-    def _keep_own_scale(self, low: float, high: float) -> Array:
-        """Find narrow columns that are in use too often for a margin's faint pixels."""
-        span = (self.high - self.low) / (high - low)
-        return self.varies & (span < _NARROW_SPAN) & (span < 2 * self.activity)
+    @property
+    def is_two_valued(self) -> Array:
+        """Which columns hold their lowest and their highest value, and no other."""
+        return self.varies & (self.at_low + self.at_high > 1 - 1e-9)
 
     def typical_size(self, distribution: str) -> Array:
         """Return the size in each column that scaling should turn into 1.
 
-        That is the range for "bernoulli", and one size for all "multinomial" counts.
+        That is one size for all "multinomial" counts, and the range for "bernoulli".
         For "gaussian" it is the standard deviation, unless a column mostly holds one
-        value: then it is the size of the rare ones, so a one-hot column stays near 1.
+        value: then it is the size of the rare ones. A flag always has a range of 1, as
+        the one-hot code of a category has.
         """
         if distribution == "multinomial":
-            return np.full_like(self.high, self.high.max() or 1)
-        if distribution == "bernoulli":
-            low, high = self.bounds()
-            size = high - low
-        else:
-            size = self.std / np.sqrt(np.clip(2 * self.activity, 1e-12, 1))
-        if (common := self.common_range()) is not None:
-            shared = np.maximum(size, 0.5 * np.median(size[self.varies]))
-            return np.where(self._keep_own_scale(*common) & (size > 0), size, shared)
+            return np.full_like(self.high, self.high.max(initial=0) or 1)
+        size = self.high - self.low
+        if distribution == "gaussian":
+            spread = self.std / np.sqrt(np.clip(2 * self.activity, 1e-12, 1))
+            size = np.where(self.is_two_valued, size, spread)
         # A constant column may vary later, so it gets its own size or the median one.
         known = self.varies & (size > 0)
         usual = (

@@ -18,9 +18,11 @@ LARGEST_INPUT = 1e6
 # How many ranges beyond the ordinary values an input is clipped, if not at its fence. A
 # sentinel that is seen in training stays recognisable, but must not dominate its row.
 _SENTINEL_MARGIN = 0.5
-# The range of pixels is well known, since so many columns share it and its fences.
-_PIXEL_MARGIN = 1
-_MIN_PIXELS = 16
+# Pixels and word counts are bounded, so a value far beyond those seen tells no more.
+_BOUNDED_MARGIN = 1
+import os
+
+_BIN_SCALE = float(os.environ.get("BS", 1))
 
 
 def read_rows(X: Any, index: np.ndarray | slice) -> np.ndarray:
@@ -55,42 +57,34 @@ class InputEncoder:
         """Centre and scale groups of adjacent columns, each by its own statistics."""
         parts = []
         for stats in groups:
-            scale = 1 / np.maximum(
-                stats.typical_size(distribution), np.finfo(float).tiny
-            )
-            low, high = stats.bounds()
-            if distribution == "multinomial":
+            size = np.maximum(stats.typical_size(distribution), np.finfo(float).tiny)
+            low, high = stats.low, stats.high
+            if distribution == "bernoulli":  # A constant column has a range of 1 too.
+                high = np.where(stats.varies, high, low + size)
+            elif distribution == "multinomial":
                 low = np.zeros_like(low)
-            low, high = (low - stats.mean) * scale, (high - stats.mean) * scale
-            parts.append([stats.mean, scale, low, high, stats.std * scale])
+            scaled = (
+                a / size for a in (low - stats.mean, high - stats.mean, stats.std)
+            )
+            parts.append([stats.mean, 1 / size, *scaled])
         offset, scale, *inputs = map(np.concatenate, zip(*parts, strict=True))
         limits = widest_limits(len(offset))
         layout = ColumnLayout.identity(len(offset))
         return cls(layout, offset, scale, limits, InputStats(*inputs))
 
-    def with_limits(self, fences: np.ndarray, has_extreme: np.ndarray) -> Self:
+    def with_limits(
+        self, fences: np.ndarray, has_extreme: np.ndarray, is_table: bool
+    ) -> Self:
         """Set the limits, given the fences and on which sides training crossed them."""
         bounds = np.stack([self.inputs.low, self.inputs.high])
         outwards = np.array([[-1], [1]]) * np.maximum(bounds[1] - bounds[0], 1)
-        pairs = fences.T.copy().view(complex)  # These sort far faster than rows.
-        _, group, sizes = np.unique(pairs, return_inverse=True, return_counts=True)
-        is_pixel = sizes[group.ravel()] >= _MIN_PIXELS
-        if np.any(self.scale != self.scale[:1]):  # Then unfenced columns are no pixels.
-            is_pixel &= np.isfinite(fences[0])
-        ranges = np.where(
-            has_extreme,
-            _SENTINEL_MARGIN,
-            np.where(is_pixel, _PIXEL_MARGIN, WIDE_MARGIN),
-        )
-        limits = bounds + ranges * outwards
+        margin = WIDE_MARGIN if is_table else _BOUNDED_MARGIN
+        limits = bounds + np.where(has_extreme, _SENTINEL_MARGIN, margin) * outwards
         with np.errstate(over="ignore"):
             lower, upper = (fences - self.offset) * self.scale
         limits = np.clip(np.clip(limits, lower, upper), -LARGEST_INPUT, LARGEST_INPUT)
-        return replace(
-            self,
-            limits=limits,
-            unscaled=np.flatnonzero((self.inputs.std == 0) & ~is_pixel),
-        )
+        unscaled = np.flatnonzero((self.inputs.std == 0) & is_table)
+        return replace(self, limits=limits, unscaled=unscaled)
 
     def with_new_scales(self, stats: ColumnStats) -> Self:
         """Scale the inputs that vary for the first time, given further training rows.
@@ -119,10 +113,11 @@ class InputEncoder:
         if layout.is_identity:
             return self
         old, first_flag = self.inputs, len(self.offset) + len(layout.binned)
+        scale = np.where(np.arange(len(means)) < len(layout.binned), _BIN_SCALE, 1.0)
         inputs = InputStats(
-            np.append(old.low, -means),
-            np.append(old.high, 1 - means),
-            np.append(old.std, std),
+            np.append(old.low, -means * scale),
+            np.append(old.high, (1 - means) * scale),
+            np.append(old.std, std * scale),
             columns=np.unique(layout.sources, return_inverse=True)[1],
             flags=first_flag + np.arange(len(layout.flagged)),
         )
@@ -130,7 +125,7 @@ class InputEncoder:
             self,
             layout=layout,
             offset=np.append(self.offset, means),
-            scale=np.append(self.scale, np.ones(len(means))),
+            scale=np.append(self.scale, scale),
             limits=np.hstack([self.limits, widest_limits(len(means))]),
             inputs=inputs,
         )
@@ -150,6 +145,13 @@ class InputEncoder:
     def scale_only(self, rows: np.ndarray, dtype: Any = np.float64) -> np.ndarray:
         """Return model inputs that are not yet clipped or filled in."""
         return _ops.rescale(self.layout.expand(rows), self.offset, self.scale, dtype)
+
+    @property
+    def has_sentinel(self) -> np.ndarray:
+        """Which inputs had extreme values in training, and so have a narrow limit."""
+        low, high = self.inputs.low, self.inputs.high
+        margin = np.minimum(low - self.limits[0], self.limits[1] - high)
+        return np.isclose(margin, _SENTINEL_MARGIN * np.maximum(high - low, 1))
 
     def is_within_limits(self, x: np.ndarray) -> np.ndarray:
         """Tell which results of `scale_only` are neither NaN nor to be clipped."""

@@ -18,28 +18,13 @@ _FEW_VALUES = 10
 _MAX_SENTINELS = 8
 # Each round widens the range by up to the margin, so few rounds span any real tail.
 _MAX_ROUNDS = 8
-# Values that are out of line with all other pixels are a sentinel only if they are
-# rare.
-_MAX_EXTREME_FRACTION = 0.05
 
 
 def column_fences(rows: np.ndarray, stats: ColumnStats) -> np.ndarray:
-    """Return fences from a sample of the rows, and statistics of all of them.
-
-    Columns that share a range, as pixels do, share their fences too: a pixel that is
-    nearly always blank says too little about its own range.
-    """
+    """Return each column's fences, from a sample of the rows and statistics of all."""
     if len(rows) < _FEW_VALUES or rows.shape[1] == 0:
         return no_fences(rows.shape[1])
-    values = np.vstack([rows, stats.low, stats.high])
-    own = _fences(values)
-    joint = np.repeat(_fences(values.reshape(-1, 1)), rows.shape[1], axis=1)
-    is_rare = (
-        np.mean((rows < joint[0]) | (rows > joint[1]), axis=0) < _MAX_EXTREME_FRACTION
-    )
-    within = ColumnStats.measure(rows, np.ones(len(rows)), joint)
-    shared = np.all(is_rare | np.isfinite(own[0])) and within.common_range() is not None
-    return joint if shared else own
+    return _fences(np.vstack([rows, stats.low, stats.high]))
 
 
 def pooled_fences(
@@ -81,9 +66,10 @@ def _fences(values: np.ndarray) -> np.ndarray:
     )
     nearest = _pick(values, distance.argmin(axis=0))
     has_few = n_distinct < _FEW_VALUES
-    # A sparse column's zero is ordinary however far it is from the other values.
+    is_sparse = 2 * np.sum(sample == median, axis=0) >= _count(sample)
+    # A sparse column's usual value is ordinary however far it is from the others.
     start = np.where(has_few, [median, nearest], middle)
-    start = np.vstack([start, np.where(median == 0, 0, start[0])])
+    start = np.vstack([start, np.where(is_sparse, median, start[0])])
     low, high = start.min(axis=0), start.max(axis=0)
 
     for _ in range(_MAX_ROUNDS):
@@ -94,8 +80,8 @@ def _fences(values: np.ndarray) -> np.ndarray:
             break
         low = values.min(axis=0, where=inside, initial=np.inf)
         high = values.max(axis=0, where=inside, initial=-np.inf)
-    # The step from zero to one stray value says nothing of a sparse column's range.
-    is_stray = has_few & (median == 0) & (np.sum(sample == nearest, axis=0) < 3)
+    # The step to one stray value says nothing of a sparse column's range.
+    is_stray = has_few & is_sparse & (np.sum(sample == nearest, axis=0) < 3)
     return np.where((n_distinct < 3) | is_stray, no_fences(values.shape[1]), fences)
 
 

@@ -164,6 +164,12 @@ def _columns(X: Any) -> Iterator[_Column]:
             yield _Column(name, series.to_list())
 
 
+def is_missing(value: Any) -> bool:
+    """Tell whether a value is None, NaN or pandas.NA."""
+    pandas = get_pandas()
+    return value is None or (bool(pandas) and value is pandas.NA) or value != value
+
+
 def _distinct(name: Any, values: list[Any]) -> list[Any]:
     """Return the distinct values, without None, NaN, pandas.NA and blank text."""
     pandas = get_pandas()

@@ -1,12 +1,13 @@
 """The one fit of all gated models: validate, start or resume, plan, train, publish."""
 
 import math
+import time
 from abc import ABCMeta, abstractmethod
 from copy import copy
 from dataclasses import replace
 from functools import partial
 from numbers import Integral, Real
-from typing import Any, Generic, Self, cast
+from typing import Any, Generic, NamedTuple, Self, cast
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -14,7 +15,10 @@ from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .._data.inputs import InputStats
+from .._data.survey import Survey
 from .._data.targets import Targets
+from .._recipes.kind import KINDS, DataTraits
+from .._recipes.recipe import Params, Problem, Recipe, RecipeT
 from .._training.callbacks import Callbacks, has_callbacks
 from .._training.dask import DaskRunner, empty_like
 from .._training.fit import TrainingPlan, check_training_memory, train
@@ -39,13 +43,15 @@ from .._utils.sklearn_compat import (
     StrOptions,
     with_callbacks,
 )
-from .._utils.validation import resolve, sample_shape
+from .._utils.validation import sample_shape
 from .._utils.warnings import warn
-from .diagnostics import Diagnostics, warn_if_out_of_range, warn_if_unconverged
+from .diagnostics import Diagnostics, warn_if_unconverged
 from .encoding import fit_encoder
+from .migration import migrate
 from .prediction import FittedModel, ModelT
-from .state import FittedState, StructureT, TargetsT, is_fitted, migrate, remove_weights
+from .state import FittedState, StructureT, TargetsT, is_fitted, remove_weights
 from .streaming import collect_early_rows
+from .units import TRANSFORM_X_VAL, check_validation_units, warn_if_out_of_range
 from .validation import (
     check_same_categorical,
     check_sample_shape,
@@ -57,10 +63,20 @@ from .validation import (
 AUTO = StrOptions({"auto"})
 N_BINS = [Interval(Integral, 2, None, closed="left"), AUTO, None]
 CATEGORICAL_FEATURES = ["array-like", StrOptions({"from_dtype"}), None]
-# What "auto" means for tol, for a full-batch max_iter, and at most for the hold-out.
-_AUTO_TOL = 1e-4
-_AUTO_FULL_BATCH_ITERATIONS = 500
-_MAX_VALIDATION_ROWS = 10_000
+DATA_KIND = [StrOptions({"auto", *KINDS})]
+
+
+class _Call(NamedTuple):
+    """What a call of `fit` or `partial_fit` was given, apart from its training rows.
+
+    `arguments` are those that callbacks may see.
+    """
+
+    shape: Shape
+    streaming: bool
+    validation: dict[str, Any]
+    arguments: dict[str, Any]
+    started: float
 
 
 def has_minibatch_solver(estimator: "BaseGatedEstimator") -> bool:
@@ -72,21 +88,16 @@ def has_minibatch_solver(estimator: "BaseGatedEstimator") -> bool:
     return True
 
 
-def auto_batch_size(n_rows: int, largest: int = 128) -> int:
-    """Return a batch size that gives small data several updates an epoch."""
-    return min(largest, max(32, n_rows // 16))
-
-
 class BaseGatedEstimator(
     CallbackSupportMixin,
     StoredFormatMixin,
     BaseEstimator,
-    Generic[StructureT, TargetsT, ModelT],
+    Generic[RecipeT, StructureT, TargetsT, ModelT],
     metaclass=ABCMeta,
 ):
     """Turns parameters and data into a call of `train`, and stores the result.
 
-    A subclass defines the four ``_make_`` methods, none of which sets an attribute.
+    A subclass defines the five ``_make_`` methods, none of which sets an attribute.
     """
 
     _parameter_constraints: dict[str, Any] = {
@@ -121,8 +132,12 @@ class BaseGatedEstimator(
         return self._targets_type()
 
     @abstractmethod
-    def _make_structure(self, shape: Shape) -> StructureT:
-        """Return the structure that the parameters ask for, for samples of a shape."""
+    def _make_recipe(self, problem: Problem, params: Params) -> RecipeT:
+        """Return the settings of a fit, with every "auto" of `params` resolved."""
+
+    @abstractmethod
+    def _make_structure(self, recipe: RecipeT, shape: Shape) -> StructureT:
+        """Return the settings that fix the weights, for samples of a shape."""
 
     @abstractmethod
     def _make_model(
@@ -132,9 +147,9 @@ class BaseGatedEstimator(
 
     @abstractmethod
     def _make_plan(
-        self, structure: StructureT, model: ModelT, data: Runner, streaming: bool
+        self, recipe: RecipeT, model: ModelT, data: Runner, streaming: bool
     ) -> TrainingPlan:
-        """Return how to train on `data`. `streaming` is true in `partial_fit`."""
+        """Assemble a recipe's parts. `streaming` is true in `partial_fit`."""
 
     @fit_method
     @with_callbacks
@@ -147,105 +162,241 @@ class BaseGatedEstimator(
         streaming: bool = False,
         classes: Any = None,
         client: Any = None,
-        **validation_arguments: Any,
+        **validation: Any,
     ) -> Self:
         """Run `fit`, `partial_fit` or, given a Dask client, `distributed.fit`."""
-        # Validate.
+        started = time.perf_counter()
         resume = (streaming or self.warm_start) and is_fitted(self.__dict__)
         previous = self._read_state() if resume else None
         self._diagnostics.check_arguments(self, X, y)
+        check_device(device_name(self.device))
         # While a stream keeps its first rows, categorical columns are detected again.
         categorical = None
         if previous is not None and not (streaming and previous.early_rows):
             categorical = previous.encoder.layout.non_numeric
             check_same_categorical(self, previous.encoder.layout)
         data = self._load(X, y, sample_weight, client, not resume, categorical)
-        old_targets = previous.targets if previous else None
-        targets = self._make_targets(data, old_targets, streaming, classes)
-        data = data.with_targets(targets)
-        if not (streaming and resume):  # A later batch may have no weight at all.
-            check_some_weight(data if streaming else data.labeled())
-        check_device(device := device_name(self.device))
-
-        # Start or resume.
-        monitor = self._monitor(streaming)
-        early_rows, replay = (
-            collect_early_rows(previous, data) if streaming else (None, None)
+        targets = self._make_targets(
+            data, previous.targets if previous else None, streaming, classes
         )
-        if previous is None:
-            fitted = self._start(sample_shape(X), data, targets, streaming)
-        else:
-            fitted = self._resume(sample_shape(X), previous, targets, data, replay)
-            data = replay or data
-        fitted = replace(fitted, early_rows=early_rows)
-        validation = self._load_validation(fitted, **validation_arguments)
-        model = self._make_model(fitted.structure, fitted.encoder.inputs, targets)
-        if len(data) == 0:
-            return self
+        data = data.with_targets(targets)
 
-        # Plan. A minibatch's gradient is far noisier than float32's rounding, so
-        # minibatch solvers take the faster type whatever they are given.
-        dtype = fitted.dtype if self._is_full_batch else np.float32
+        given = {"X": X, "y": y, "sample_weight": sample_weight} | validation
+        call = _Call(
+            sample_shape(X), streaming, validation, {} if client else given, started
+        )
+        if streaming:
+            self._stream(call, data, targets, previous)
+        else:
+            check_some_weight(data.labeled())
+            self._fit_all(call, data, targets, previous)
+        return self
+
+    def _fit_all(
+        self, call: _Call, data: Runner, targets: TargetsT, previous: FittedState | None
+    ) -> None:
+        """Train on a whole schedule, with any validation, and judge the result."""
+        if previous is None:
+            fitted, recipe = self._start(call, data, targets)
+        else:
+            fitted, recipe = self._resume(call, data, targets, previous)
         rng = np.random.default_rng(fitted.training.seed)
-        data = held_out = data.with_encoder(fitted.encoder, dtype, device)
-        if validation is not None:
-            held_out = validation.with_encoder(fitted.encoder, dtype, device)
-        elif not streaming and (n_holdout := self._n_holdout(len(data.labeled()))):
-            data, held_out = data.split(n_holdout, rng)
-        plan = self._make_plan(fitted.structure, model, data, streaming)
-        if plan.encoder is not None:
-            data = data.with_encoder(plan.encoder, dtype, device)
-            held_out = held_out.with_encoder(plan.encoder, dtype, device)
-        check_training_memory(plan, data)
-        if (streaming or resume) and not plan.pretrains_every_fit:
-            plan = replace(plan, pretrain=None)
+        validation = self._load_validation(fitted, **call.validation)
+        is_validated = validation is not None or self.early_stopping
+        n_holdout = self._n_holdout(recipe, len(data.labeled()))
+        if validation is None and n_holdout:
+            data, validation = data.split(n_holdout, rng)
+        model, plan = self._plan(fitted, recipe, data, call, is_new=previous is None)
+        data = self._encode(data, fitted, plan)
+        held_out = (
+            data if validation is None else self._encode(validation, fitted, plan)
+        )
+        name = type(self).__name__
+        monitor = Monitor(
+            name,
+            early_stopping=self.early_stopping,
+            tol=recipe.tol,
+            n_iter_no_change=self.n_iter_no_change,
+            max_time=self.max_time,
+            progress=Progress(name, enabled=bool(self.verbose), delay=0.0),
+            started=call.started,
+        )
+        if is_validated:
+            monitor.validate = partial(held_out.validation_loss, plan.objective)
+        n_epochs = self._train(call, fitted, plan, data, monitor, rng)
+
+        # The end of a schedule is a normal end, unless the user gave a tol.
+        expects_tol = self.tol != "auto" or self._is_full_batch
+        warn_if_unconverged(monitor, n_epochs, expects_tol)
+        if self.n_iter_:
+            result = self._fitted_model(model)
+            if fault := self._diagnostics.find_fault(result, data.labeled(), held_out):
+                warn(f"{name} {fault}", self._diagnostics.category)
+
+    def _stream(
+        self, call: _Call, data: Runner, targets: TargetsT, previous: FittedState | None
+    ) -> None:
+        """Make one pass over a batch, or over the stream's early rows again."""
+        early_rows, replay = collect_early_rows(previous, data)
+        if previous is None:
+            check_some_weight(data)  # A later batch may have no weight at all.
+            fitted, recipe = self._start(call, data, targets)
+        else:
+            fitted, recipe = self._resume(call, data, targets, previous)
+            if replay is not None:
+                data = replay
+                fitted, recipe = self._start(call, data, targets, previous)
+        if len(data) == 0:
+            return
+        fitted = replace(fitted, early_rows=early_rows)
+        _, plan = self._plan(fitted, recipe, data, call, not fitted.training.weights)
         if previous is not None and replay is not None:
             plan = plan.with_n_updates(previous.training.step + 1, data)
-        if validation is not None or monitor.early_stopping:
-            monitor.validate = partial(held_out.validation_loss, plan.objective)
+        name = type(self).__name__
+        progress = Progress(name, enabled=bool(self.verbose), delay=1.0)
+        monitor = Monitor(name, progress=progress)
+        rng = np.random.default_rng(fitted.training.seed)
+        self._train(call, fitted, plan, self._encode(data, fitted, plan), monitor, rng)
 
-        state = fitted.training.copy_to(dtype, device, keep_slots=streaming)
+    def _start(
+        self,
+        call: _Call,
+        data: Runner,
+        targets: TargetsT,
+        replayed: FittedState | None = None,
+    ) -> tuple[FittedState[StructureT, TargetsT], RecipeT]:
+        """Return a new model without weights. It keeps the history of one `replayed`."""
+        remove_weights(self.__dict__)
+        params, survey = self.get_params(deep=False), Survey.of(data, call.streaming)
+        problem = self._pose(survey, call.shape, data, targets, call.streaming)
+        recipe = self._make_recipe(problem, params)
+        structure = self._make_structure(recipe, call.shape)
+        check_sample_shape(call.shape, structure.sample_shape)
+        new: dict[str, Any] = {
+            "structure": structure,
+            "traits": problem.traits,
+            "resolved_params": recipe.as_params(params),
+            "targets": targets,
+            "encoder": fit_encoder(structure, survey, data),
+        }
+        if replayed is not None:
+            training = TrainingState({}, replayed.training.seed)
+            return replace(replayed, training=training, **new), recipe
+        self._diagnostics.check_new_fit(self)
+        if self.random_state is None:  # Leave NumPy's global stream alone.
+            seed = np.random.default_rng().integers(2**31)
+        else:
+            seed = check_random_state(self.random_state).randint(2**31 - 1)
+        dtype = np.dtype(result_dtype(data.input_dtype)).name
+        training = TrainingState({}, int(seed))
+        return FittedState(dtype=dtype, training=training, **new), recipe
+
+    def _resume(
+        self, call: _Call, data: Runner, targets: TargetsT, previous: FittedState
+    ) -> tuple[FittedState[StructureT, TargetsT], RecipeT]:
+        """Return the state to continue from. Its structure settles what is "auto"."""
+        params, structure = self.get_params(deep=False), previous.structure
+        shape = structure.sample_shape
+        for name, value in structure.as_params().items():
+            if params.get(name, value) == (None if name == "image_shape" else "auto"):
+                params[name] = value
+        problem = Problem.of(
+            previous.traits, shape, None, data, targets, call.streaming
+        )
+        recipe = self._make_recipe(problem, params)
+        structure.check_resumable(self._make_structure(recipe, shape))
+        check_sample_shape(call.shape, shape)
+        encoder = previous.encoder
+        if len(encoder.unscaled) and len(data):
+            encoder = encoder.with_new_scales(data.column_stats())
+        resolved = recipe.as_params(params)
+        return replace(
+            previous, targets=targets, encoder=encoder, resolved_params=resolved
+        ), recipe
+
+    def _pose(
+        self,
+        survey: Survey,
+        shape: Shape,
+        data: Runner,
+        targets: TargetsT,
+        streaming: bool = False,
+    ) -> Problem:
+        """Return what a new model's recipe may depend on."""
+        # A model of patches has no such parameter: its columns are always alike.
+        traits = DataTraits.of(survey, getattr(self, "data_kind", "pixels"))
+        return Problem.of(traits, shape, survey.sample, data, targets, streaming)
+
+    def _plan(
+        self,
+        fitted: FittedState[StructureT, TargetsT],
+        recipe: RecipeT,
+        data: Runner,
+        call: _Call,
+        is_new: bool,
+    ) -> tuple[ModelT, TrainingPlan]:
+        model = self._make_model(
+            fitted.structure, fitted.encoder.inputs, fitted.targets
+        )
+        data = self._encode(data, fitted, None)
+        plan = self._make_plan(recipe, model, data, call.streaming)
+        if (call.streaming or not is_new) and not plan.pretrains_every_fit:
+            plan = replace(plan, pretrain=None)
+        return model, plan
+
+    def _encode(
+        self, data: Runner, fitted: FittedState, plan: TrainingPlan | None
+    ) -> Runner:
+        # A minibatch's gradient is far noisier than float32's rounding, so minibatch
+        # solvers take the faster type whatever they are given.
+        dtype = fitted.dtype if self._is_full_batch else np.float32
+        encoder = (plan and plan.encoder) or fitted.encoder
+        return data.with_encoder(encoder, dtype, device_name(self.device))
+
+    def _train(
+        self,
+        call: _Call,
+        fitted: FittedState,
+        plan: TrainingPlan,
+        data: Runner,
+        monitor: Monitor,
+        rng: np.random.Generator,
+    ) -> int:
+        """Run a plan and publish the result. Return the number of planned epochs."""
+        check_training_memory(plan, data)
+        # Only partial_fit resumes an optimiser, so only it pays for storing one.
+        keep_slots = call.streaming
+        state = fitted.training.copy_to(data.dtype, data.device, keep_slots=keep_slots)
         if state.weights:
             plan.objective.prepare(prepared := dict(state.weights))
             monitor.start_from(prepared)
-            if not (fitted.warned_of_range or early_rows):
+            if not (fitted.warned_of_range or fitted.early_rows):
                 warned = warn_if_out_of_range(data, fitted.encoder)
                 fitted = replace(fitted, warned_of_range=warned)
         else:
-            state.weights = move_weights(plan.initialize(rng), dtype, device)
+            state.weights = move_weights(plan.initialize(rng), data.dtype, data.device)
             fitted = replace(fitted, buffers=plan.make_buffers(data))
         state.n_rows += len(data)
         state.total_weight += data.total_weight
-        if streaming:
+        if call.streaming:
             data = data.with_mean_weight(state.total_weight / state.n_rows)
         data = data.with_labels_repeated()
 
-        # Train and publish.
         attributes = partial(_attributes, fitted, plan, state, monitor)
         n_epochs = plan.solver.n_epochs(data)
         if has_callbacks(self):
-            given = {"X": X, "y": y, "sample_weight": sample_weight}
-            arguments = {} if client else given | validation_arguments
-            method = "partial_fit" if streaming else "fit"
-            monitor.callbacks = Callbacks(self, method, arguments, n_epochs, attributes)
+            method = "partial_fit" if call.streaming else "fit"
+            monitor.callbacks = Callbacks(
+                self, method, call.arguments, n_epochs, attributes
+            )
         try:
             train(plan, state, data, monitor)
         except KeyboardInterrupt as interrupt:
             self.__dict__.update(attributes())
             raise FitInterrupted from interrupt
-        # Only partial_fit resumes an optimiser, so only it pays for storing one.
-        self.__dict__.update(attributes(keep_slots=streaming))
+        self.__dict__.update(attributes(keep_slots=keep_slots))
         monitor.end_fit()
-
-        # Warn. The end of a schedule is a normal end, unless the user gave a tol.
-        warn_if_unconverged(
-            monitor, n_epochs, self.tol != "auto" or self._is_full_batch
-        )
-        if not streaming and self.n_iter_:
-            result = self._fitted_model(model)
-            if fault := self._diagnostics.find_fault(result, data.labeled(), held_out):
-                warn(f"{monitor.name} {fault}", self._diagnostics.category)
-        return self
+        return n_epochs
 
     def _load(
         self,
@@ -281,117 +432,48 @@ class BaseGatedEstimator(
             if sample_weight_val is not None:
                 raise ValueError("sample_weight_val needs X_val: pass it too.")
             return None
-        data = validate_rows(
-            self,
-            X_val,
-            y_val,
-            sample_weight_val,
-            reset=False,
-            categorical=fitted.encoder.layout.non_numeric,
-        )
+        categorical = fitted.encoder.layout.non_numeric
+        try:
+            data = validate_rows(
+                self,
+                X_val,
+                y_val,
+                sample_weight_val,
+                reset=False,
+                categorical=categorical,
+            )
+        except ValueError as error:
+            error.add_note(f"This is about the validation rows. {TRANSFORM_X_VAL}")
+            raise
         check_sample_shape(sample_shape(X_val), fitted.structure.sample_shape)
         data = data.with_targets(fitted.targets, "y_val").labeled()
         check_some_weight(data)
+        check_validation_units(data, fitted.encoder)
         return data
-
-    def _start(
-        self, shape: Shape, data: Runner, targets: TargetsT, streaming: bool
-    ) -> FittedState[StructureT, TargetsT]:
-        """Return the state of a new model, as yet without weights."""
-        remove_weights(self.__dict__)
-        self._diagnostics.check_new_fit(self)
-        structure = self._make_structure(shape)
-        check_sample_shape(shape, structure.sample_shape)
-        structure, encoder = fit_encoder(structure, targets, data, streaming)
-        if self.random_state is None:  # Leave NumPy's global stream alone.
-            seed = np.random.default_rng().integers(2**31)
-        else:
-            seed = check_random_state(self.random_state).randint(2**31 - 1)
-        dtype = np.dtype(result_dtype(data.input_dtype)).name
-        return FittedState(
-            structure, targets, encoder, dtype, TrainingState({}, int(seed))
-        )
-
-    def _resume(
-        self,
-        shape: Shape,
-        previous: FittedState[StructureT, TargetsT],
-        targets: TargetsT,
-        data: Runner,
-        replay: Runner | None,
-    ) -> FittedState[StructureT, TargetsT]:
-        """Return the state that training continues from; no weights for a replay."""
-        requested = self._make_structure(previous.structure.sample_shape)
-        previous.structure.check_resumable(requested)
-        check_sample_shape(shape, previous.structure.sample_shape)
-        if replay is None:
-            encoder = previous.encoder
-            if len(encoder.unscaled) and len(data):
-                encoder = encoder.with_new_scales(data.column_stats())
-            return replace(previous, targets=targets, encoder=encoder)
-        structure, encoder = fit_encoder(requested, targets, replay, streaming=True)
-        training = TrainingState({}, previous.training.seed)
-        return replace(
-            previous,
-            structure=structure,
-            targets=targets,
-            encoder=encoder,
-            training=training,
-        )
 
     @property
     def _is_full_batch(self) -> bool:
         return self.solver in SCIPY_METHODS
 
-    def _n_holdout(self, n_rows: int) -> int:
-        if not self.early_stopping:  # Full-batch solvers promise to use every row.
-            return 0 if self._is_full_batch else self._diagnostics.n_holdout(n_rows)
-        if self.validation_fraction == "auto":
-            return min(math.ceil(n_rows / 10), _MAX_VALIDATION_ROWS)
-        return math.ceil(self.validation_fraction * n_rows)
-
-    def _monitor(self, streaming: bool) -> Monitor:
-        name = type(self).__name__
-        progress = Progress(name, enabled=bool(self.verbose), delay=float(streaming))
-        if streaming:
-            return Monitor(name, progress=progress)
-        # A schedule gains most at its end, so by default it is not cut short.
-        may_stop = self.early_stopping or self._is_full_batch
-        return Monitor(
-            name,
-            early_stopping=self.early_stopping,
-            tol=resolve(self.tol, _AUTO_TOL if may_stop else None),
-            n_iter_no_change=self.n_iter_no_change,
-            max_time=self.max_time,
-            progress=progress,
-        )
+    def _n_holdout(self, recipe: Recipe, n_rows: int) -> int:
+        if self.early_stopping:  # Rounding keeps a tenth of 30 rows from being 4.
+            return math.ceil(round(recipe.validation_fraction * n_rows, 9))
+        # Full-batch solvers promise to use every row.
+        return 0 if self._is_full_batch else self._diagnostics.n_holdout(n_rows)
 
     def _solver(
-        self,
-        data: Runner,
-        streaming: bool,
-        batch_size: int,
-        auto_updates: int,
-        auto_rate: float,
-        alpha: float,
+        self, recipe: Recipe, data: Runner, streaming: bool
     ) -> MinibatchSolver | FullBatchSolver:
-        """Build the solver, given the automatic number of updates and learning rate."""
         if self._is_full_batch:
-            max_iter = resolve(self.max_iter, _AUTO_FULL_BATCH_ITERATIONS)
-            return FullBatchSolver(SCIPY_METHODS[self.solver], float(alpha), max_iter)
-        # On a cluster, "auto" means as many epochs as it would on one machine.
-        auto_epochs = math.ceil(auto_updates / math.ceil(len(data) / batch_size))
-        n_epochs = 1 if streaming else resolve(self.max_iter, auto_epochs)
-        # Without a decay to zero, a lower rate is needed to converge.
-        rate = resolve(
-            self.learning_rate_init, auto_rate / 3 if streaming else auto_rate
-        )
+            method = SCIPY_METHODS[self.solver]
+            return FullBatchSolver(method, float(recipe.alpha), recipe.max_iter)
+        n_epochs = 1 if streaming else recipe.max_iter
         return MinibatchSolver(
             OPTIMIZERS[self.solver](self.momentum),
-            rate=rate,
-            alpha=alpha,
-            batch_size=batch_size,
-            n_steps=n_epochs * data.n_batches(batch_size),
+            rate=recipe.learning_rate_init,
+            alpha=recipe.alpha,
+            batch_size=recipe.batch_size,
+            n_steps=n_epochs * data.n_batches(recipe.batch_size),
             scheduled=not streaming,
         )
 
@@ -429,7 +511,7 @@ class BaseGatedEstimator(
         return self._read_state().encoder.layout.names(columns)
 
     def _migrate(self, version: int) -> None:
-        migrate(self.__dict__, version)
+        migrate(self.__dict__, version, self._structure_type)
 
     def __getstate__(self) -> dict[str, Any]:
         # As a string, the device loads without PyTorch.

@@ -1,6 +1,6 @@
 """What the two gated autoencoders share."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, Self, TypeVar
 
@@ -17,22 +17,19 @@ from .._data.table import column_names, write_table
 from .._data.targets import Targets
 from .._models.autoencoder import Autoencoder
 from .._models.gating import FactoredGating, Gating, UnfactoredGating
-from .._models.losses import LOSSES, SquaredError
+from .._models.losses import LOSSES
 from .._models.objectives import Denoising
+from .._recipes.autoencoders import AutoencoderRecipe
 from .._training.fit import TrainingPlan
 from .._training.runner import Runner
 from .._utils.patch_grid import Shape
 from .._utils.sklearn_compat import StrOptions
-from .._utils.validation import check_sample_weight, resolve
-from .base import BaseGatedEstimator, auto_batch_size, has_minibatch_solver
+from .._utils.validation import check_sample_weight
+from .base import DATA_KIND, BaseGatedEstimator, has_minibatch_solver
 from .diagnostics import AutoencoderDiagnostics
-from .state import DataSummary, Structure
+from .state import Structure
 
 _TOPOGRAPHY_DIMENSIONS = {None: None, "1d": 1, "2d": 2}
-_AUTO_ADAM_RATE = 0.005
-# SGD's steps grow with the loss, a sum over inputs, so this is divided by the row norm.
-_AUTO_SGD_RATE = 0.1
-_AUTO_FLIP_LEVEL = 0.1
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,13 +40,6 @@ class AutoencoderStructure(Structure):
     tie_mappings: bool
     positive_mappings: bool
 
-    def resolve(self, data: DataSummary) -> Self:
-        binary = all(data.stats[group].looks_binary() for group in self.column_groups)
-        # One-hot codes are binary too, but squared error gives better features.
-        binary &= not data.has_categories
-        loss = resolve(self.loss, "cross_entropy" if binary else "squared_error")
-        return replace(super().resolve(data), loss=loss)
-
     def make_encoder(self, stats: ColumnStats) -> InputEncoder:
         return InputEncoder.from_stats(
             [stats[group] for group in self.column_groups],
@@ -57,7 +47,7 @@ class AutoencoderStructure(Structure):
         )
 
     def attributes(self) -> dict[str, Any]:
-        return {"loss_": self.loss}
+        return super().attributes() | {"loss_": self.loss}
 
     def make_gating(
         self, x: InputStats, y: InputStats, filters: tuple[str, str]
@@ -76,13 +66,14 @@ ModelT = TypeVar("ModelT", bound=Autoencoder)
 class BaseGatedAutoencoder(
     ClassNamePrefixFeaturesOutMixin,
     TransformerMixin,
-    BaseGatedEstimator[StructureT, Targets, ModelT],
+    BaseGatedEstimator[AutoencoderRecipe, StructureT, Targets, ModelT],
 ):
     """Fitting, transforming and scoring, for a gated denoising autoencoder."""
 
     _parameter_constraints: dict[str, Any] = {
         **BaseGatedEstimator._parameter_constraints,
         "corruption": [StrOptions({"auto", "mask", "gaussian", "flip"}), None],
+        "data_kind": DATA_KIND,
         "loss": [StrOptions({"auto", *LOSSES})],
         "topography": [StrOptions({"1d", "2d"}), None],
         "normalize_filters": ["boolean"],
@@ -184,15 +175,13 @@ class BaseGatedAutoencoder(
         -------
         reconstruction : ndarray or dataframe of shape (n_samples, n_features)
             In the units of `X`, with missing values filled in. A data frame gives a
-            data frame if it or the training rows had gaps or categories. A
-            relational model with ``symmetric=False`` was never trained to reconstruct
+            data frame. A relational model with ``symmetric=False`` was never trained to reconstruct
             the x half.
         """
         fitted, rows = self._prepare(X)
         reconstruction = fitted.map_rows(fitted.model.reconstruct, rows)
         encoder = fitted.state.encoder
-        has_gaps = column_names(X) is not None and np.isnan(rows.sum())
-        if encoder.layout.is_identity and not has_gaps:
+        if column_names(X) is None and len(encoder.layout.coded) == 0:
             return encoder.inverse_transform(reconstruction)
         return write_table(encoder.decode_table(reconstruction), like=X)
 
@@ -255,48 +244,32 @@ class BaseGatedAutoencoder(
         fitted.check_tensor_fits(shape, "Work with the filters and mappings_ instead.")
         return gating.tensor(fitted.weights())
 
-    def _structure_fields(self, shape: Shape) -> dict[str, Any]:
+    def _structure_fields(
+        self, recipe: AutoencoderRecipe, shape: Shape
+    ) -> dict[str, Any]:
         """Return the fields that the structures of both autoencoders have."""
         return {
+            "data_kind": recipe.data_kind,
             "sample_shape": shape,
-            "n_hidden": self.n_hidden,
-            "n_factors": resolve(self.n_factors, max(1, 4 * int(self.n_hidden))),
-            "loss": self.loss,
+            "n_hidden": recipe.n_hidden,
+            "n_factors": recipe.n_factors,
+            "n_bins": recipe.n_bins,
+            "loss": recipe.loss,
             "tie_mappings": self.tie_mappings,
             "positive_mappings": self.positive_mappings,
         }
 
-    def _denoising_plan(
-        self,
-        model: ModelT,
-        data: Runner,
-        streaming: bool,
-        auto_levels: dict[str, float],
-        symmetric: bool = False,
+    def _make_plan(
+        self, recipe: AutoencoderRecipe, model: ModelT, data: Runner, streaming: bool
     ) -> TrainingPlan:
-        """Make a plan, given the automatic levels of masking and Gaussian noise."""
-        # Masking teaches a model to fill in gaps, and suits one-hot codes.
-        is_real = (
-            isinstance(model.losses[1], SquaredError) and model.inputs.columns is None
-        )
-        kind = resolve(self.corruption, "gaussian" if is_real else "mask")
-        level = resolve(self.corruption_level, auto_levels.get(kind, _AUTO_FLIP_LEVEL))
         objective = Denoising(
             model,
-            Corruption(kind, float(level)),
-            symmetric=symmetric,
+            Corruption(recipe.corruption, float(recipe.corruption_level)),
+            symmetric=getattr(self, "symmetric", False),
             normalize_filters=self.normalize_filters,
             clip_gradient=self.solver == "sgd",  # Adam bounds its own steps.
         )
-        sgd_rate = _AUTO_SGD_RATE / model.inputs.row_norm
-        solver = self._solver(
-            data,
-            streaming,
-            batch_size=resolve(self.batch_size, auto_batch_size(len(data))),
-            auto_updates=max(400, round(40 * len(data) ** 0.5)),
-            auto_rate=_AUTO_ADAM_RATE if self.solver == "adam" else sgd_rate,
-            alpha=self.alpha,
-        )
+        solver = self._solver(recipe, data, streaming)
         topography = _TOPOGRAPHY_DIMENSIONS[self.topography]
         return TrainingPlan(
             objective, solver, partial(model.initialize, topography=topography)

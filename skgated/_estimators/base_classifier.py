@@ -15,32 +15,21 @@ from .._data.targets import ClassTargets, labels_of
 from .._models.consistency import FOR_IMAGES, Consistency
 from .._models.gated_softmax import GatedSoftmax
 from .._models.objectives import Classification
+from .._recipes.classifier import ClassifierRecipe
 from .._training.fit import TrainingPlan
 from .._training.pretraining import pretrain_generatively
 from .._training.runner import Runner
 from .._utils.arrays import Constant
 from .._utils.sklearn_compat import Interval, StrOptions
-from .._utils.validation import resolve
 from .base import AUTO, BaseGatedEstimator, has_minibatch_solver
 from .diagnostics import ClassifierDiagnostics, warn_if_minus_one_marks_rows
 from .explanation import feature_contributions, feature_importances
 from .prediction import FittedModel, predict_log_proba
 from .probabilities import LogProbaClassifierMixin, round_certain
-from .state import DataSummary, Structure
+from .state import Structure
 
 # Minibatch gradients may skip a row's class if its residual is smaller than this.
 SKIP_BELOW = 1e-4
-_AUTO_RATES = {"adam": 0.006, "sgd": 0.05}
-
-
-def auto_updates(n_rows: int) -> int:
-    """Return the number of updates for ``max_iter="auto"``."""
-    return max(600, round(25 * n_rows**0.5))
-
-
-def effective_rows(data: Runner) -> int:
-    """Count the rows for "auto" settings. A few labelled ones need fewer updates."""
-    return max(1, min(len(data), round(2 * (len(data) * len(data.labeled())) ** 0.5)))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,22 +38,20 @@ class SoftmaxStructure(Structure):
 
     visible: str
 
-    def resolve(self, data: DataSummary) -> Self:
-        auto = "bernoulli" if data.stats.looks_binary() else "gaussian"
-        return replace(super().resolve(data), visible=resolve(self.visible, auto))
-
     def make_encoder(self, stats: ColumnStats) -> InputEncoder:
         return InputEncoder.from_stats([stats], self.visible)
 
     def attributes(self) -> dict[str, Any]:
-        return {"visible_": self.visible}
+        return super().attributes() | {"visible_": self.visible}
 
 
 StructureT = TypeVar("StructureT", bound=SoftmaxStructure)
+RecipeT = TypeVar("RecipeT", bound=ClassifierRecipe)
 
 
 class BaseGatedClassifier(
-    LogProbaClassifierMixin, BaseGatedEstimator[StructureT, ClassTargets, GatedSoftmax]
+    LogProbaClassifierMixin,
+    BaseGatedEstimator[RecipeT, StructureT, ClassTargets, GatedSoftmax],
 ):
     """Fitting and predicting, for a model whose hidden units sum out exactly."""
 
@@ -294,17 +281,13 @@ class BaseGatedClassifier(
 
     def _classification_plan(
         self,
+        recipe: ClassifierRecipe,
         objective: Classification,
         data: Runner,
         streaming: bool,
-        batch_size: int,
-        pretrain_steps: int,
-        alpha: float,
-        n_updates: int,
-        auto_rate: float | None = None,
         consistency: Consistency = FOR_IMAGES,
     ) -> TrainingPlan:
-        """Complete a plan. `n_updates` and `auto_rate` are what "auto" means."""
+        """Add the terms and the pre-training that both classifiers have."""
         if len(data.labeled()) < len(data):
             self._check_solver_takes_unlabeled()
             if not streaming:
@@ -325,19 +308,18 @@ class BaseGatedClassifier(
                 generative_weight=self.generative_weight,
                 skip_below=SKIP_BELOW,
             )
-        rate = auto_rate or _AUTO_RATES.get(self.solver, 0.0)
         pretrain = partial(
             pretrain_generatively,
             model=objective.model,
-            n_steps=pretrain_steps,
-            alpha=alpha,
-            batch_size=batch_size,
+            n_steps=recipe.pretrain_steps,
+            alpha=recipe.alpha,
+            batch_size=recipe.batch_size,
         )
         return TrainingPlan(
             objective,
-            self._solver(data, streaming, batch_size, n_updates, rate, alpha),
+            self._solver(recipe, data, streaming),
             objective.model.initialize,
-            pretrain if pretrain_steps else None,
+            pretrain if recipe.pretrain_steps else None,
         )
 
     def _check_solver_takes_unlabeled(self) -> None:

@@ -16,51 +16,39 @@ from .._models.convolutional import ConvolutionalLayer
 from .._models.gated_softmax import GatedSoftmax
 from .._models.objectives import ConvolutionalClassification
 from .._models.tensors import make_tensor
+from .._recipes import convolutional
+from .._recipes.convolutional import ConvolutionalRecipe
+from .._recipes.recipe import Params, Problem
 from .._training.fit import TrainingPlan
-from .._training.pretraining import correct_by_ridge, pretrain_by_ridge
+from .._training.pretraining import fit_by_ridge
 from .._training.runner import Runner
 from .._utils.device import TorchDevice
-from .._utils.patch_grid import Shape
+from .._utils.patch_grid import Shape, check_sizes
 from .._utils.persistence import public
 from .._utils.sklearn_compat import Interval, StrOptions
-from .._utils.validation import resolve
+from .._utils.warnings import warn
 from .base import AUTO
-from .base_classifier import (
-    BaseGatedClassifier,
-    auto_updates,
-    effective_rows,
-    target_positions,
-)
-from .convolutional_structure import ConvolutionalStructure, lay_out, make_geometry
+from .base_classifier import BaseGatedClassifier, target_positions
+from .convolutional_structure import ConvolutionalStructure, make_geometry
 
 _SIZES = [Interval(Integral, 1, None, closed="left"), tuple, list, AUTO]
 _FLIPS = {None: (), "horizontal": (-1,), "vertical": (-2,), "both": (-2, -1)}
-# If one of these is not at its default, the filters are learned by gradient descent.
-_RULE_OUT_RIDGE = (
-    "n_hidden",
-    "n_factors",
-    "alpha",
+# These act through gradient descent, which hardly changes a ridge solution.
+_NEED_LEARNED_FILTERS = (
     "pretrain_steps",
     "generative_weight",
     "corruption",
     "augment_shift",
     "augment_flip",
-    "unlabeled",
-    "solver",
-    "learning_rate_init",
-    "max_iter",
-    "tol",
-    "early_stopping",
-    "warm_start",
 )
 # After the ridge start, steps of the usual size would undo the ridge solution.
 _RATE_AFTER_RIDGE = 1e-4
-# Every position gives a gradient, so a small batch is enough.
-_AUTO_BATCH_SIZE = 32
 
 
 @public("skgated")
-class ConvolutionalGatedSoftmaxClassifier(BaseGatedClassifier[ConvolutionalStructure]):
+class ConvolutionalGatedSoftmaxClassifier(
+    BaseGatedClassifier[ConvolutionalRecipe, ConvolutionalStructure]
+):
     """Gated softmax classifier for images and signals, with weights shared by patches.
 
     Every patch position has binary hidden units of its own, and they are still summed
@@ -239,6 +227,7 @@ class ConvolutionalGatedSoftmaxClassifier(BaseGatedClassifier[ConvolutionalStruc
         **BaseGatedClassifier._parameter_constraints,
         "image_shape": [tuple, list, None],
         "channel_axis": [Integral, StrOptions({"auto"}), None],
+        "init": [StrOptions({"auto", "ridge", "random"})],
         "patch_size": _SIZES,
         "stride": _SIZES,
         "dilation": _SIZES,
@@ -264,6 +253,7 @@ class ConvolutionalGatedSoftmaxClassifier(BaseGatedClassifier[ConvolutionalStruc
         padding: int | Shape = 0,
         dilation: int | Shape | str = "auto",
         n_regions: int | str = "auto",
+        init: str = "auto",
         n_factors: int | str | None = "auto",
         alpha: float = 1e-4,
         pretrain_steps: int = 0,
@@ -299,6 +289,7 @@ class ConvolutionalGatedSoftmaxClassifier(BaseGatedClassifier[ConvolutionalStruc
         self.padding = padding
         self.dilation = dilation
         self.n_regions = n_regions
+        self.init = init
         self.n_factors = n_factors
         self.alpha = alpha
         self.pretrain_steps = pretrain_steps
@@ -351,36 +342,31 @@ class ConvolutionalGatedSoftmaxClassifier(BaseGatedClassifier[ConvolutionalStruc
         )
         return evidence.reshape(-1, *self.grid_shape_)
 
-    def _migrate(self, version: int) -> None:
-        super()._migrate(version)
-        if version < 3 and hasattr(self, "patch_shape_"):
-            self.dilations_ = (1,)
+    def _make_recipe(self, problem: Problem, params: Params) -> ConvolutionalRecipe:
+        return convolutional.recipe(problem, params)
 
-    def _make_structure(self, shape: Shape) -> ConvolutionalStructure:
-        shape = shape if self.image_shape is None else tuple(self.image_shape)
-        sizes = self.patch_size, self.stride, self.padding, self.dilation
-        grid = lay_out(shape, self.channel_axis, *sizes)
-        has_signal_patches = len(grid.size) == 1 and grid.size[0] > 1
-        is_dilated_signal = has_signal_patches and len(grid.dilations) > 1
-        needs_two_axes = self.augment_rotation or -2 in _FLIPS[self.augment_flip]
-        if needs_two_axes and len(grid.shape) < 2:
+    def _make_structure(
+        self, recipe: ConvolutionalRecipe, shape: Shape
+    ) -> ConvolutionalStructure:
+        n_axes = len(recipe.patch_size)
+        if n_axes < 2 and (self.augment_rotation or -2 in _FLIPS[self.augment_flip]):
             raise ValueError(
                 "Rotations and vertical flips need images, but X is read as signals of "
-                f"shape {grid.image_shape}. Give image_shape, or turn them off."
+                f"shape {recipe.image_shape}. Give image_shape, or turn them off."
             )
         return ConvolutionalStructure(
-            sample_shape=grid.image_shape,
-            n_hidden=cast(int, self.n_hidden),
-            n_factors=resolve(self.n_factors, self.n_hidden),
-            visible=self.visible,
-            channel_axis=grid.channel_axis,
-            patch_size=grid.size,
-            stride=grid.stride,
-            padding=grid.padding,
-            n_regions=cast(int, self.n_regions),
-            blend_regions=True,
-            dilation=grid.dilations,
-            ridge_start=is_dilated_signal and self._trains_as_by_default,
+            data_kind=recipe.data_kind,
+            sample_shape=recipe.image_shape,
+            n_hidden=recipe.n_hidden,
+            n_factors=recipe.n_factors,
+            visible=recipe.visible,
+            channel_axis=recipe.channel_axis,
+            patch_size=recipe.patch_size,
+            stride=recipe.stride,
+            padding=check_sizes(self.padding, n_axes, name="padding", minimum=0),
+            n_regions=recipe.n_regions,
+            dilation=recipe.dilation,
+            init=recipe.init,
         )
 
     def _make_model(
@@ -394,13 +380,13 @@ class ConvolutionalGatedSoftmaxClassifier(BaseGatedClassifier[ConvolutionalStruc
         )
         sizes = len(targets.classes), structure.n_hidden, structure.n_factors
         tensor = make_tensor(inputs[geometry.patches[0]], *sizes)
-        rate_scale = _RATE_AFTER_RIDGE if structure.ridge_start else 1.0
+        rate_scale = _RATE_AFTER_RIDGE if structure.init == "ridge" else 1.0
         layer = ConvolutionalLayer(tensor, *geometry, rate_scale)
         return GatedSoftmax(layer, inputs, structure.visible == "bernoulli")
 
     def _make_plan(
         self,
-        structure: ConvolutionalStructure,
+        recipe: ConvolutionalRecipe,
         model: GatedSoftmax,
         data: Runner,
         streaming: bool,
@@ -408,7 +394,7 @@ class ConvolutionalGatedSoftmaxClassifier(BaseGatedClassifier[ConvolutionalStruc
         layer, flips = cast(ConvolutionalLayer, model.layer), _FLIPS[self.augment_flip]
         objective = ConvolutionalClassification(
             model,
-            Corruption(self.corruption, float(self.corruption_level)),
+            Corruption(recipe.corruption, float(recipe.corruption_level)),
             augmentation=Augmentation(
                 layer.pixel_columns,
                 int(self.augment_shift),
@@ -417,28 +403,22 @@ class ConvolutionalGatedSoftmaxClassifier(BaseGatedClassifier[ConvolutionalStruc
             ),
             damp_filter_means=layer.shares_weights,
         )
-        n_updates = 1 if structure.ridge_start else auto_updates(effective_rows(data))
-        plan = self._classification_plan(
-            objective,
-            data,
-            streaming,
-            batch_size=resolve(self.batch_size, _AUTO_BATCH_SIZE),
-            pretrain_steps=int(self.pretrain_steps),
-            alpha=self.alpha,
-            n_updates=n_updates,
-        )
-        if not structure.ridge_start:
+        plan = self._classification_plan(recipe, objective, data, streaming)
+        if recipe.init == "random":
             return plan
-        n_dilations = len(structure.dilation)
-        solve = partial(pretrain_by_ridge, model=model, n_dilations=n_dilations)
-        start = partial(correct_by_ridge, model=model) if streaming else solve
-        return replace(plan, pretrain=start, pretrains_every_fit=True)
-
-    @property
-    def _trains_as_by_default(self) -> bool:
-        """Whether no parameter rules out the ridge start."""
-        defaults = ConvolutionalGatedSoftmaxClassifier()
-        return all(getattr(self, n) == getattr(defaults, n) for n in _RULE_OUT_RIDGE)
+        if idle := [name for name in _NEED_LEARNED_FILTERS if getattr(self, name)]:
+            warn(
+                f"The ridge start leaves {' and '.join(idle)} almost without effect. "
+                "Set init='random' to learn the filters by gradient descent."
+            )
+        ridge = partial(
+            fit_by_ridge,
+            model=model,
+            n_dilations=len(recipe.dilation),
+            alpha=recipe.alpha,
+            correct=streaming,
+        )
+        return replace(plan, pretrain=ridge, pretrains_every_fit=True)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -2,6 +2,7 @@
 
 import math
 import time
+from dataclasses import replace
 from numbers import Integral, Real
 from typing import Any, Self
 
@@ -12,10 +13,15 @@ from sklearn.model_selection import ParameterGrid
 from sklearn.utils import Tags, get_tags, indexable
 from sklearn.utils.validation import check_is_fitted
 
+from .._data.survey import Survey
+from .._data.validated import ValidatedX
+from .._recipes import convolutional, plain
+from .._recipes.recipe import Problem
 from .._search.blending import blend_weights
 from .._search.folds import Folds, make_splits
 from .._search.race import Candidate, Race
 from .._search.report import check_scores, cv_results, report_problems
+from .._training.runner import LocalRunner
 from .._utils.arrays import log_softmax
 from .._utils.persistence import StoredFormatMixin, check_parameters, fit_method, public
 from .._utils.progress import Progress
@@ -23,7 +29,6 @@ from .._utils.sklearn_compat import Interval, StrOptions
 from .._utils.validation import make_generator, sample_shape
 from .base import AUTO
 from .base_classifier import BaseGatedClassifier, target_positions
-from .candidates import auto_candidates
 from .convolutional import ConvolutionalGatedSoftmaxClassifier
 from .explanation import feature_contributions
 from .gated_softmax import GatedSoftmaxClassifier
@@ -179,19 +184,21 @@ class GatedSoftmaxClassifierCV(
         template = clone(self._template()).set_callbacks()
         check_parameters(template)
         rng = make_generator(self.random_state, template.random_state)
-        folds = self._make_folds(template, X, y, sample_weight, groups, rng)
+        rows, data = validate_once(template, X, y, sample_weight)
+        targets = template._make_targets(data, None, False, None)
+        encoded = data.with_targets(targets)
+        check_some_weight(encoded.labeled())
+        folds = self._make_folds(template, X, rows, data, encoded, groups, rng)
 
-        # An untrained model shows what the estimator's own "auto" makes of the data.
-        untrained = clone(template).set_params(
-            max_iter=0, pretrain_steps=0, early_stopping=False, random_state=0
-        )
-        untrained.fit(folds.rows, folds.y, folds.weight)
+        # The columns are judged by all rows, and the sizes by those of one fold.
+        fold = replace(encoded, index=folds.splits[0][0])
+        survey = Survey.of(encoded, streaming=False)
+        problem = template._pose(survey, rows.sample_shape, fold, targets)
         if self.param_grid == "auto":
-            grid = auto_candidates(
-                template, untrained, folds.classes[folds.splits[0][0]]
-            )
+            grid = _auto_grid(template, problem)
         else:
             grid = list(ParameterGrid(self.param_grid))
+        _fix_reading(template, problem)
         candidates = [_candidate(template, params, len(folds), rng) for params in grid]
         if not candidates:
             raise ValueError("param_grid is empty. Give candidates, or use 'auto'.")
@@ -202,16 +209,15 @@ class GatedSoftmaxClassifierCV(
         check_scores(finalists[0], folds)
         weights = _weigh(finalists, folds)
 
-        self.classes_ = untrained.classes_
+        self.classes_ = targets.classes
         self.estimators_ = [t.model for c in weights for t in c.trials]
         self.estimator_weights_ = np.array(
             [weight / len(c.trials) for c, weight in weights.items() for _ in c.trials]
         )
-        self.cv_results_ = cv_results(
-            template, grid, candidates, finalists[0], weights, folds
-        )
+        self.cv_results_ = cv_results(grid, candidates, finalists[0], weights, folds)
         self.best_index_ = candidates.index(finalists[0])
-        self.best_params_ = grid[self.best_index_]
+        self.best_params_ = self.cv_results_["params"][self.best_index_]
+        self.resolved_params_ = _as_params(grid)
         self.best_score_ = float(self.cv_results_["mean_test_score"][self.best_index_])
         self.n_splits_ = len(folds)
         folds.rows.describe_to(self)
@@ -266,6 +272,16 @@ class GatedSoftmaxClassifierCV(
         return np.average(importances, axis=0, weights=self.estimator_weights_)
 
     @property
+    def data_kind_(self) -> str:
+        """The kind of data that the fold models with the largest weight trained on."""
+        check_is_fitted(self)
+        return self.estimators_[0].data_kind_
+
+    def _migrate(self, version: int) -> None:
+        if version < 4 and hasattr(self, "cv_results_"):
+            self.resolved_params_ = _as_params(self.cv_results_["params"])
+
+    @property
     def _unlabeled(self) -> Any:
         return self._template().unlabeled
 
@@ -276,14 +292,12 @@ class GatedSoftmaxClassifierCV(
         self,
         template: Any,
         X: Any,
-        y: Any,
-        sample_weight: Any,
+        rows: ValidatedX,
+        data: LocalRunner,
+        encoded: LocalRunner,
         groups: Any,
         rng: np.random.Generator,
     ) -> Folds:
-        rows, data = validate_once(template, X, y, sample_weight)
-        encoded = data.with_targets(template._make_targets(data, None, False, None))
-        check_some_weight(encoded.labeled())
         seed = int(rng.integers(2**31))
         splits = make_splits(
             self.cv, X, data.y, encoded.y, encoded.weight, groups, seed
@@ -318,6 +332,37 @@ class GatedSoftmaxClassifierCV(
         if isinstance(template := self._template(), BaseGatedClassifier):
             tags.input_tags = get_tags(template).input_tags
         return tags
+
+
+def _auto_grid(template: Any, problem: Problem) -> list[dict[str, Any]]:
+    """Return the recipe's candidates, without the parameters that the user has set."""
+    is_plain = isinstance(template, GatedSoftmaxClassifier)
+    params, defaults = template.get_params(), type(template)().get_params()
+    free = {
+        name
+        for name, default in defaults.items()
+        if isinstance(params[name], type(default)) and params[name] == default
+    }
+    grid: list[dict[str, Any]] = []
+    for candidate in (plain if is_plain else convolutional).candidates(problem, params):
+        if (kept := {n: v for n, v in candidate.items() if n in free}) not in grid:
+            grid.append(kept)
+    return grid
+
+
+def _fix_reading(template: Any, problem: Problem) -> None:
+    """Make every fold take the data for the same kind, and for the same shape."""
+    if isinstance(template, GatedSoftmaxClassifier):
+        template.set_params(data_kind=problem.traits.kind)
+    else:
+        recipe = template._make_recipe(problem, template.get_params())
+        template.set_params(
+            image_shape=recipe.image_shape, channel_axis=recipe.channel_axis
+        )
+
+
+def _as_params(grid: list[dict[str, Any]]) -> dict[str, Any]:
+    return {"param_grid": [{n: [v] for n, v in params.items()} for params in grid]}
 
 
 def _candidate(

@@ -7,12 +7,11 @@ import numpy as np
 from scipy.special import entr
 from sklearn.exceptions import ConvergenceWarning
 
-from .._data.encoder import InputEncoder, read_rows
 from .._models.losses import log_loss
 from .._training.monitor import Monitor
 from .._training.runner import Runner
 from .._utils.arrays import CHUNK_SIZE
-from .._utils.pairs import warn_if_unjoined_pairs
+from .._utils.pairs import check_pairs_are_joined
 from .._utils.warnings import warn
 from .prediction import FittedModel, predict_log_proba
 
@@ -24,49 +23,9 @@ _MAX_ROWS = 500
 # Chance is 0.5, and a model that has learned the transformations is near 1.
 _MIN_PAIR_PREFERENCE = 0.7
 _N_MISMATCHES = 5
-# Rows whose size is off by more than this factor are probably in other units.
-_MAX_RATIO = 10
 _FEW = 10
 # Rows of 400 or more columns may be whole images, and not patches.
 _MIN_WHOLE_IMAGE = 400
-
-
-def warn_if_out_of_range(data: Runner, encoder: InputEncoder) -> bool:
-    """Warn if rows are far larger or smaller than those that fixed the input scales."""
-    n_rows = np.clip(CHUNK_SIZE // len(encoder.offset), 1, _MIN_ROWS)
-    sample = data.sample(int(n_rows), seed=0)
-    numeric = slice(len(encoder.layout.numeric))
-    x = encoder.scale_only(read_rows(sample.X, sample.index))
-    counted = encoder.is_within_limits(x)[:, numeric]
-    x = x[:, numeric].clip(-1e100, 1e100)  # The squares must stay finite.
-    # Extreme values in a few columns are sentinels, but in most they are a change of
-    # units.
-    is_extreme = ~counted & ~np.isnan(x)
-    if 2 * is_extreme.any(axis=0).sum() > x.shape[1]:
-        counted |= is_extreme
-    x = np.where(counted, x, 0)
-    std = encoder.inputs.std[numeric]
-    usual_distance = max(float(np.linalg.norm(std)), len(std) ** 0.5 / 4, 1e-9)
-    too_large = np.median(np.linalg.norm(x, axis=1)) / usual_distance
-
-    # Rows in smaller units crowd near zero. One row may well lie there by chance, so a
-    # few rows must be five times nearer, and a few values prove nothing.
-    zero = -(encoder.offset * encoder.scale)[numeric]
-    size = np.sum(counted * (x - zero) ** 2) ** 0.5
-    usual_size = np.sum(counted * (zero**2 + std**2)) ** 0.5
-    too_small = usual_size / size if size and counted.sum() >= _FEW else 1
-    if too_large > _MAX_RATIO:
-        finding = f"about {too_large:.3g} times as far from the mean as"
-    elif too_small > _MAX_RATIO * (1 if len(x) >= _FEW else 5):
-        finding = f"about {too_small:.3g} times smaller than"
-    else:
-        return False
-    warn(
-        f"These rows are {finding} those that fixed the model's input scales, so it "
-        "will learn poorly. Check their units, or start again with a first batch that "
-        "is typical of the data."
-    )
-    return True
 
 
 def warn_if_minus_one_marks_rows(labels: np.ndarray, totals: np.ndarray) -> None:
@@ -105,7 +64,7 @@ class Diagnostics:
     category: type[Warning] = UserWarning
 
     def check_arguments(self, estimator: Any, X: Any, y: Any) -> None:
-        """Warn of arguments that are valid, but probably not what was meant."""
+        """Refuse arguments that are valid, but probably not what was meant."""
 
     def check_new_fit(self, estimator: Any) -> None:
         """Warn of a guess that a new fit makes, once X is validated."""
@@ -182,7 +141,8 @@ class RelationalDiagnostics(AutoencoderDiagnostics):
     """Also checks that the rows are pairs, and that the model tells true ones apart."""
 
     def check_arguments(self, estimator: Any, X: Any, y: Any) -> None:
-        warn_if_unjoined_pairs(estimator, X, y)
+        if estimator.n_features_x is None:  # Otherwise the user has said what X holds.
+            check_pairs_are_joined(estimator, X, y)
 
     def check_new_fit(self, estimator: Any) -> None:
         width = estimator.n_features_in_

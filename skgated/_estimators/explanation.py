@@ -89,7 +89,7 @@ def _simulate_inputs(
 
     x = np.empty_like(draws)
     x[:, numeric] = -ndtri(draws[:, numeric]) * encoder.inputs.std[numeric]
-    x[:, bins] = (draws[:, bins] < means[bins]) - means[bins]
+    x[:, bins] = ((draws[:, bins] < means[bins]) - means[bins]) * encoder.scale[bins]
     x[:, flags] = (rng.random((n_rows, len(flags))) < means[flags]) - means[flags]
     # A column's categories divide the unit interval by their frequencies.
     starts, block = layout.blocks

@@ -16,7 +16,11 @@ from .._models.consistency import FOR_IMAGES, FOR_TABLES
 from .._models.gated_softmax import GatedSoftmax
 from .._models.objectives import Classification
 from .._models.sparse_rows import SparseClassification, for_sparse_rows
+from .._models.sparsity import LearnedScales
 from .._models.tensors import make_tensor
+from .._recipes import plain
+from .._recipes.classifier import ClassifierRecipe
+from .._recipes.recipe import Params, Problem
 from .._training.fit import TrainingPlan
 from .._training.runner import Runner
 from .._training.solvers import MinibatchSolver
@@ -24,17 +28,8 @@ from .._utils.device import TorchDevice
 from .._utils.patch_grid import Shape
 from .._utils.persistence import public
 from .._utils.sklearn_compat import Interval
-from .._utils.validation import resolve
-from .base import AUTO, CATEGORICAL_FEATURES, N_BINS
-from .base_classifier import BaseGatedClassifier, effective_rows
-from .defaults import (
-    MIN_ALIKE_COLUMNS,
-    PlainStructure,
-    general_defaults,
-    sparse_defaults,
-    table_defaults,
-    with_sparsity,
-)
+from .base import AUTO, CATEGORICAL_FEATURES, DATA_KIND, N_BINS
+from .base_classifier import BaseGatedClassifier, SoftmaxStructure
 
 # Sample 2 negative classes per row in the backward pass, once C (K + F) reaches 1,000.
 CLASSES_PER_ROW = 2.0
@@ -42,7 +37,7 @@ _MIN_SAMPLED_SIZE = 1000
 
 
 @public("skgated")
-class GatedSoftmaxClassifier(BaseGatedClassifier[PlainStructure]):
+class GatedSoftmaxClassifier(BaseGatedClassifier[ClassifierRecipe, SoftmaxStructure]):
     """Gated softmax classifier: a mixture of 2^K logistic regressors, summed exactly.
 
     Binary hidden units choose a mixture of linear classifiers for each row, and are
@@ -215,9 +210,10 @@ default="from_dtype"
         "alpha": [Interval(Real, 0, None, closed="left"), AUTO],
         "sparsity": [Interval(Real, 0, None, closed="left"), AUTO],
         "n_bins": N_BINS,
+        "data_kind": DATA_KIND,
         "average": ["boolean", AUTO],
     }
-    _structure_type = PlainStructure
+    _structure_type = SoftmaxStructure
 
     def __init__(
         self,
@@ -226,6 +222,7 @@ default="from_dtype"
         n_factors: int | str | None = "auto",
         alpha: float | str = "auto",
         sparsity: float | str = "auto",
+        data_kind: str = "auto",
         n_bins: int | str | None = "auto",
         pretrain_steps: int | str = "auto",
         generative_weight: float = 0.0,
@@ -255,6 +252,7 @@ default="from_dtype"
         self.n_factors = n_factors
         self.alpha = alpha
         self.sparsity = sparsity
+        self.data_kind = data_kind
         self.n_bins = n_bins
         self.pretrain_steps = pretrain_steps
         self.generative_weight = generative_weight
@@ -285,17 +283,23 @@ default="from_dtype"
         """The names of the inputs that the weights act on."""
         return self._input_names()
 
-    def _make_structure(self, shape: Shape) -> PlainStructure:
-        return PlainStructure(
+    def _make_recipe(self, problem: Problem, params: Params) -> ClassifierRecipe:
+        return plain.recipe(problem, params)
+
+    def _make_structure(
+        self, recipe: ClassifierRecipe, shape: Shape
+    ) -> SoftmaxStructure:
+        return SoftmaxStructure(
+            data_kind=recipe.data_kind,
             sample_shape=shape,
-            n_hidden=cast(int, self.n_hidden),
-            n_factors=resolve(self.n_factors, self.n_hidden),
-            n_bins=cast(int | None, self.n_bins),
-            visible=self.visible,
+            n_hidden=recipe.n_hidden,
+            n_factors=recipe.n_factors,
+            n_bins=recipe.n_bins,
+            visible=recipe.visible,
         )
 
     def _make_model(
-        self, structure: PlainStructure, inputs: InputStats, targets: ClassTargets
+        self, structure: SoftmaxStructure, inputs: InputStats, targets: ClassTargets
     ) -> GatedSoftmax:
         sizes = len(targets.classes), structure.n_hidden, structure.n_factors
         bernoulli = structure.visible == "bernoulli"
@@ -303,43 +307,22 @@ default="from_dtype"
 
     def _make_plan(
         self,
-        structure: PlainStructure,
+        recipe: ClassifierRecipe,
         model: GatedSoftmax,
         data: Runner,
         streaming: bool,
     ) -> TrainingPlan:
-        is_table = structure.is_table and self.solver == "adam"
-        sparsity = 0.0 if streaming else resolve(self.sparsity, float(is_table))
-        n_rows, n_labeled = effective_rows(data), len(data.labeled())
-        if is_table and sparsity > 0:
-            auto = table_defaults(model, n_rows)
-        elif structure.is_sparse and self.solver == "adam":
-            auto = sparse_defaults(n_rows, streaming)
-        else:
-            auto = general_defaults(model, n_rows, self._is_full_batch)
-        # Only labelled rows pre-train, and a few of them would be memorised.
-        auto_pretrain_steps = auto.pretrain_steps * n_labeled // len(data)
-        is_wide = model.inputs.n_columns >= MIN_ALIKE_COLUMNS
-        is_image = not structure.is_table and (model.bernoulli or is_wide)
-        level = float(resolve(self.corruption_level, auto.corruption_level))
-        objective = Classification(model, Corruption(self.corruption, level))
+        corruption = Corruption(recipe.corruption, float(recipe.corruption_level))
+        objective = Classification(model, corruption)
         is_large = model.row_size - len(model.inputs) >= _MIN_SAMPLED_SIZE
         if is_large and not self._is_full_batch:
             objective = replace(objective, classes_per_row=CLASSES_PER_ROW)
+        consistency = FOR_TABLES if recipe.data_kind == "table" else FOR_IMAGES
         plan = self._classification_plan(
-            objective,
-            data,
-            streaming,
-            batch_size=resolve(self.batch_size, auto.batch_size),
-            pretrain_steps=resolve(self.pretrain_steps, auto_pretrain_steps),
-            alpha=resolve(self.alpha, auto.alpha),
-            n_updates=auto.n_updates,
-            auto_rate=auto.rate,
-            consistency=FOR_IMAGES if is_image else FOR_TABLES,
+            recipe, objective, data, streaming, consistency
         )
-        average = resolve(self.average, auto.average) and not streaming
-        if not (average or sparsity):
-            if structure.is_sparse and self._allows_lazy_updates(plan, data):
+        if streaming or not (recipe.average or recipe.sparsity):
+            if recipe.data_kind == "sparse" and self._allows_lazy_updates(plan, data):
                 return _on_sparse_rows(plan, data)
             return plan
         if not isinstance(plan.solver, MinibatchSolver):
@@ -347,11 +330,12 @@ default="from_dtype"
                 f"sparsity and average need minibatches, which solver={self.solver!r} "
                 "does not take. Leave them at 'auto', or use solver='adam' or 'sgd'."
             )
-        return replace(
-            plan,
-            objective=with_sparsity(plan.objective, sparsity, n_labeled),
-            solver=replace(plan.solver, average=average),
-        )
+        plan = replace(plan, solver=replace(plan.solver, average=recipe.average))
+        if recipe.sparsity == 0:
+            return plan
+        n_labeled = len(data.labeled())
+        scaled = LearnedScales.of(model, plan.objective, recipe.sparsity, n_labeled)
+        return replace(plan, objective=scaled)
 
     def _allows_lazy_updates(self, plan: TrainingPlan, data: Runner) -> bool:
         """Tell whether nothing in a step needs all the columns."""

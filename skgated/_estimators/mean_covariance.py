@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from numbers import Integral
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 from sklearn.utils import Tags
@@ -14,8 +14,9 @@ from .._data.inputs import InputStats
 from .._data.targets import Targets
 from .._models.losses import LOSSES
 from .._models.mean_covariance import MeanCovariance
-from .._training.fit import TrainingPlan
-from .._training.runner import Runner
+from .._recipes import autoencoders
+from .._recipes.autoencoders import AutoencoderRecipe
+from .._recipes.recipe import Params, Problem
 from .._utils.device import TorchDevice
 from .._utils.patch_grid import Shape
 from .._utils.persistence import public
@@ -196,6 +197,7 @@ default="from_dtype"
         n_factors: int | str | None = "auto",
         n_mean: int = 81,
         alpha: float = 1e-4,
+        data_kind: str = "auto",
         loss: str = "auto",
         categorical_features: Any = "from_dtype",
         n_bins: int | str | None = "auto",
@@ -224,6 +226,7 @@ default="from_dtype"
         self.n_factors = n_factors
         self.n_mean = n_mean
         self.alpha = alpha
+        self.data_kind = data_kind
         self.loss = loss
         self.categorical_features = categorical_features
         self.n_bins = n_bins
@@ -264,19 +267,23 @@ default="from_dtype"
         counts = len(self.hidden_bias_), len(self.mean_bias_)
         return np.repeat(["covariance", "mean"], counts)
 
-    def _make_structure(self, shape: Shape) -> MeanCovarianceStructure:
+    def _make_recipe(self, problem: Problem, params: Params) -> AutoencoderRecipe:
+        return autoencoders.mean_covariance(problem, params)
+
+    def _make_structure(
+        self, recipe: AutoencoderRecipe, shape: Shape
+    ) -> MeanCovarianceStructure:
         if self.n_hidden == self.n_mean == 0:
             raise ValueError(
                 "n_hidden=0 and n_mean=0 leave the model no unit. Raise one of them."
             )
-        if self.loss == "multinomial" and self.n_bins not in ("auto", None):
+        if self.loss == "multinomial" and recipe.n_bins is not None:
             raise ValueError(
                 'loss="multinomial" models counts, which bins are not. Set n_bins=None.'
             )
         return MeanCovarianceStructure(
-            **self._structure_fields(shape),
+            **self._structure_fields(recipe, shape),
             n_mean=self.n_mean,
-            n_bins=cast(int | None, self.n_bins),
         )
 
     def _make_model(
@@ -285,18 +292,6 @@ default="from_dtype"
         gating = structure.make_gating(inputs, inputs, ("filters", "filters"))
         loss = LOSSES[structure.loss](inputs)
         return MeanCovariance(inputs, gating, (loss, loss), structure.n_mean)
-
-    def _make_plan(
-        self,
-        structure: MeanCovarianceStructure,
-        model: MeanCovariance,
-        data: Runner,
-        streaming: bool,
-    ) -> TrainingPlan:
-        # A wider row is more redundant, and takes more noise.
-        width = model.inputs.n_columns
-        levels = {"gaussian": min(1.0, width**0.5 / 10), "mask": 1 - width**-0.2}
-        return self._denoising_plan(model, data, streaming, levels)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

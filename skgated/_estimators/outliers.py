@@ -1,6 +1,5 @@
 """The outlier detector around a gated autoencoder."""
 
-import math
 from collections.abc import Callable
 from dataclasses import asdict
 from functools import partial
@@ -13,10 +12,13 @@ from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import check_is_fitted
 
 from .._data.encoder import InputEncoder
+from .._data.survey import Survey
+from .._data.targets import Targets
 from .._data.validated import ValidatedX
 from .._models.errors import pair_errors, row_errors
 from .._models.outlier_score import OutlierScore, quantile, upper_spread
 from .._models.relational import Relational
+from .._recipes.autoencoders import for_outliers
 from .._utils.arrays import Constant
 from .._utils.persistence import StoredFormatMixin, check_parameters, fit_method, public
 from .._utils.sklearn_compat import Interval
@@ -137,7 +139,16 @@ class GatedOutlierDetector(
         weight = data.weight
         check_some_weight(order := rng.permutation(np.flatnonzero(weight)))
         if self.estimator is None:
-            template.set_params(**_default_settings(len(order), data.X.shape[1]))
+            is_complete = not (data.labels or data.column_stats().missing.any())
+            settings = for_outliers(len(order), data.X.shape[1], is_complete)
+            template.set_params(**settings)
+        # Both fits follow one recipe, though they see different rows.
+        data = data.with_targets(Targets())
+        problem = template._pose(
+            Survey.of(data, False), rows.sample_shape, data, Targets()
+        )
+        params = template.get_params()
+        template.set_params(**template._make_recipe(problem, params).as_params(params))
 
         # Held-out rows score higher, since an autoencoder fits its own rows too well.
         held_out = np.zeros(len(weight), bool)
@@ -226,6 +237,20 @@ class GatedOutlierDetector(
         """
         return _map_errors(*self._prepare(X), OutlierScore(**self._score).contributions)
 
+    @property
+    def data_kind_(self) -> str:
+        """The kind of data that `estimator_` took the rows for."""
+        check_is_fitted(self)
+        return self.estimator_.data_kind_
+
+    @property
+    def resolved_params_(self) -> dict[str, Any]:
+        """The autoencoder that was used, unfitted and with no "auto" left in it."""
+        check_is_fitted(self)
+        params = self.estimator_.resolved_params_
+        seed = {"random_state": self._template().random_state}
+        return {"estimator": clone(self.estimator_).set_params(**params, **seed)}
+
     def _template(self) -> Any:
         return MeanCovarianceAutoencoder() if self.estimator is None else self.estimator
 
@@ -240,20 +265,6 @@ class GatedOutlierDetector(
         if isinstance(template := self._template(), BaseGatedAutoencoder):
             tags.input_tags = get_tags(template).input_tags
         return tags
-
-
-def _default_settings(n_rows: int, n_columns: int) -> dict[str, Any]:
-    """Keep the autoencoder small and its training short, or it learns outliers too."""
-    n_mean = int(np.clip(n_columns, 32, 128))
-    n_updates, batch_size = max(500, 10 * n_rows**0.5), 128
-    return {
-        "n_hidden": max(16, n_mean // 4),
-        "n_mean": n_mean,
-        "n_bins": None,
-        "learning_rate_init": 0.01,
-        "batch_size": batch_size,
-        "max_iter": math.ceil(n_updates / math.ceil(n_rows / batch_size)),
-    }
 
 
 def _fit_score(

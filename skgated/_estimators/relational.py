@@ -12,6 +12,9 @@ from .._data.inputs import InputStats
 from .._data.targets import Targets
 from .._models.losses import LOSSES
 from .._models.relational import Relational
+from .._recipes import autoencoders
+from .._recipes.autoencoders import AutoencoderRecipe
+from .._recipes.recipe import Params, Problem
 from .._training.fit import TrainingPlan
 from .._training.pretraining import pretrain_planes
 from .._training.runner import Runner
@@ -24,7 +27,6 @@ from .base_autoencoder import AutoencoderStructure, BaseGatedAutoencoder
 from .diagnostics import RelationalDiagnostics
 from .validation import INPUT_DTYPES
 
-_AUTO_CORRUPTION_LEVELS = {"gaussian": 0.5, "mask": 0.3}
 # Each reference image costs `decision_function` one forward pass.
 _N_REFERENCES = 16
 
@@ -199,6 +201,7 @@ class RelationalAutoencoder(BaseGatedAutoencoder[RelationalStructure, Relational
         n_features_x: int | None = None,
         symmetric: bool = True,
         pretrain_steps: int = 150,
+        data_kind: str = "auto",
         loss: str = "auto",
         corruption: str | None = "auto",
         corruption_level: float | str = "auto",
@@ -227,6 +230,7 @@ class RelationalAutoencoder(BaseGatedAutoencoder[RelationalStructure, Relational
         self.n_features_x = n_features_x
         self.symmetric = symmetric
         self.pretrain_steps = pretrain_steps
+        self.data_kind = data_kind
         self.loss = loss
         self.corruption = corruption
         self.corruption_level = corruption_level
@@ -342,7 +346,12 @@ class RelationalAutoencoder(BaseGatedAutoencoder[RelationalStructure, Relational
     def _n_features_out(self) -> int:
         return len(self.hidden_bias_)
 
-    def _make_structure(self, shape: Shape) -> RelationalStructure:
+    def _make_recipe(self, problem: Problem, params: Params) -> AutoencoderRecipe:
+        return autoencoders.relational(problem, params)
+
+    def _make_structure(
+        self, recipe: AutoencoderRecipe, shape: Shape
+    ) -> RelationalStructure:
         width = self.n_features_x or shape[0] // 2
         if not 0 < width < shape[0]:
             raise ValueError(
@@ -350,7 +359,9 @@ class RelationalAutoencoder(BaseGatedAutoencoder[RelationalStructure, Relational
                 f"n_features_x={self.n_features_x} leaves one of them no column. Join "
                 "x and y with make_pairs, and set n_features_x to the width of x."
             )
-        return RelationalStructure(**self._structure_fields(shape), n_features_x=width)
+        return RelationalStructure(
+            **self._structure_fields(recipe, shape), n_features_x=width
+        )
 
     def _make_model(
         self, structure: RelationalStructure, inputs: InputStats, targets: Targets
@@ -362,14 +373,13 @@ class RelationalAutoencoder(BaseGatedAutoencoder[RelationalStructure, Relational
 
     def _make_plan(
         self,
-        structure: RelationalStructure,
+        recipe: AutoencoderRecipe,
         model: Relational,
         data: Runner,
         streaming: bool,
     ) -> TrainingPlan:
-        levels = _AUTO_CORRUPTION_LEVELS
         return replace(
-            self._denoising_plan(model, data, streaming, levels, self.symmetric),
+            super()._make_plan(recipe, model, data, streaming),
             pretrain=partial(pretrain_planes, model=model, n_steps=self.pretrain_steps),
             make_buffers=partial(_choose_references, model),
         )

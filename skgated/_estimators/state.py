@@ -6,44 +6,25 @@ Its keys include the field names of the dataclasses that it holds: do not rename
 """
 
 import math
-from dataclasses import asdict, dataclass, field, fields, replace
-from typing import Any, Generic, NamedTuple, Self, TypeVar
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any, Generic, Self, TypeVar
 
 import numpy as np
 
 from .._data.column_stats import ColumnStats
-from .._data.encoder import InputEncoder, widest_limits
+from .._data.encoder import InputEncoder
 from .._data.fences import column_fences
 from .._data.inputs import InputStats
 from .._data.layout import ColumnLayout
 from .._data.targets import Targets
+from .._recipes.kind import DataTraits
 from .._training.optimizers import TrainingState
 from .._training.runner import LocalRunner
 from .._utils.arrays import Weights
 from .._utils.patch_grid import Shape
-from .._utils.validation import resolve, to_python
+from .._utils.validation import to_python
 
-_KEY = "_fitted_state"
-_AUTO_BINS = 16
-# The values with which newer parameters keep the behaviour of formats 1 and 2.
-_AS_IN_FORMAT_2 = {
-    "categorical_features": None,
-    "n_bins": None,
-    "sparsity": 0.0,
-    "average": False,
-    "dilation": 1,
-}
-
-
-class DataSummary(NamedTuple):
-    """What "auto" settings may depend on. `stats` describes the numeric columns."""
-
-    stats: ColumnStats
-    n_rows: int
-    has_categories: bool
-    targets: Targets
-    streaming: bool
-    is_sparse_matrix: bool
+STATE_KEY = "_fitted_state"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,9 +32,10 @@ class Structure:
     """The settings that a first fit fixes, because the weights depend on them.
 
     A stored model lacks any field that is added later, so the default of a new field
-    must mean "as before". A field may hold "auto" until `resolve` has seen the data.
+    must mean "as before".
     """
 
+    data_kind: str
     sample_shape: Shape
     n_hidden: int
     n_factors: int | None
@@ -64,20 +46,18 @@ class Structure:
             object.__setattr__(self, name, to_python(value))
 
     @property
+    def is_table(self) -> bool:
+        """Whether the columns have separate meanings."""
+        return self.data_kind == "table"
+
+    @property
     def column_groups(self) -> tuple[slice, ...]:
         """The groups of numeric columns that are scaled separately."""
         return (slice(None),)
 
     def find_fences(self, rows: np.ndarray, stats: ColumnStats) -> np.ndarray:
         """Return the limits beyond which values are extreme, given a sample of rows."""
-        return np.hstack(
-            [column_fences(rows[:, g], stats[g]) for g in self.column_groups]
-        )
-
-    def resolve(self, data: DataSummary) -> Self:
-        """Replace every "auto" with what the data suggests."""
-        auto_bins = _AUTO_BINS if data.has_categories else None
-        return replace(self, n_bins=resolve(self.n_bins, auto_bins))
+        return column_fences(rows, stats)
 
     def make_encoder(self, stats: ColumnStats) -> InputEncoder:
         """Choose the map from the numeric columns to the model's inputs."""
@@ -85,14 +65,17 @@ class Structure:
 
     def attributes(self) -> dict[str, Any]:
         """Return the public fitted attributes that report this structure."""
-        return {}
+        return {"data_kind_": self.data_kind}
+
+    def as_params(self) -> dict[str, Any]:
+        """Return the fields, under the names of the parameters that set them."""
+        params = dict(vars(self))
+        return params | {"image_shape": params.pop("sample_shape")}
 
     def check_resumable(self, requested: Self) -> None:
         """Refuse to continue training with parameters that imply other weights."""
-        for name in (f.name for f in fields(self) if f.compare):
-            value, fitted = getattr(requested, name), getattr(self, name)
-            if value not in ("auto", fitted):
-                name = "image_shape" if name == "sample_shape" else name
+        for name, value in requested.as_params().items():
+            if value != (fitted := self.as_params()[name]):
                 raise ValueError(
                     f"Training cannot continue with {name}={value!r}, because the "
                     f"model was fitted with {name}={fitted!r}. Set it back, or call "
@@ -113,6 +96,8 @@ class FittedState(Generic[StructureT, TargetsT]):
     """
 
     structure: StructureT
+    traits: DataTraits
+    resolved_params: dict[str, Any]
     targets: TargetsT
     encoder: InputEncoder
     dtype: str
@@ -131,7 +116,7 @@ class FittedState(Generic[StructureT, TargetsT]):
         targets_type: type[TargetsT],
     ) -> Self:
         """Rebuild the state from an estimator's attributes, without copying weights."""
-        stored = attributes[_KEY]
+        stored = attributes[STATE_KEY]
         weights = {name: attributes[f"{name}_"] for name in stored["weight_names"]}
         # These may be read-only, and the kernels would be compiled again for that.
         offset, scale = (
@@ -141,6 +126,8 @@ class FittedState(Generic[StructureT, TargetsT]):
         layout = ColumnLayout(**stored["layout"])
         return cls(
             structure_type(**stored["structure"]),
+            DataTraits(**stored["traits"]),
+            attributes["resolved_params_"],
             targets_type.restore(attributes),
             InputEncoder(
                 layout,
@@ -168,13 +155,15 @@ class FittedState(Generic[StructureT, TargetsT]):
             **{f"{name}_": value for name, value in weights.items()},
             **self.structure.attributes(),
             **self.targets.attributes(),
+            "resolved_params_": self.resolved_params,
             "input_offset_": self.encoder.offset,
             "input_scale_": self.encoder.scale,
             "loss_curve_": self.loss_curve,
             "validation_scores_": self.validation_scores,
             "n_iter_": len(self.loss_curve),
-            _KEY: {
+            STATE_KEY: {
                 "structure": asdict(self.structure),
+                "traits": asdict(self.traits),
                 "inputs": asdict(self.encoder.inputs),
                 "layout": asdict(self.encoder.layout),
                 "limits": self.encoder.limits,
@@ -217,46 +206,10 @@ def _unpack_rows(X: Any, y: Any, weight: np.ndarray, labels: list[Any]) -> Local
 
 def is_fitted(attributes: dict[str, Any]) -> bool:
     """Tell whether an estimator's attributes hold a fitted state."""
-    return _KEY in attributes
+    return STATE_KEY in attributes
 
 
 def remove_weights(attributes: dict[str, Any]) -> None:
     """Forget an earlier fit, whose weights may have other names than the next one's."""
-    for name in attributes.pop(_KEY, {}).get("weight_names", []):
+    for name in attributes.pop(STATE_KEY, {}).get("weight_names", []):
         del attributes[f"{name}_"]
-
-
-def migrate(attributes: dict[str, Any], version: int) -> None:
-    """Convert, in place, the attributes of an estimator stored in an older format."""
-    if version > 2:
-        return
-    attributes.update({k: v for k, v in _AS_IN_FORMAT_2.items() if k in attributes})
-    if "_state" not in attributes:
-        return
-    training, structure = dict(attributes.pop("_state")), attributes.pop("_structure")
-    names, moments = list(training.pop("weights")), training.pop("moments")
-    structure = {"sample_shape": (attributes["n_features_in_"],), **structure}
-    if "image_shape" in structure:
-        structure["sample_shape"] = structure.pop("image_shape")
-        structure["blend_regions"] = attributes.pop("_blend", False)
-        if version == 1:  # It has no padding and no gains.
-            structure["padding"] = (0,) * len(structure["stride"])
-            attributes["region_gains_"] = np.zeros_like(attributes["region_offsets_"])
-            names.append("region_gains")
-            moments = []  # Zeros among the old averages would cause huge steps.
-    slots = [[], ["velocity"], ["mean", "square"]][len(moments)]
-    references = attributes.pop("_references", None)
-    attributes[_KEY] = {
-        "structure": structure,
-        "inputs": attributes.pop("_inputs"),
-        "layout": asdict(ColumnLayout.identity(attributes["n_features_in_"])),
-        "limits": widest_limits(attributes["n_features_in_"]),
-        "fill": math.nan if "n_mean" in structure else 0.0,
-        "unscaled": np.empty(0, np.int64),
-        "early_rows": None,
-        "warned_of_range": False,
-        "dtype": attributes.pop("_dtype"),
-        "weight_names": names,
-        "training": training | {"slots": dict(zip(slots, moments, strict=True))},
-        "buffers": {} if references is None else {"references": references},
-    }

@@ -10,7 +10,13 @@ from sklearn.utils import check_array, check_X_y, get_tags
 from sklearn.utils.validation import check_non_negative, validate_data
 
 from .._data.layout import ColumnLayout
-from .._data.table import Labels, column_names, needs_reading_by_column, read_table
+from .._data.table import (
+    Labels,
+    column_names,
+    is_missing,
+    needs_reading_by_column,
+    read_table,
+)
 from .._data.validated import ValidatedX
 from .._training.runner import LocalRunner
 from .._utils.patch_grid import Shape, check_one_shape, holds_images
@@ -48,6 +54,8 @@ def validate_X(
         X.describe_to(estimator)
         return Validated(X.matrix, y if has_y else None, X.labels)
     tags = get_tags(estimator).input_tags
+    if has_y:
+        _check_no_missing_label(y)
     if isinstance(X, list | tuple):
         if tags.three_d_array:
             check_one_shape(X)
@@ -117,6 +125,18 @@ def validate_once(
     data = validate_rows(reader, X, y, sample_weight, reset=True, categorical=None)
     names = getattr(reader, "feature_names_in_", None)
     return ValidatedX(data.X, data.labels, sample_shape(X), names), data
+
+
+def _check_no_missing_label(y: Any) -> None:
+    labels = [] if y is None else np.ravel(np.asarray(y))
+    if getattr(labels, "dtype", None) != object:  # scikit-learn names a numeric NaN.
+        return
+    if missing := [i for i, label in enumerate(labels) if is_missing(label)]:
+        raise ValueError(
+            f"y has a missing label, {labels[missing[0]]!r}, in {len(missing)} rows, "
+            f"the first of which is row {missing[0]}. Drop those rows. Or, to learn "
+            "from them too, label them -1 and set unlabeled=-1."
+        )
 
 
 def _positions(listed: Any, names: list[Any] | None, n_columns: int) -> list[int]:

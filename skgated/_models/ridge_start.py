@@ -33,8 +33,10 @@ MAX_ROWS = 3000
 _SHARPNESS = 10.0
 # The number of sampled patches from which thresholds and scales are taken.
 _N_PATCHES = 2000
-# The ridge penalties that are tried, for each standardised feature.
-_PENALTIES = np.logspace(-3, 1, 9)
+# The ridge penalties that are tried for each standardised feature, as multiples of
+# alpha. Ridge needs some penalty, so a lower alpha counts as 1e-9.
+_PENALTIES = np.logspace(1, 5, 9)
+_MIN_ALPHA = 1e-9
 # A feature's scale is at least this fraction of the mean. Smaller ones would get
 # weights too large for the linear approximation.
 _MIN_SCALE = 0.05
@@ -52,28 +54,33 @@ def ridge_start(
     layer: ConvolutionalLayer,
     sample: Batch,
     n_dilations: int,
-    n_factors: int,
+    n_factors: int | None,
+    alpha: float,
     rng: np.random.Generator,
 ) -> tuple[Weights, Weights]:
-    """Return a factored model's weights, and the statistics for `ridge_correction`."""
+    """Return a model's weights, and the statistics for `ridge_correction`."""
     (n_classes, n_hidden, _), sample = layer.tensor.shape, _merge_repeats(sample)
     rows = rng.choice(len(sample.x), _N_PATCHES, p=_shares(sample.weight))
     positions = rng.integers(len(layer.patches), size=_N_PATCHES)
     patches = sample.x[rows[:, None], layer.patches[positions]]
-    shape = n_factors, n_dilations, -1, layer.pixel_columns.shape[-1]
+    shape = (
+        n_factors or patches.shape[1],
+        n_dilations,
+        -1,
+        layer.pixel_columns.shape[-1],
+    )
     filters, factors, bias = _detectors(patches, shape, n_hidden, rng)
     factors[0], bias[0] = 0, _ALWAYS_ON
 
     features = np.vstack(list(_pooled(layer, sample.x, factors @ filters, bias)))
     mean, scale = _standardize(features, _shares(sample.weight))
-    coefficients, class_bias = _ridge(features, sample, n_classes)
-    weights = {
-        "filters": filters,
-        "hidden_factors": factors,
-        "class_factors": np.ones((n_classes, n_factors)),
-        "hidden_bias": np.tile(bias, (n_classes, 1)),
-        "class_bias": class_bias,
-    }
+    coefficients, class_bias = _ridge(features, sample, n_classes, alpha)
+    weights = {"hidden_bias": np.tile(bias, (n_classes, 1)), "class_bias": class_bias}
+    if n_factors is None:
+        weights["tensor"] = np.tile(factors @ filters, (n_classes, 1, 1))
+    else:
+        weights["filters"], weights["hidden_factors"] = filters, factors
+        weights["class_factors"] = np.ones((n_classes, n_factors))
     by_region = _by_region(layer, coefficients / scale, mean)
     return weights | by_region, {"mean": mean, "scale": scale}
 
@@ -86,7 +93,10 @@ def ridge_correction(
     The weight of a usual row is 1.
     """
     layer, mean = cast(ConvolutionalLayer, model.layer), statistics["mean"]
-    units = weights["hidden_factors"] @ weights["filters"]
+    if "tensor" in weights:
+        units = weights["tensor"][0]
+    else:
+        units = weights["hidden_factors"] @ weights["filters"]
     features = np.vstack(
         list(_pooled(layer, batch.x, units, weights["hidden_bias"][0]))
     )
@@ -147,14 +157,18 @@ def _detectors(
     n_factors, n_dilations = shape[:2]
     filters = rng.normal(size=(n_factors, patches.shape[1])).reshape(shape)
     # Most filters ignore the level of a patch, which would drown out its shape.
-    filters[n_dilations:] -= filters[n_dilations:].mean(axis=2, keepdims=True)
+    n_level = min(n_dilations, max(0, n_factors - n_dilations))
+    if filters.shape[2] == 1:  # A patch of one value has nothing but its level.
+        n_level = 0
+    else:
+        filters[n_level:] -= filters[n_level:].mean(axis=2, keepdims=True)
     dilation = np.arange(n_factors) % n_dilations
     filters[dilation[:, None] != np.arange(n_dilations)] = 0
     filters = filters.reshape(n_factors, -1)
     factors = rng.normal(size=(n_hidden, n_factors))
-    factors *= np.arange(n_hidden)[:, None] % n_dilations == dilation
+    factors *= np.arange(n_hidden)[:, None] % min(n_dilations, n_factors) == dilation
     # The filters that keep the level feed a few units only.
-    factors[n_hidden // 8 :, :n_dilations] = 0
+    factors[n_hidden // 8 :, :n_level] = 0
 
     responses = patches @ (factors @ filters).T
     spread = responses.std(axis=0)
@@ -175,14 +189,14 @@ def _pooled(
 
 
 def _ridge(
-    features: np.ndarray, sample: Batch, n_classes: int
+    features: np.ndarray, sample: Batch, n_classes: int, alpha: float
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return the coefficients and intercepts of centred features, as log odds.
 
     Its leave-one-out errors choose the penalty, and the slope from outputs to log odds.
     """
     shares, targets = _shares(sample.weight), np.eye(n_classes)[sample.y]
-    penalties = _PENALTIES * features.shape[1] / len(features)
+    penalties = max(alpha, _MIN_ALPHA) * _PENALTIES * features.shape[1] / len(features)
     # With a scorer, RidgeCV keeps its leave-one-out predictions and not their errors.
     ridge = RidgeCV(penalties, scoring="neg_mean_squared_error", store_cv_results=True)
     with config_context(enable_metadata_routing=False):

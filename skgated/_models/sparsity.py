@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Self
 
 from .._data.dataset import Batch
 from .._data.random import RandomStream
@@ -11,6 +12,13 @@ from .base import Objective, Parameter
 from .gated_softmax import GatedSoftmax
 
 _SCALES = "input_scales"
+# The L1 penalty is 1.3 * sparsity / n_rows ** 0.75.
+_L1_FACTOR = 1.3
+_L1_POWER = 0.75
+# The decay of the other weights is 0.05 * sqrt(sparsity). It is lower beyond 3,000
+# rows, which get more updates, or its total would keep growing.
+_DECAY = 0.05
+_FULL_DECAY_ROWS = 3000
 # A tuned multiple of the learning rate. The scales must move before the filters have
 # memorised the noise in useless inputs.
 _SCALE_RATE = 2.0
@@ -42,6 +50,15 @@ class LearnedScales(Objective):
     inner: Objective
     strength: float
     decay: float
+
+    @classmethod
+    def of(
+        cls, model: GatedSoftmax, inner: Objective, sparsity: float, n_rows: int
+    ) -> Self:
+        """Choose the penalty and the decay for `n_rows` labelled rows."""
+        strength = _L1_FACTOR * sparsity / n_rows**_L1_POWER
+        decay = _DECAY * (sparsity * min(1, _FULL_DECAY_ROWS / n_rows)) ** 0.5
+        return cls(model, inner, strength, decay)
 
     @cached_property
     def parameters(self) -> dict[str, Parameter]:

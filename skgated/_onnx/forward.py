@@ -95,7 +95,10 @@ def normalized_rows(graph: Graph, normalizer: Any, rows: str) -> str:
 
 def whitened_rows(graph: Graph, whitener: Any, rows: str) -> str:
     """Return `Whitener.transform`."""
-    return graph("MatMul", graph("Sub", rows, whitener.mean_), whitener.whitening_)
+    white = centred = graph("Sub", rows, whitener.mean_)
+    for factor in whitener._factors:
+        white = graph("MatMul", white, factor)
+    return graph("Add", white, graph("Mul", centred, whitener._diagonal))
 
 
 def _gating_units(

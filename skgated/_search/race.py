@@ -14,6 +14,7 @@ from sklearn.utils.parallel import Parallel, delayed
 
 from .._models.losses import log_loss
 from .._utils.progress import Progress
+from .._utils.validation import resolve
 from .blending import blend, blend_weights
 from .folds import Folds
 
@@ -36,6 +37,7 @@ class Trial(NamedTuple):
     scoring_error: str
     seconds: float
     warnings: list[Warning]
+    resolved_params: dict[str, Any]
 
 
 @dataclass(eq=False)
@@ -57,8 +59,15 @@ class Candidate:
         """The mean time of a fit."""
         return float(np.mean([trial.seconds for trial in self.trials] or math.nan))
 
+    @property
+    def params(self) -> dict[str, Any]:
+        """Its estimator's parameters, with what "auto" became on the first split."""
+        resolved = self.trials[0].resolved_params if self.trials else {}
+        given = self.estimator.get_params(deep=False)
+        return {n: resolve(value, resolved.get(n, value)) for n, value in given.items()}
+
     def model_for(self, split: int, max_time: float) -> Any:
-        """Return an unfitted model with a split's seed, and at most so much time."""
+        """Return an unfitted model with a split's seed, and at most `max_time`."""
         model = clone(self.estimator).set_params(random_state=self.seeds[split])
         if max_time < (model.max_time or math.inf):
             model.set_params(max_time=max_time)
@@ -192,5 +201,5 @@ def _run_trial(model: Any, folds: Folds, split: int) -> Trial | Exception:
         except ValueError as error:  # Many metrics need rows of every class.
             scoring_error = str(error)
     messages = [cast(Warning, warning.message) for warning in caught]
-    log_proba = folds.predict(model, split)
-    return Trial(model, log_proba, score, scoring_error, seconds, messages)
+    log_proba, resolved = folds.predict(model, split), model.resolved_params_
+    return Trial(model, log_proba, score, scoring_error, seconds, messages, resolved)

@@ -13,7 +13,6 @@ from .race import Candidate, mean_score
 
 
 def cv_results(
-    template: Any,
     grid: list[dict[str, Any]],
     candidates: list[Candidate],
     best: Candidate,
@@ -28,10 +27,11 @@ def cv_results(
     top = scores[candidates.index(best)]
     means = mean_score(top) + np.array([mean_score(row - top) for row in scores])
     deviations = [mean_score((row - mean_score(row)) ** 2) ** 0.5 for row in scores]
-    results: dict[str, Any] = {"params": grid}
+    used = [candidate.params for candidate in candidates]
+    own = [{n: each[n] for n in names} for names, each in zip(grid, used, strict=True)]
+    results: dict[str, Any] = {"params": own}
     for name in sorted(set().union(*grid)):
-        values = (params.get(name, getattr(template, name)) for params in grid)
-        results[f"param_{name}"] = np.fromiter(values, object)
+        results[f"param_{name}"] = np.fromiter((each[name] for each in used), object)
     return results | {
         **{f"split{i}_test_score": column for i, column in enumerate(scores.T)},
         "mean_test_score": means,

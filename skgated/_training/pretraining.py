@@ -62,29 +62,35 @@ def pretrain_generatively(
     state.weights["class_bias"] += move(correction, data.device)
 
 
-def pretrain_by_ridge(
+def fit_by_ridge(
     state: TrainingState,
     data: Runner,
     monitor: Monitor,
     *,
     model: GatedSoftmax,
     n_dilations: int,
+    alpha: float,
+    correct: bool,
 ) -> None:
-    """Replace a convolutional model's weights with random detectors and their ridge."""
-    weights, state.statistics = ridge_start(
-        cast(ConvolutionalLayer, model.layer),
-        data.labeled().sample(MAX_ROWS, state.seed).as_batch(),
-        n_dilations,
-        len(state.weights["filters"]),
-        np.random.default_rng(state.seed),
-    )
-    state.weights.update(move_weights(weights, data.dtype, data.device))
+    """Replace a convolutional model's weights with random detectors and their ridge.
+
+    With `correct`, a model that has such weights is corrected instead.
+    """
+    if correct and state.statistics:
+        _correct_by_ridge(state, data, model)
+    elif len(labeled := data.labeled()):
+        weights, state.statistics = ridge_start(
+            cast(ConvolutionalLayer, model.layer),
+            labeled.sample(MAX_ROWS, state.seed).as_batch(),
+            n_dilations,
+            len(state.weights["filters"]) if "filters" in state.weights else None,
+            alpha,
+            np.random.default_rng(state.seed),
+        )
+        state.weights.update(move_weights(weights, data.dtype, data.device))
 
 
-def correct_by_ridge(
-    state: TrainingState, data: Runner, monitor: Monitor, *, model: GatedSoftmax
-) -> None:
-    """Make one pass of corrections to a model that has had the ridge start."""
+def _correct_by_ridge(state: TrainingState, data: Runner, model: GatedSoftmax) -> None:
     rows = data.labeled().sample(len(data), state.seed)
     if len(rows) == 0:
         return

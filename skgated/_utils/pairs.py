@@ -4,7 +4,6 @@ import math
 from typing import Any
 
 from .validation import sample_shape
-from .warnings import warn
 
 
 def pair_slices(n_features: int) -> list[slice]:
@@ -19,15 +18,16 @@ def split_pairs(X: Any) -> list[Any]:
     return [X[..., part] for part in pair_slices(X.shape[-1])]
 
 
-def warn_if_unjoined_pairs(estimator: Any, X: Any, y: Any) -> None:
-    """Warn if `y`, which an estimator of pairs ignores, holds images like those of X.
+def check_pairs_are_joined(estimator: Any, X: Any, y: Any) -> None:
+    """Refuse a `y`, which an estimator of pairs would ignore, of images like X's.
 
     Labels and a few regression targets, which a pipeline passes on, are not images.
     """
     shape = sample_shape(y)
     if len(shape) > 1 or math.prod(shape) > max(1, math.prod(sample_shape(X)) / 2):
-        warn(
+        raise ValueError(
             f"{type(estimator).__name__} ignores y, and takes the two halves of each "
             "row of X as a pair, but y looks like the second members of your pairs. "
-            "If it is, pass skgated.preprocessing.make_pairs(x, y) as X."
+            "Pass skgated.preprocessing.make_pairs(x, y) as X. If X already holds "
+            "pairs, leave y out."
         )

@@ -10,7 +10,7 @@ from sklearn.base import BaseEstimator
 
 from .sklearn_compat import validate_parameter_constraints
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 # Where scikit-learn keeps metadata requests, in objects that differ between its
 # versions.
 _REQUESTS = "_metadata_request"

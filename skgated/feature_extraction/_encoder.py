@@ -33,12 +33,13 @@ def fit_on_patches(
     for name, value in sorted(encoder.get_params().items()):
         if name.rpartition("__")[2] == "random_state" and value is None:
             encoder.set_params(**{name: random_state.randint(MAX_SEED)})
+        if name.rpartition("__")[2] == "data_kind" and value == "auto":
+            encoder.set_params(**{name: "pixels"})  # Whitening hides the evidence.
     first_patch = patches[:1].copy()  # an encoder may overwrite its input
 
     def set_verbose(positions: list[int], level: int) -> None:
-        steps = pipeline_steps(
-            encoder, unwrap=False
-        )  # A caching pipeline replaces its steps.
+        # A caching pipeline replaces its steps.
+        steps = pipeline_steps(encoder, unwrap=False)
         for position in positions:
             steps[position].verbose = level
 

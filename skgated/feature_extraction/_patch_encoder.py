@@ -16,6 +16,7 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.utils import Tags, check_random_state, gen_batches
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from skgated._recipes.shapes import read_shape
 from skgated._utils.memory import check_memory
 from skgated._utils.parallel import map_in_threads
 from skgated._utils.patch_grid import (
@@ -330,7 +331,7 @@ class PatchEncoder(
         if samples is not None and self._has_own_sizes(samples, reset):
             if reset:
                 by_size = sorted(samples, key=np.size)
-                self._set_geometry(by_size[len(samples) // 2].shape)
+                self._set_geometry(by_size[len(samples) // 2].shape, samples)
                 for name in "n_features_in_", "feature_names_in_":
                     self.__dict__.pop(name, None)
             cells = self._cells() if reset else self.output_shape_[:-1]
@@ -339,8 +340,7 @@ class PatchEncoder(
             check_one_shape(samples)
         X = self._check_array(X if samples is None else samples, reset=reset)
         if reset:
-            shape = X.shape[1:] if self.image_shape is None else self.image_shape
-            self._set_geometry(shape)
+            self._set_geometry(X.shape[1:], X)
             self.n_features_in_ = prod(self.image_shape_)
         elif not hasattr(self, "n_features_in_"):  # It was fitted on unequal sizes.
             return stack_each(list(X), self._grid, self.output_shape_[:-1])
@@ -355,10 +355,12 @@ class PatchEncoder(
             return True
         return not reset and not holds_images(samples[0].shape, self.image_shape_)
 
-    def _set_geometry(self, image_shape: Shape) -> None:
+    def _set_geometry(self, shape: Shape, images: Any) -> None:
         """Store the shapes of an image, of a patch and of the grid."""
+        declared = self.image_shape, self.channel_axis, self.patch_size
+        shape, axis = read_shape(_flat_sample(images, shape), shape, *declared)
         sizes = self.patch_size, self.stride
-        grid = Grid.of(image_shape, self.channel_axis, *sizes, dilation=self.dilation)
+        grid = Grid.of(shape, axis, *sizes, dilation=self.dilation)
         if self.stride is None and self.encoder is None and self.pooling is not None:
             grid = replace(grid, stride=pooled_stride(grid.size))
         self.image_shape_, self.channel_axis_ = grid.image_shape, grid.channel_axis
@@ -370,6 +372,20 @@ class PatchEncoder(
         n_axes = len(self.stride_)
         sizes = self.patch_shape_[:n_axes], self.stride_, (0,) * n_axes
         return Grid(self.image_shape_, self.channel_axis_, *sizes, self.dilations_)
+
+    @property
+    def resolved_params_(self) -> dict[str, Any]:
+        """The value that each parameter that may be "auto" took."""
+        check_is_fitted(self)
+        return {
+            "image_shape": self.image_shape_
+            if hasattr(self, "n_features_in_")
+            else None,
+            "channel_axis": self.channel_axis_,
+            "stride": self.stride_,
+            "dilation": self.dilations_,
+            "pooling_stats": "+".join(self.pooling_stats_),
+        }
 
     def _cells(self) -> Shape:
         """Return the number of cells along each axis."""
@@ -435,6 +451,16 @@ class PatchEncoder(
         tags.input_tags.three_d_array = True
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
+
+
+def _flat_sample(images: Any, shape: Shape) -> np.ndarray:
+    """Return up to 200 of the images that are as large as `shape`, cut to it."""
+    corner = tuple(map(slice, shape))
+    n_images = int(np.clip(2**19 // max(1, prod(shape)), 8, 200))
+    spread = images[:: max(1, len(images) // n_images)]
+    cut = [image[corner] for image in spread if image.ndim == len(shape)]
+    rows = [image.ravel() for image in cut if image.shape == shape]
+    return np.array(rows or [np.zeros(prod(shape))])
 
 
 def _check_output_size(stacks: list[Stack], n_features: int, bound: str = "") -> None:

@@ -10,7 +10,6 @@ from sklearn.utils.validation import check_is_fitted
 from .._estimators.base import BaseGatedEstimator
 from .._estimators.convolutional import ConvolutionalGatedSoftmaxClassifier
 from .._estimators.cross_validated import GatedSoftmaxClassifierCV
-from .._estimators.defaults import PlainStructure
 from .._estimators.relational import RelationalAutoencoder
 from .._models.gated_softmax import GatedSoftmax
 from .._models.mean_covariance import MeanCovariance
@@ -77,8 +76,8 @@ class PixelSpace:
     @property
     def is_table(self) -> bool:
         """Whether the model is a classifier that took its rows for a table."""
-        structure = self.fitted.state.structure
-        return isinstance(structure, PlainStructure) and structure.is_table
+        is_classifier = isinstance(self.fitted.model, GatedSoftmax)
+        return is_classifier and self.fitted.state.structure.is_table
 
     def filters(self, kind: Any) -> Array:
         """Return one kind of filters, as they act on the model's inputs."""

@@ -11,7 +11,7 @@ from sklearn.utils import Tags, check_array, get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from skgated._utils.pairs import split_pairs, warn_if_unjoined_pairs
+from skgated._utils.pairs import check_pairs_are_joined, split_pairs
 from skgated._utils.persistence import StoredFormatMixin, fit_method, public
 from skgated._utils.sklearn_compat import HasMethods
 from skgated._utils.warnings import warn
@@ -173,7 +173,7 @@ class PairTransformer(TransformerMixin, StoredFormatMixin, BaseEstimator):
         self : object
             The fitted transformer.
         """
-        warn_if_unjoined_pairs(self, X, y)
+        check_pairs_are_joined(self, X, y)
         X = validate_data(self, X, ensure_min_features=2, **_ANY_VALUES)
         if X.shape[1] % 2:
             warn(

@@ -1,5 +1,6 @@
 """Regularised whitening of patches."""
 
+from functools import reduce
 from numbers import Real
 from typing import Any, Self
 
@@ -78,20 +79,36 @@ class Whitener(
             The fitted transformer.
         """
         X = validate_data(self, X, dtype=_DTYPES)
-        check_memory(
-            3 * 8 * X.shape[1] ** 2,
-            what=f"The covariance of {X.shape[1]:,} columns",
-            remedy="Whiten patches, or reduce the columns with PCA.",
-        )
+        n_rows, n_columns = X.shape
         self.mean_ = X.mean(axis=0, dtype=np.float64)
-        chunks = (X[rows] - self.mean_ for rows in gen_batches(len(X), _CHUNK_ROWS))
-        variances, directions = np.linalg.eigh(sum(c.T @ c for c in chunks) / len(X))
+        is_wide = 2 * n_rows < n_columns
+        if is_wide:  # The rows span few directions, and only those are stored.
+            _, lengths, rows = np.linalg.svd(X - self.mean_, full_matrices=False)
+            variances, directions = lengths**2 / n_rows, rows.T
+        else:
+            _check_square_fits(n_columns)
+            chunks = (X[part] - self.mean_ for part in gen_batches(n_rows, _CHUNK_ROWS))
+            covariance = sum(chunk.T @ chunk for chunk in chunks) / n_rows
+            variances, directions = np.linalg.eigh(covariance)
         # The variance of constant rows is only the rounding error of their mean.
         is_constant = not np.ptp(X, axis=0).any()
-        offset = 1.0 if is_constant else self.regularization * variances.mean()
-        scales = np.sqrt(variances.clip(min=0) + offset)
-        self.whitening_ = directions / scales @ directions.T
+        offset = (
+            1.0 if is_constant else self.regularization * variances.sum() / n_columns
+        )
+        gains = (variances.clip(min=0) + offset) ** -0.5
+        # The matrix is the product of the factors, plus this multiple of the identity.
+        self._diagonal = float(offset**-0.5) if is_wide else 0.0
+        factors = [directions * (gains - self._diagonal), directions.T]
+        self._factors = factors if is_wide else [factors[0] @ factors[1]]
         return self
+
+    @property
+    def whitening_(self) -> np.ndarray:
+        """The symmetric matrix that multiplies the centred rows."""
+        check_is_fitted(self)
+        _check_square_fits(len(self.mean_))
+        diagonal = self._diagonal * np.eye(len(self.mean_))
+        return reduce(np.matmul, self._factors) + diagonal
 
     def transform(self, X: Any) -> np.ndarray:
         """Centre and whiten the rows.
@@ -108,7 +125,9 @@ class Whitener(
         """
         check_is_fitted(self)
         X = validate_data(self, X, dtype=_DTYPES, reset=False)
-        return (X - self.mean_.astype(X.dtype)) @ self.whitening_.astype(X.dtype)
+        centred = X - self.mean_.astype(X.dtype)
+        white = reduce(np.matmul, (f.astype(X.dtype) for f in self._factors), centred)
+        return white + self._diagonal * centred if self._diagonal else white
 
     def inverse_transform(self, X: Any) -> np.ndarray:
         """Undo the whitening.
@@ -132,7 +151,19 @@ class Whitener(
             )
         return (np.linalg.solve(self.whitening_, X.T).T + self.mean_).astype(X.dtype)
 
+    def _migrate(self, version: int) -> None:
+        if version < 4 and "whitening_" in vars(self):
+            self._factors, self._diagonal = [vars(self).pop("whitening_")], 0.0
+
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
+
+
+def _check_square_fits(n_columns: int) -> None:
+    check_memory(
+        3 * 8 * n_columns**2,
+        what=f"The covariance of {n_columns:,} columns",
+        remedy="Whiten patches, or reduce the columns with PCA.",
+    )

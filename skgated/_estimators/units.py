@@ -1,0 +1,92 @@
+"""Checks that further rows are in the units of those that fixed the input scales."""
+
+import numpy as np
+
+from .._data.encoder import InputEncoder, read_rows
+from .._training.runner import Runner
+from .._utils.arrays import CHUNK_SIZE
+from .._utils.warnings import warn
+
+TRANSFORM_X_VAL = (
+    "A Pipeline passes X_val on untransformed, unless it has "
+    "transform_input=['X_val'] and metadata routing is enabled. Set that, transform "
+    "X_val as X was, or leave it out and let early_stopping hold out rows."
+)
+
+_SAMPLE_ROWS = 100
+# Rows whose size is off by over 10 times are probably in other units.
+_MAX_RATIO = 10
+_FEW = 10
+
+
+def check_validation_units(data: Runner, encoder: InputEncoder) -> None:
+    """Refuse validation rows that have missed a transformation of the training rows.
+
+    Either most values of some column lie over 10 ranges beyond its training range. Or
+    a scaler has made the training rows, and most columns have another mean or spread.
+    """
+    numeric = np.flatnonzero(encoder.inputs.std[: len(encoder.layout.numeric)])
+    x = _scaled_sample(data, encoder)[:, numeric].clip(-1e100, 1e100)
+    x, inputs = np.ma.masked_invalid(x), encoder.inputs[numeric]
+    beyond = np.maximum(inputs.low - x, x - inputs.high) / (inputs.high - inputs.low)
+    is_far = np.mean((beyond > _MAX_RATIO).filled(False), axis=0) > 0.5
+    # A few rows may all hold a sentinel, such as -999, which training has seen too.
+    is_far &= ~encoder.has_sentinel[numeric]
+
+    zero = -(encoder.offset * encoder.scale)[numeric]
+    is_scaled = (abs(zero) < 1e-3) | (abs(zero - inputs.low) < 1e-3) & np.isclose(
+        inputs.high - inputs.low, encoder.scale[numeric]
+    )
+    # Allow half a standard deviation of drift, and 4 standard errors.
+    error, spread = 4 / len(x) ** 0.5, x.std(axis=0) / inputs.std
+    is_off = abs(x.mean(axis=0)) / inputs.std > 0.5 + error
+    is_off |= (spread > 2 + error) | (spread > 0) & (spread < 0.5 - error / 2)
+    n_off = np.sum(is_scaled & is_off.filled(False))
+    if is_far.any() or 2 * n_off > len(numeric):
+        first = encoder.layout.numeric[
+            numeric[np.argmax(is_far | is_off.filled(False))]
+        ]
+        raise ValueError(
+            f"X_val is not in the units of X, as column {first} shows. {TRANSFORM_X_VAL}"
+        )
+
+
+def warn_if_out_of_range(data: Runner, encoder: InputEncoder) -> bool:
+    """Warn if rows are far larger or smaller than those that fixed the input scales."""
+    x, numeric = _scaled_sample(data, encoder), slice(len(encoder.layout.numeric))
+    counted = encoder.is_within_limits(x)[:, numeric]
+    x = x[:, numeric].clip(-1e100, 1e100)  # The squares must stay finite.
+    # Extreme values in a few columns are sentinels, but in most they are a change of
+    # units.
+    is_extreme = ~counted & ~np.isnan(x)
+    if 2 * is_extreme.any(axis=0).sum() > x.shape[1]:
+        counted |= is_extreme
+    x = np.where(counted, x, 0)
+    std = encoder.inputs.std[numeric]
+    usual_distance = max(float(np.linalg.norm(std)), len(std) ** 0.5 / 4, 1e-9)
+    too_large = np.median(np.linalg.norm(x, axis=1)) / usual_distance
+
+    # Rows in smaller units crowd near zero. One row may well lie there by chance, so a
+    # few rows must be five times nearer, and a few values prove nothing.
+    zero = -(encoder.offset * encoder.scale)[numeric]
+    size = np.sum(counted * (x - zero) ** 2) ** 0.5
+    usual_size = np.sum(counted * (zero**2 + std**2)) ** 0.5
+    too_small = usual_size / size if size and counted.sum() >= _FEW else 1
+    if too_large > _MAX_RATIO:
+        finding = f"about {too_large:.3g} times as far from the mean as"
+    elif too_small > _MAX_RATIO * (1 if len(x) >= _FEW else 5):
+        finding = f"about {too_small:.3g} times smaller than"
+    else:
+        return False
+    warn(
+        f"These rows are {finding} those that fixed the model's input scales, so it "
+        "will learn poorly. Check their units, or start again with a first batch that "
+        "is typical of the data."
+    )
+    return True
+
+
+def _scaled_sample(data: Runner, encoder: InputEncoder) -> np.ndarray:
+    n_rows = np.clip(CHUNK_SIZE // len(encoder.offset), 1, _SAMPLE_ROWS)
+    sample = data.sample(int(n_rows), seed=0)
+    return encoder.scale_only(read_rows(sample.X, sample.index))

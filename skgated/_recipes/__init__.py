@@ -1,0 +1,1 @@
+"""What every "auto" means: the kind of the data, and the recipe that follows."""

@@ -1,0 +1,94 @@
+"""The recipes of the two autoencoders, and of the one inside the outlier detector."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+from .._models.losses import LOSSES
+from .._utils.validation import resolve
+from .kind import DataTraits
+from .recipe import (
+    Params,
+    Problem,
+    Recipe,
+    auto_batch_size,
+    auto_bins,
+    complete,
+    n_epochs_for,
+)
+
+_ADAM_RATE = 0.005
+# SGD's steps grow with the loss, a sum over inputs, so this is divided by the row norm.
+_SGD_RATE = 0.1
+_FLIP_LEVEL = 0.1
+
+
+@dataclass(frozen=True, kw_only=True)
+class AutoencoderRecipe(Recipe):
+    """A recipe, with the loss of the reconstruction."""
+
+    loss: str
+
+
+def mean_covariance(problem: Problem, params: Params) -> AutoencoderRecipe:
+    """Return the settings for single rows. A wider row is more redundant."""
+    traits = problem.traits
+    levels = _levels_for_rows(traits.n_columns)
+    # Masking teaches a model to fill in gaps, and suits bins and one-hot codes.
+    recipe = _recipe(problem, params, levels, mask=traits.kind == "table")
+    # Bins are not counts, and an unfactored model would multiply every two of them.
+    takes_bins = recipe.loss != "multinomial" and params["n_factors"] is not None
+    recipe = replace(recipe, n_bins=auto_bins(traits) if takes_bins else None)
+    return complete(recipe, problem, params)
+
+
+def relational(problem: Problem, params: Params) -> AutoencoderRecipe:
+    """Return the settings for pairs."""
+    recipe = _recipe(problem, params, {"gaussian": 0.5, "mask": 0.3}, mask=False)
+    return complete(recipe, problem, params)
+
+
+def for_outliers(n_rows: int, n_columns: int, is_complete: bool) -> dict[str, Any]:
+    """Keep the autoencoder small and its training short, or it learns outliers too.
+
+    `is_complete` says that the rows hold only numbers, and have no gaps.
+    """
+    n_mean = min(128, max(32, n_columns))
+    return {
+        "n_hidden": max(16, n_mean // 4),
+        "n_mean": n_mean,
+        "n_bins": None,
+        "learning_rate_init": 0.01,
+        "batch_size": 128,
+        "max_iter": n_epochs_for(max(500, 10 * n_rows**0.5), n_rows, 128),
+    } | ({"corruption": "gaussian"} if is_complete else {})
+
+
+def _levels_for_rows(n_columns: int) -> dict[str, float]:
+    return {"gaussian": min(1.0, n_columns**0.5 / 10), "mask": 1 - n_columns**-0.2}
+
+
+def _auto_loss(traits: DataTraits) -> str:
+    # One-hot codes are binary too, but squared error gives better features.
+    is_binary = traits.is_binary and not traits.has_categories
+    return "cross_entropy" if is_binary else "squared_error"
+
+
+def _recipe(
+    problem: Problem, params: Params, levels: dict[str, float], mask: bool
+) -> AutoencoderRecipe:
+    loss = resolve(params["loss"], _auto_loss(problem.traits))
+    adds_noise = loss == "squared_error" and not mask
+    corruption = resolve(params["corruption"], "gaussian" if adds_noise else "mask")
+    sgd_rate = _SGD_RATE / problem.traits.row_norms[LOSSES[loss].distribution]
+    return AutoencoderRecipe(
+        data_kind=problem.traits.kind,
+        n_hidden=params["n_hidden"],
+        n_factors=max(1, 4 * int(params["n_hidden"])),
+        alpha=params["alpha"],
+        loss=loss,
+        corruption=corruption,
+        corruption_level=levels.get(corruption, _FLIP_LEVEL),
+        learning_rate_init=sgd_rate if params["solver"] == "sgd" else _ADAM_RATE,
+        batch_size=auto_batch_size(problem.n_rows),
+        n_updates=max(400, round(40 * problem.n_rows**0.5)),
+    )

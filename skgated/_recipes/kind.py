@@ -1,0 +1,127 @@
+"""The one guess at the kind of data: a table, pixels or sparse rows.
+
+A table's columns have separate meanings, such as age and income, and many are useless.
+Pixels are many and redundant. Sparse rows, such as word counts, have many rare columns.
+The evidence is ranks and ties, which no change of a column's unit or origin affects.
+Where it is weak, the data is a table: that recipe loses little on images, whereas the
+recipe for pixels fails on a table with many useless columns.
+"""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from .._data.column_stats import DISTRIBUTIONS, ColumnStats
+from .._data.sparse_encoder import MIN_SPARSE_COLUMNS
+from .._data.survey import Survey
+from .correlations import MIN_SIDE, Correlations, dense_window
+
+KINDS = {"table", "pixels", "sparse"}
+
+# Two sparse rows differ in at most 10 % of the columns, so about 95 % are zero.
+_MAX_SPARSE_CHANGES = 0.1
+# Shuffled pixels are recognised from 128 columns on, if they are nearly black and white
+# and a pixel's fourth largest correlation is 0.3. MNIST has 0.6.
+_MIN_SHUFFLED_PIXELS = 128
+_MIN_FOURTH_PARTNER = 0.3
+# A one-hot code has as many ones in every row. The ink of images varies by over 10 %.
+_MIN_INK_VARIATION = 0.1
+# Nearly black and white: a quarter of the values are at an end of their column's range,
+# and the variance is 0.45 of a binary column's. A uniform column has a third of it.
+_MIN_AT_ENDS = 0.25
+_MIN_VARIANCE_RATIO = 0.45
+
+
+@dataclass(frozen=True)
+class DataTraits:
+    """All that a recipe may know of the columns. A fitted model keeps it.
+
+    `n_columns` counts those with values, and `n_continuous` those with over two numeric
+    values. `row_norms` has the typical norm of a scaled row, by input distribution.
+    """
+
+    kind: str
+    n_columns: int
+    n_continuous: int
+    is_binary: bool
+    has_categories: bool
+    row_norms: dict[str, float]
+
+    @classmethod
+    def of(cls, survey: Survey, kind: str) -> Self:
+        """Describe the training rows. `kind` is the user's, or "auto" to guess it."""
+        stats, sample = survey.numeric_stats, survey.numeric_sample
+        kind = guess_kind(sample, stats) if kind == "auto" else kind
+        n_continuous = int(np.sum(stats.varies & ~stats.is_two_valued))
+        # In two rows every column has two values, which shows nothing.
+        all_flags = n_continuous == 0 and stats.varies.any() and sample.shape[0] > 2
+        n_coded = len(np.unique(survey.layout.coded))
+        sizes = {name: stats.typical_size(name) for name in DISTRIBUTIONS}
+        return cls(
+            kind,
+            n_columns=len(stats.mean) + n_coded,
+            n_continuous=n_continuous,
+            is_binary=bool(all_flags) or (kind == "pixels" and _is_ink(sample)),
+            has_categories=n_coded > 0,
+            row_norms={
+                name: max(1.0, float(np.sum((stats.std / size) ** 2) + n_coded) ** 0.5)
+                for name, size in sizes.items()
+            },
+        )
+
+
+def guess_kind(sample: Any, stats: ColumnStats) -> str:
+    """Return the kind, given a few dense or sparse rows and statistics of all rows."""
+    n_varying = int(stats.varies.sum())
+    if sample.shape[1] < MIN_SIDE**2:
+        return "table"
+    correlations = Correlations.of(sample)
+    if correlations.row_length() is not None:
+        return "pixels"
+    if _is_sparse(sample, n_varying):
+        return "sparse"
+    is_shuffled_image = (
+        n_varying >= _MIN_SHUFFLED_PIXELS
+        and _is_ink(sample)
+        and _ink_variation(sample) >= _MIN_INK_VARIATION
+        and correlations.of_fourth_partner() >= _MIN_FOURTH_PARTNER
+    )
+    return "pixels" if is_shuffled_image else "table"
+
+
+def _is_sparse(sample: Any, n_varying: int) -> bool:
+    n_rows, n_columns = sample.shape
+    if n_columns < MIN_SPARSE_COLUMNS:
+        return False
+    n_changes = (sample[1:] != sample[:-1]).sum() / max(1, n_rows - 1)
+    # Constant columns do not make a table sparse. But in a few rows, most columns of
+    # sparse data are constant too.
+    n_counted = min(n_columns, n_varying * max(1, 40 / n_rows))
+    return bool(n_changes <= _MAX_SPARSE_CHANGES * n_counted)
+
+
+def _on_unit_range(sample: Any) -> np.ndarray:
+    """Return the varying columns from 0 to 1, clipped by 1 % at each end."""
+    rows = dense_window(sample)
+    ordered, n_values = np.sort(rows, axis=0), np.sum(~np.isnan(rows), axis=0)
+    ends = np.stack([n_values // 100, n_values - 1 - n_values // 100])
+    low, high = np.take_along_axis(ordered, ends, axis=0) / 2  # Halves cannot overflow.
+    varies = high > low
+    return np.clip((rows / 2 - low)[:, varies] / (high - low)[varies], 0, 1)
+
+
+def _is_ink(sample: Any) -> bool:
+    """Tell whether values gather at the ends of their ranges, as in handwriting."""
+    u = _on_unit_range(sample)
+    if u.size == 0:
+        return False
+    mean = np.nanmean(u, axis=0)
+    variance_ratio = np.nanvar(u, axis=0).sum() / (mean * (1 - mean)).sum()
+    at_ends = np.mean((u == 0) | (u == 1)) - 2 / len(u)  # Each end has one for certain.
+    return bool(at_ends >= _MIN_AT_ENDS and variance_ratio > _MIN_VARIANCE_RATIO)
+
+
+def _ink_variation(sample: Any) -> float:
+    totals = np.nansum(_on_unit_range(sample), axis=1)
+    return float(totals.std() / min(totals.mean(), sample.shape[1] - totals.mean()))

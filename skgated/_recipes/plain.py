@@ -1,0 +1,37 @@
+"""The plain classifier's recipe and candidates, for whichever kind of data it has."""
+
+from typing import Any
+
+from . import pixels, sparse, table
+from .classifier import ClassifierRecipe
+from .recipe import Params, Problem, complete, is_full_batch
+
+_FAMILIES = {"table": table, "pixels": pixels, "sparse": sparse}
+# A table of 64 or more continuous columns may be pixels that were not recognised.
+_MIN_PIXELS = 64
+
+
+def recipe(problem: Problem, params: Params) -> ClassifierRecipe:
+    """Return the settings of a fit."""
+    family = _FAMILIES[problem.traits.kind]
+    return complete(family.recipe(problem, params), problem, params)
+
+
+def candidates(problem: Problem, params: Params) -> list[dict[str, Any]]:
+    """Return the settings to cross-validate, the safest first.
+
+    They differ in kind more than in degree, since an average gains most from models
+    whose errors differ. Where the kind of data is in doubt, the last is of the other.
+    """
+    traits = problem.traits
+    grid = _FAMILIES[traits.kind].candidates(recipe(problem, params), problem)
+    if is_full_batch(params):  # It has no learned scales, and stops by itself.
+        unused = {"sparsity", "max_iter", "corruption_level"}
+        grid = [{n: v for n, v in each.items() if n not in unused} for each in grid]
+    if params["data_kind"] != "auto":
+        return grid
+    if traits.kind == "pixels":
+        grid.append({"data_kind": "table"})
+    elif traits.kind == "table" and traits.n_continuous >= _MIN_PIXELS:
+        grid.append({"data_kind": "pixels"})
+    return grid

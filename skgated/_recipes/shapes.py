@@ -1,0 +1,96 @@
+"""Whether samples are images or signals, where their shape alone does not say."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from .._utils.patch_grid import Shape, resolve_channel_axis
+from .correlations import MIN_CORRELATION, Correlations, exceeds
+
+# The shortest signal in which a patch of 9 samples fits at a dilation of 2.
+MIN_SIGNAL_LENGTH = 17
+# A sample is elongated if one axis is 4 times the other. It is then no image if the
+# short axis is under 8.
+_ELONGATED = 4
+_MIN_IMAGE_SIDE = 8
+# Neighbouring channels of a signal are under a third as correlated as successive times.
+_MAX_ACROSS_CHANNELS = 1 / 3
+# From one row of an image to the next, the correlation of neighbours falls by a fifth.
+_MAX_AT_ROW_ENDS = 0.8
+_COLOURS = 3
+
+
+def read_shape(
+    sample: Any, shape: Shape, image_shape: Any, channel_axis: Any, patch_size: Any
+) -> tuple[Shape, int | None]:
+    """Return the shape of a sample and its channel axis, from a few flattened samples.
+
+    `shape` is that in which they came, and the last three are the user's parameters.
+    """
+    patch_size = 1 if isinstance(patch_size, str) else patch_size
+    is_undeclared = channel_axis == "auto" and np.ndim(patch_size) == 0
+    if image_shape is not None:
+        shape = tuple(image_shape)
+    elif len(shape) == 1 and is_undeclared:
+        return _unflatten(sample)
+    if is_undeclared and len(shape) == 2 and math.prod(shape) == sample.shape[1]:
+        return shape, _channel_axis_of_two(sample, shape)
+    if is_undeclared and len(shape) == 3 and shape[0] <= 4 < shape[2]:
+        raise ValueError(
+            f"Samples of shape {shape} seem to have their channels first. Set "
+            "channel_axis=0 if so, and otherwise channel_axis=-1."
+        )
+    return shape, resolve_channel_axis(channel_axis, shape, patch_size)
+
+
+def _unflatten(sample: Any) -> tuple[Shape, int | None]:
+    """Read flat rows as square images if they are, and otherwise as signals."""
+    n_values = sample.shape[1]
+    length = Correlations.of(sample).row_length()
+    if length is None or n_values % length:
+        return (n_values,), None
+    # A periodic signal has such correlations too, but no break at the end of each row.
+    neighbours = Correlations.of(sample, length).at_lag(1)
+    at_ends = neighbours[length - 1 :: length]
+    is_broken = at_ends.mean() < _MAX_AT_ROW_ENDS * neighbours.mean()
+    if not (is_broken and exceeds(neighbours, at_ends)):
+        return (n_values,), None
+    height = n_values // length
+    if height == length:
+        return (length, length), None
+    if height == _COLOURS * length:
+        return (_COLOURS, length, length), 0
+    if length == _COLOURS * height:
+        return (height, height, _COLOURS), -1
+    raise ValueError(
+        f"The rows of X look like flattened images, with {length} values in each of "
+        f"{height} lines. Give their shape, such as image_shape={(height, length)}. If "
+        f"they are signals, set image_shape={(n_values,)}."
+    )
+
+
+def _channel_axis_of_two(sample: Any, shape: Shape) -> int | None:
+    """Tell grey images, which have no channel axis, from signals with channels."""
+    short, long = sorted(shape)
+    axis = -1 if shape[0] == long else 0
+    is_elongated = long >= _ELONGATED * short
+    if long < MIN_SIGNAL_LENGTH or short == long:
+        return None
+    if is_elongated and short < _MIN_IMAGE_SIDE:
+        return axis
+    along, across = (_neighbour_correlation(sample, shape, a) for a in (axis + 1, axis))
+    if along >= 2 * MIN_CORRELATION and across < _MAX_ACROSS_CHANNELS * along:
+        return axis
+    if not is_elongated:
+        return None
+    raise ValueError(
+        f"Samples of shape {shape} may be grey images, or signals with {short} "
+        f"channels. Set channel_axis=None for images, or channel_axis={axis} for "
+        "signals."
+    )
+
+
+def _neighbour_correlation(sample: Any, shape: Shape, axis: int) -> float:
+    columns = np.moveaxis(np.arange(math.prod(shape)).reshape(shape), axis, -1)
+    return float(Correlations.of(sample[:, columns.ravel()]).by_lag[1])

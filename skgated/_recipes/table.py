@@ -1,0 +1,77 @@
+"""The classifier's recipe for tables: bins, sparse inputs and averaged weights.
+
+The numbers are tuned on the training rows of half the tables of
+``benchmarks/boosting.py``.
+"""
+
+import math
+import os
+from functools import partial
+from typing import Any
+
+from .classifier import (
+    MAX_WIDTH,
+    MIN_WIDTH,
+    ClassifierRecipe,
+    auto_rate,
+    auto_sizes,
+    auto_visible,
+    effective_rows,
+    scaled_sizes,
+)
+from .recipe import Params, Problem, auto_batch_size, auto_bins, is_full_batch
+
+T = lambda k, v: float(os.environ.get(k, v))
+
+
+def recipe(problem: Problem, params: Params) -> ClassifierRecipe:
+    """Leave most of the regularising to learned input scales, where they can be had."""
+    n_rows, n_columns = effective_rows(problem), problem.traits.n_columns
+    width = _width(problem.n_rows, problem.n_classes)
+    has_scales = not (problem.streaming or is_full_batch(params))
+    dropout = (
+        min(T("DO", 0.04), n_columns / 500)
+        if has_scales
+        else min(0.15, n_columns / 200)
+    )
+    return ClassifierRecipe(
+        data_kind="table",
+        **(
+            auto_sizes(problem, params, width, width)
+            | ({"n_hidden": int(width * T("KM", 1))} if "KM" in os.environ else {})
+        ),
+        n_bins=auto_bins(problem.traits),
+        visible=auto_visible(problem),
+        alpha=T("AL", 0.0) if has_scales else T("ALF", 1e-4),
+        sparsity=T("SP", 1.0) * has_scales,
+        average=has_scales,
+        # A full-batch solver uses one fixed draw, which would only lose information.
+        corruption_level=0.0 if is_full_batch(params) else dropout,
+        learning_rate_init=auto_rate(
+            params, 0.006 if problem.streaming else T("LR", 0.02)
+        ),
+        batch_size=auto_batch_size(n_rows, largest=256),
+        n_updates=round(T("UP", 1) * max(500, round(18 * n_rows**0.5))),
+    )
+
+
+def candidates(auto: ClassifierRecipe, problem: Problem) -> list[dict[str, Any]]:
+    """Return the settings to cross-validate, which vary the bins and the penalties."""
+    sizes, n_bins = partial(scaled_sizes, auto), auto.n_bins
+    finer, coarser = n_bins and 2 * n_bins, n_bins and max(2, n_bins // 2)
+    grid = [
+        sizes(1, 1) | {"n_bins": finer, "sparsity": 1.0},
+        sizes(3, 2) | {"sparsity": 0.1, "corruption_level": 0.0},
+        sizes(1, 1) | {"sparsity": 0.5, "corruption_level": 0.2},
+        sizes(2, 2) | {"n_bins": None, "sparsity": 0.2, "pretrain_steps": 100},
+        sizes(1, 1) | {"sparsity": 0.2, "alpha": 1e-5},
+        sizes(1, 0.5) | {"n_bins": coarser, "sparsity": 2.0, "alpha": 1e-4},
+    ]
+    # The average of the fold models removes the noise that more epochs would.
+    return [params | {"max_iter": math.ceil(0.8 * auto.max_iter)} for params in grid]
+
+
+def _width(n_rows: int, n_classes: int) -> int:
+    """Return a multiple of eight: 24 for 1,000 rows of two classes."""
+    size = T("W", 24) * (n_rows / 1000 * n_classes / 2) ** 0.25
+    return min(MAX_WIDTH, max(MIN_WIDTH, 8 * round(size / 8)))
