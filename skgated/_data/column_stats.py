@@ -16,6 +16,8 @@ from .._utils.arrays import Array
 DISTRIBUTIONS = "gaussian", "bernoulli", "multinomial"
 # Larger values are extreme in any column, since their differences could overflow.
 LARGEST = 1e300
+# The inverse of a smaller size could overflow.
+_TINY = np.finfo(float).tiny
 
 
 @dataclass(frozen=True)
@@ -148,7 +150,7 @@ class ColumnStats:
         the one-hot code of a category has.
         """
         if distribution == "multinomial":
-            return np.full_like(self.high, self.high.max(initial=0) or 1)
+            return np.full_like(self.high, max(self.high.max(initial=0) or 1, _TINY))
         size = self.high - self.low
         if distribution == "gaussian":
             spread = self.std / np.sqrt(np.clip(2 * self.activity, 1e-12, 1))
@@ -160,4 +162,5 @@ class ColumnStats:
             if known.any()
             else abs(self.mean).max(initial=0) or 1
         )
-        return np.where(known, size, np.maximum(abs(self.mean), usual))
+        size = np.where(known, size, np.maximum(abs(self.mean), usual))
+        return np.maximum(size, _TINY)

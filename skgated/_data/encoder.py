@@ -20,9 +20,8 @@ LARGEST_INPUT = 1e6
 _SENTINEL_MARGIN = 0.5
 # Pixels and word counts are bounded, so a value far beyond those seen tells no more.
 _BOUNDED_MARGIN = 1
-import os
-
-_BIN_SCALE = float(os.environ.get("BS", 1))
+# A bin spans half a unit, or a column's many bins would outweigh the other inputs.
+_BIN_SCALE = 0.5
 
 
 def read_rows(X: Any, index: np.ndarray | slice) -> np.ndarray:
@@ -57,7 +56,7 @@ class InputEncoder:
         """Centre and scale groups of adjacent columns, each by its own statistics."""
         parts = []
         for stats in groups:
-            size = np.maximum(stats.typical_size(distribution), np.finfo(float).tiny)
+            size = stats.typical_size(distribution)
             low, high = stats.low, stats.high
             if distribution == "bernoulli":  # A constant column has a range of 1 too.
                 high = np.where(stats.varies, high, low + size)

@@ -1,12 +1,13 @@
 """A first look at the training rows, from which the recipe and the encoder follow."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 
 from .column_stats import ColumnStats
 from .encoder import read_rows
+from .fences import column_fences, no_fences
 from .layout import ColumnLayout
 from .sparse_encoder import values_per_row
 
@@ -17,16 +18,21 @@ _MIN_SAMPLE_ROWS, _MAX_SAMPLE_ROWS = 8, 2000
 
 @dataclass(frozen=True)
 class Survey:
-    """Statistics of all the rows, and a random `sample` of them with its `weight`.
+    """Statistics of all the rows, and a random `sample` of them.
 
-    The `layout` has no bins yet. `means` are those of its flags and one-hot codes.
+    `rows` is as much of the sample as fits when dense, and `weight` has its weights.
+    The `layout` has no bins yet, and `means` are those of its flags and one-hot codes.
+    `stats` leaves out the values beyond the `fences`, and `raw_stats` does not.
     """
 
-    stats: ColumnStats
     layout: ColumnLayout
     means: np.ndarray
     sample: Any
+    rows: np.ndarray
     weight: np.ndarray
+    fences: np.ndarray
+    stats: ColumnStats
+    raw_stats: ColumnStats
 
     @classmethod
     def of(cls, data: Any, streaming: bool) -> Self:
@@ -36,7 +42,27 @@ class Survey:
         n_rows = _SAMPLE_VALUES // values_per_row(data.sample(1, seed=0).X)
         n_rows = int(np.clip(n_rows, _MIN_SAMPLE_ROWS, _MAX_SAMPLE_ROWS))
         sample = data.sample(n_rows, seed=0).compact()
-        return cls(stats, layout, means, sample.X, sample.weight)
+        dense = slice(max(1, _SAMPLE_VALUES // layout.n_columns))
+        rows, weight = read_rows(sample.X, dense).astype(float), sample.weight[dense]
+        fences = no_fences(layout.n_columns)
+        survey = cls(layout, means, sample.X, rows, weight, fences, stats, stats)
+        numeric = survey.numeric
+        return survey.with_fences(column_fences(rows[:, numeric], stats[numeric]), data)
+
+    def with_fences(self, numeric_fences: np.ndarray, data: Any) -> Self:
+        """Measure the columns again if some values lie beyond these fences."""
+        fences = no_fences(self.layout.n_columns)
+        fences[:, self.numeric] = numeric_fences
+        fenced = replace(self, fences=fences, stats=self.raw_stats)
+        if fenced.has_extreme.any():
+            return replace(fenced, stats=data.column_stats(fences))
+        return fenced
+
+    @property
+    def has_extreme(self) -> np.ndarray:
+        """Which columns have values below their fences, and which above."""
+        (lower, upper), raw = self.fences, self.raw_stats
+        return np.stack([raw.low < lower, raw.high > upper])
 
     @property
     def numeric(self) -> Any:
@@ -44,17 +70,7 @@ class Survey:
         is_all = len(self.layout.numeric) == self.layout.n_columns
         return slice(None) if is_all else self.layout.numeric
 
-    @property
-    def numeric_stats(self) -> ColumnStats:
-        """The statistics of the numeric columns."""
-        return self.stats[self.numeric]
-
-    @property
-    def numeric_sample(self) -> Any:
-        """The numeric columns of the sample."""
-        return self.sample[:, self.numeric]
-
-    def dense_sample(self) -> tuple[np.ndarray, np.ndarray]:
-        """Return the rows of the sample that fit when dense, and their weights."""
-        rows = slice(max(1, _SAMPLE_VALUES // self.layout.n_columns))
-        return read_rows(self.sample, rows).astype(float), self.weight[rows]
+    def ordinary_rows(self) -> np.ndarray:
+        """Return the numeric columns of `rows`, with NaN for each extreme value."""
+        rows, stats = self.rows[:, self.numeric], self.stats[self.numeric]
+        return np.where((stats.low <= rows) & (rows <= stats.high), rows, np.nan)

@@ -10,6 +10,7 @@ import numpy as np
 from .._data.column_stats import ColumnStats
 from .._data.encoder import InputEncoder
 from .._data.fences import pooled_fences
+from .._data.survey import Survey
 from .._utils.patch_grid import Grid, Shape
 from .base_classifier import SoftmaxStructure
 
@@ -39,10 +40,10 @@ class ConvolutionalStructure(SoftmaxStructure):
         pixel_columns = self.grid.pixel_columns()
         return pixel_columns.reshape(-1, pixel_columns.shape[-1])
 
-    def find_fences(self, rows: np.ndarray, stats: ColumnStats) -> np.ndarray:
+    def shared_fences(self, survey: Survey) -> np.ndarray | None:
         if prod(self.grid.shape) == 1:
-            return super().find_fences(rows, stats)
-        return pooled_fences(rows, stats, self._channels)
+            return None
+        return pooled_fences(survey.rows, survey.raw_stats, self._channels)
 
     def make_encoder(self, stats: ColumnStats) -> InputEncoder:
         """Scale by channel, since filters are shared, unless there is one position."""

@@ -333,8 +333,8 @@ default="from_dtype"
         plan = replace(plan, solver=replace(plan.solver, average=recipe.average))
         if recipe.sparsity == 0:
             return plan
-        n_labeled = len(data.labeled())
-        scaled = LearnedScales.of(model, plan.objective, recipe.sparsity, n_labeled)
+        n_rows = len(data.labeled())
+        scaled = LearnedScales.of(model, plan.objective, recipe.sparsity, n_rows)
         return replace(plan, objective=scaled)
 
     def _allows_lazy_updates(self, plan: TrainingPlan, data: Runner) -> bool:

@@ -51,7 +51,7 @@ def _to_format_4(attributes: dict[str, Any], structure_type: type[Structure]) ->
         n_columns=inputs.n_columns,
         n_continuous=len(stored["layout"]["numeric"]),
         is_binary=fields.get("visible") == "bernoulli",
-        has_categories=len(stored["layout"]["coded"]) > 0,
+        is_complete=inputs.columns is None,
         row_norms=dict.fromkeys(DISTRIBUTIONS, inputs.row_norm),
     )
     known = {n: v for n, v in structure.as_params().items() if n in attributes}

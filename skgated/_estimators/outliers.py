@@ -139,9 +139,7 @@ class GatedOutlierDetector(
         weight = data.weight
         check_some_weight(order := rng.permutation(np.flatnonzero(weight)))
         if self.estimator is None:
-            is_complete = not (data.labels or data.column_stats().missing.any())
-            settings = for_outliers(len(order), data.X.shape[1], is_complete)
-            template.set_params(**settings)
+            template.set_params(**for_outliers(len(order), data.X.shape[1]))
         # Both fits follow one recipe, though they see different rows.
         data = data.with_targets(Targets())
         problem = template._pose(

@@ -13,9 +13,9 @@ import numpy as np
 
 from .._data.column_stats import ColumnStats
 from .._data.encoder import InputEncoder
-from .._data.fences import column_fences
 from .._data.inputs import InputStats
 from .._data.layout import ColumnLayout
+from .._data.survey import Survey
 from .._data.targets import Targets
 from .._recipes.kind import DataTraits
 from .._training.optimizers import TrainingState
@@ -55,9 +55,9 @@ class Structure:
         """The groups of numeric columns that are scaled separately."""
         return (slice(None),)
 
-    def find_fences(self, rows: np.ndarray, stats: ColumnStats) -> np.ndarray:
-        """Return the limits beyond which values are extreme, given a sample of rows."""
-        return column_fences(rows, stats)
+    def shared_fences(self, survey: Survey) -> np.ndarray | None:
+        """Return fences to use in place of each column's own, if there are any."""
+        return None
 
     def make_encoder(self, stats: ColumnStats) -> InputEncoder:
         """Choose the map from the numeric columns to the model's inputs."""

@@ -128,8 +128,8 @@ def validate_once(
 
 
 def _check_no_missing_label(y: Any) -> None:
-    labels = [] if y is None else np.ravel(np.asarray(y))
-    if getattr(labels, "dtype", None) != object:  # scikit-learn names a numeric NaN.
+    labels = np.ravel(np.asarray([] if y is None else y))
+    if labels.dtype.kind != "O":  # scikit-learn names a numeric NaN.
         return
     if missing := [i for i, label in enumerate(labels) if is_missing(label)]:
         raise ValueError(

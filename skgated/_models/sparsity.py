@@ -27,13 +27,14 @@ _SCALE_RATE = 2.0
 # are switched off, neither has a gradient.
 _FLOOR = 0.2
 _FLOOR_FRACTION = 0.4
-# Among so few inputs even a product of many can be found, and noise is hard to
-# memorise. There the penalty fades in while the fraction of the labels' entropy that
-# the model explains rises over this range.
-_FEW_INPUTS = 12
+# Among a few columns even a product of many can be found, and noise is hard to
+# memorise. So the penalty fades in while the fraction of the labels' entropy that the
+# model explains rises from 5 % to 15 %. With d columns it starts at (d / 64) ** 4 of
+# its strength.
 _FADE_IN = 0.05, 0.15
-# 0.3 % of it always remains. The first gradient of the scales is otherwise rounding
-# error, which Adam would turn into a full step.
+_FULL_PENALTY_COLUMNS = 64
+# At least 0.3 % remains. The first gradient of the scales is otherwise rounding error,
+# which Adam would turn into a full step.
 _MIN_PENALTY_FRACTION = 0.003
 
 
@@ -87,7 +88,7 @@ class LearnedScales(Objective):
         strength = self.strength * xp.sum(weight)
         floor = _FLOOR * max(0, 1 - progress / _FLOOR_FRACTION)
         d_penalty = xp.where(scales < floor, -strength, strength)
-        if scales.shape[0] <= _FEW_INPUTS:
+        if self._least_fraction < 1:
             d_penalty *= self._fade_in(loss, batch.y, weight)
         gradient[_SCALES] = xp.sum(d_scales, axis=0) + d_penalty
         gradient[name] *= scales
@@ -121,7 +122,12 @@ class LearnedScales(Objective):
         # A batch of one class has no entropy, and counts as unexplained.
         explained = 1 - loss / xp.clip(entropy, 1e-12, None)
         start, end = _FADE_IN
-        return xp.clip((explained - start) / (end - start), _MIN_PENALTY_FRACTION, 1)
+        return xp.clip((explained - start) / (end - start), self._least_fraction, 1)
+
+    @cached_property
+    def _least_fraction(self) -> float:
+        n_columns = self.model.inputs.n_columns
+        return max(_MIN_PENALTY_FRACTION, (n_columns / _FULL_PENALTY_COLUMNS) ** 4)
 
     @property
     def _filter_name(self) -> str:

@@ -5,7 +5,6 @@ from typing import Any
 
 from .._models.losses import LOSSES
 from .._utils.validation import resolve
-from .kind import DataTraits
 from .recipe import (
     Params,
     Problem,
@@ -31,10 +30,11 @@ class AutoencoderRecipe(Recipe):
 
 def mean_covariance(problem: Problem, params: Params) -> AutoencoderRecipe:
     """Return the settings for single rows. A wider row is more redundant."""
-    traits = problem.traits
-    levels = _levels_for_rows(traits.n_columns)
-    # Masking teaches a model to fill in gaps, and suits bins and one-hot codes.
-    recipe = _recipe(problem, params, levels, mask=traits.kind == "table")
+    traits, width = problem.traits, problem.traits.n_columns
+    levels = {"gaussian": min(1.0, width**0.5 / 10), "mask": 1 - width**-0.2}
+    # A table's flags are binary too, but squared error gives better features of them.
+    is_binary = traits.is_binary and traits.kind != "table"
+    recipe = _recipe(problem, params, levels, is_binary)
     # Bins are not counts, and an unfactored model would multiply every two of them.
     takes_bins = recipe.loss != "multinomial" and params["n_factors"] is not None
     recipe = replace(recipe, n_bins=auto_bins(traits) if takes_bins else None)
@@ -43,15 +43,13 @@ def mean_covariance(problem: Problem, params: Params) -> AutoencoderRecipe:
 
 def relational(problem: Problem, params: Params) -> AutoencoderRecipe:
     """Return the settings for pairs."""
-    recipe = _recipe(problem, params, {"gaussian": 0.5, "mask": 0.3}, mask=False)
+    levels = {"gaussian": 0.5, "mask": 0.3}
+    recipe = _recipe(problem, params, levels, problem.traits.is_binary)
     return complete(recipe, problem, params)
 
 
-def for_outliers(n_rows: int, n_columns: int, is_complete: bool) -> dict[str, Any]:
-    """Keep the autoencoder small and its training short, or it learns outliers too.
-
-    `is_complete` says that the rows hold only numbers, and have no gaps.
-    """
+def for_outliers(n_rows: int, n_columns: int) -> dict[str, Any]:
+    """Keep the autoencoder small and its training short, or it learns outliers too."""
     n_mean = min(128, max(32, n_columns))
     return {
         "n_hidden": max(16, n_mean // 4),
@@ -60,24 +58,15 @@ def for_outliers(n_rows: int, n_columns: int, is_complete: bool) -> dict[str, An
         "learning_rate_init": 0.01,
         "batch_size": 128,
         "max_iter": n_epochs_for(max(500, 10 * n_rows**0.5), n_rows, 128),
-    } | ({"corruption": "gaussian"} if is_complete else {})
-
-
-def _levels_for_rows(n_columns: int) -> dict[str, float]:
-    return {"gaussian": min(1.0, n_columns**0.5 / 10), "mask": 1 - n_columns**-0.2}
-
-
-def _auto_loss(traits: DataTraits) -> str:
-    # One-hot codes are binary too, but squared error gives better features.
-    is_binary = traits.is_binary and not traits.has_categories
-    return "cross_entropy" if is_binary else "squared_error"
+    }
 
 
 def _recipe(
-    problem: Problem, params: Params, levels: dict[str, float], mask: bool
+    problem: Problem, params: Params, levels: dict[str, float], is_binary: bool
 ) -> AutoencoderRecipe:
-    loss = resolve(params["loss"], _auto_loss(problem.traits))
-    adds_noise = loss == "squared_error" and not mask
+    loss = resolve(params["loss"], "cross_entropy" if is_binary else "squared_error")
+    # Masking teaches a model to fill in gaps, and suits categories.
+    adds_noise = loss == "squared_error" and problem.traits.is_complete
     corruption = resolve(params["corruption"], "gaussian" if adds_noise else "mask")
     sgd_rate = _SGD_RATE / problem.traits.row_norms[LOSSES[loss].distribution]
     return AutoencoderRecipe(

@@ -109,7 +109,10 @@ def candidates(problem: Problem, params: Params) -> list[dict[str, Any]]:
     ]
     if recipe(problem, params).init == "random":
         return [each | {"init": "random"} for each in grid]
-    by_ridge = [{"init": "ridge"}, {"init": "ridge", "n_regions": 1}]
+    by_ridge: list[dict[str, Any]] = [
+        {"init": "ridge"},
+        {"init": "ridge", "n_regions": 1},
+    ]
     if params["init"] == "ridge":
         return by_ridge
     return by_ridge + [each | {"init": "random"} for each in grid[:2]]

@@ -93,7 +93,7 @@ class Correlations:
 
     @cached_property
     def _varies(self) -> np.ndarray:
-        return self.ranks.any(axis=0)
+        return np.asarray(self.ranks.any(axis=0))
 
 
 def dense_window(sample: Any, step: int = 1) -> np.ndarray:

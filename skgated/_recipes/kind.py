@@ -12,10 +12,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._data.column_stats import DISTRIBUTIONS, ColumnStats
+from .._data.column_stats import DISTRIBUTIONS
 from .._data.sparse_encoder import MIN_SPARSE_COLUMNS
 from .._data.survey import Survey
-from .correlations import MIN_SIDE, Correlations, dense_window
+from .correlations import MIN_SIDE, Correlations
 
 KINDS = {"table", "pixels", "sparse"}
 
@@ -38,21 +38,22 @@ class DataTraits:
     """All that a recipe may know of the columns. A fitted model keeps it.
 
     `n_columns` counts those with values, and `n_continuous` those with over two numeric
-    values. `row_norms` has the typical norm of a scaled row, by input distribution.
+    values. `is_binary` says that they are all flags, or nearly black and white pixels.
+    `is_complete` says that they have neither categories nor gaps. `row_norms` has the typical norm of a scaled row, by input distribution.
     """
 
     kind: str
     n_columns: int
     n_continuous: int
     is_binary: bool
-    has_categories: bool
+    is_complete: bool
     row_norms: dict[str, float]
 
     @classmethod
     def of(cls, survey: Survey, kind: str) -> Self:
         """Describe the training rows. `kind` is the user's, or "auto" to guess it."""
-        stats, sample = survey.numeric_stats, survey.numeric_sample
-        kind = guess_kind(sample, stats) if kind == "auto" else kind
+        stats, sample = survey.stats[survey.numeric], survey.sample
+        kind = guess_kind(survey) if kind == "auto" else kind
         n_continuous = int(np.sum(stats.varies & ~stats.is_two_valued))
         # In two rows every column has two values, which shows nothing.
         all_flags = n_continuous == 0 and stats.varies.any() and sample.shape[0] > 2
@@ -62,8 +63,8 @@ class DataTraits:
             kind,
             n_columns=len(stats.mean) + n_coded,
             n_continuous=n_continuous,
-            is_binary=bool(all_flags) or (kind == "pixels" and _is_ink(sample)),
-            has_categories=n_coded > 0,
+            is_binary=bool(all_flags) or (kind == "pixels" and _is_ink(survey)),
+            is_complete=n_coded + len(survey.layout.flagged) == 0,
             row_norms={
                 name: max(1.0, float(np.sum((stats.std / size) ** 2) + n_coded) ** 0.5)
                 for name, size in sizes.items()
@@ -71,9 +72,10 @@ class DataTraits:
         )
 
 
-def guess_kind(sample: Any, stats: ColumnStats) -> str:
-    """Return the kind, given a few dense or sparse rows and statistics of all rows."""
-    n_varying = int(stats.varies.sum())
+def guess_kind(survey: Survey) -> str:
+    """Return the kind of data, judged by its numeric columns."""
+    sample = survey.sample[:, survey.numeric]
+    n_varying = int(survey.stats[survey.numeric].varies.sum())
     if sample.shape[1] < MIN_SIDE**2:
         return "table"
     correlations = Correlations.of(sample)
@@ -83,8 +85,8 @@ def guess_kind(sample: Any, stats: ColumnStats) -> str:
         return "sparse"
     is_shuffled_image = (
         n_varying >= _MIN_SHUFFLED_PIXELS
-        and _is_ink(sample)
-        and _ink_variation(sample) >= _MIN_INK_VARIATION
+        and _is_ink(survey)
+        and _ink_variation(survey) >= _MIN_INK_VARIATION
         and correlations.of_fourth_partner() >= _MIN_FOURTH_PARTNER
     )
     return "pixels" if is_shuffled_image else "table"
@@ -101,27 +103,23 @@ def _is_sparse(sample: Any, n_varying: int) -> bool:
     return bool(n_changes <= _MAX_SPARSE_CHANGES * n_counted)
 
 
-def _on_unit_range(sample: Any) -> np.ndarray:
-    """Return the varying columns from 0 to 1, clipped by 1 % at each end."""
-    rows = dense_window(sample)
-    ordered, n_values = np.sort(rows, axis=0), np.sum(~np.isnan(rows), axis=0)
-    ends = np.stack([n_values // 100, n_values - 1 - n_values // 100])
-    low, high = np.take_along_axis(ordered, ends, axis=0) / 2  # Halves cannot overflow.
-    varies = high > low
-    return np.clip((rows / 2 - low)[:, varies] / (high - low)[varies], 0, 1)
-
-
-def _is_ink(sample: Any) -> bool:
+def _is_ink(survey: Survey) -> bool:
     """Tell whether values gather at the ends of their ranges, as in handwriting."""
-    u = _on_unit_range(sample)
-    if u.size == 0:
+    stats = survey.stats[survey.numeric]
+    if not stats.varies.any():
         return False
-    mean = np.nanmean(u, axis=0)
-    variance_ratio = np.nanvar(u, axis=0).sum() / (mean * (1 - mean)).sum()
-    at_ends = np.mean((u == 0) | (u == 1)) - 2 / len(u)  # Each end has one for certain.
+    stats = stats[stats.varies]
+    unit = stats.rescaled(stats.low, stats.high - stats.low)
+    variance_ratio = np.sum(unit.std**2) / np.sum(unit.mean * (1 - unit.mean))
+    # Any column has one row at each end.
+    at_ends = np.mean(unit.at_low + unit.at_high) - 2 / survey.sample.shape[0]
     return bool(at_ends >= _MIN_AT_ENDS and variance_ratio > _MIN_VARIANCE_RATIO)
 
 
-def _ink_variation(sample: Any) -> float:
-    totals = np.nansum(_on_unit_range(sample), axis=1)
-    return float(totals.std() / min(totals.mean(), sample.shape[1] - totals.mean()))
+def _ink_variation(survey: Survey) -> float:
+    """Return how much the rows differ in their amount of ink, over its mean."""
+    stats = survey.stats[survey.numeric]
+    ink = (survey.ordinary_rows() - stats.low) / stats.typical_size("bernoulli")
+    totals = np.nansum(ink, axis=1)
+    mean = min(totals.mean(), stats.varies.sum() - totals.mean())  # Of dark or light.
+    return float(totals.std() / max(mean, 1e-9))

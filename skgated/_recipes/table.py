@@ -28,7 +28,7 @@ def recipe(problem: Problem, params: Params) -> ClassifierRecipe:
     """Leave most of the regularising to learned input scales, where they can be had."""
     n_rows, n_columns = effective_rows(problem), problem.traits.n_columns
     width = _width(problem.n_rows, problem.n_classes)
-    has_scales = not (problem.streaming or is_full_batch(params))
+    has_scales = params["solver"] == "adam" and not problem.streaming
     dropout = (
         min(T("DO", 0.04), n_columns / 500)
         if has_scales
@@ -72,6 +72,6 @@ def candidates(auto: ClassifierRecipe, problem: Problem) -> list[dict[str, Any]]
 
 
 def _width(n_rows: int, n_classes: int) -> int:
-    """Return a multiple of eight: 24 for 1,000 rows of two classes."""
-    size = T("W", 24) * (n_rows / 1000 * n_classes / 2) ** 0.25
+    """Return a multiple of eight: 32 for 1,000 rows of two classes."""
+    size = T("W", 32) * (n_rows / 1000 * n_classes / 2) ** 0.25
     return min(MAX_WIDTH, max(MIN_WIDTH, 8 * round(size / 8)))

@@ -153,7 +153,7 @@ class Whitener(
 
     def _migrate(self, version: int) -> None:
         if version < 4 and "whitening_" in vars(self):
-            self._factors, self._diagonal = [vars(self).pop("whitening_")], 0.0
+            self._factors, self._diagonal = [self.__dict__.pop("whitening_")], 0.0
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
