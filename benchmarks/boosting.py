@@ -24,7 +24,7 @@ from .search import remember
 
 OURS: dict[str, Callable[[pd.DataFrame], Any]] = {
     "default": lambda X: skgated.GatedSoftmaxClassifier(random_state=0),
-    "16 bins": lambda X: skgated.GatedSoftmaxClassifier(n_bins=16, random_state=0),
+    "no bins": lambda X: skgated.GatedSoftmaxClassifier(n_bins=None, random_state=0),
     "CV": lambda X: skgated.GatedSoftmaxClassifierCV(random_state=0),
 }
 MODELS = OURS | RIVALS

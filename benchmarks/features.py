@@ -74,8 +74,8 @@ def tables(folder: Path) -> None:
     encoders = {
         "MeanCovarianceAutoencoder()": ours(),
         "the same, untrained": ours(max_iter=0),
-        "with n_bins=16": ours(n_bins=16),
-        "with n_bins=16, untrained": ours(n_bins=16, max_iter=0),
+        "without bins": ours(n_bins=None),
+        "without bins, untrained": ours(n_bins=None, max_iter=0),
         "Nystroem": on_numbers(lambda: Nystroem(n_components=225, random_state=0)),
         "the encoded columns": on_numbers(FunctionTransformer),
     }

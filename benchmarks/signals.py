@@ -49,7 +49,7 @@ def with_ridge(*steps: Any) -> Any:
 def classifier(folder: Path) -> None:
     """Fit the convolutional classifier at its defaults, and with learned filters."""
     model = ConvolutionalGatedSoftmaxClassifier(channel_axis=-1, random_state=0)
-    learned = clone(model).set_params(n_hidden=64)
+    learned = clone(model).set_params(init="random")
     compare(folder, lambda X: [("convolutional", model), ("learned filters", learned)])
 
 

@@ -265,7 +265,7 @@ class BaseGatedEstimator(
         targets: TargetsT,
         replayed: FittedState | None = None,
     ) -> tuple[FittedState[StructureT, TargetsT], RecipeT]:
-        """Return a new model without weights. It keeps the history of one `replayed`."""
+        """Return a new model without weights, with the history of any `replayed`."""
         remove_weights(self.__dict__)
         params, survey = self.get_params(deep=False), Survey.of(data, call.streaming)
         problem = self._pose(survey, call.shape, data, targets, call.streaming)

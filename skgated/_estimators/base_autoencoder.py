@@ -175,8 +175,8 @@ class BaseGatedAutoencoder(
         -------
         reconstruction : ndarray or dataframe of shape (n_samples, n_features)
             In the units of `X`, with missing values filled in. A data frame gives a
-            data frame. A relational model with ``symmetric=False`` was never trained to reconstruct
-            the x half.
+            data frame. A relational model with ``symmetric=False`` was never trained to
+            reconstruct the x half.
         """
         fitted, rows = self._prepare(X)
         reconstruction = fitted.map_rows(fitted.model.reconstruct, rows)

@@ -54,26 +54,27 @@ class ConvolutionalGatedSoftmaxClassifier(
     Every patch position has binary hidden units of its own, and they are still summed
     out exactly. `X` is a stack of images or signals, or flat rows.
 
-    At the default settings, up to 3,000 signals of 17 or more samples get the *ridge
-    start*: many random units, whose gains and offsets are solved for in closed form.
-    Setting `n_hidden`, `alpha` or `max_iter`, among others, learns the filters instead.
-    The manual gives the whole rule.
+    Up to 3,000 signals get the *ridge start* by default: many random units, whose gains
+    and offsets are solved for in closed form. Other data learns its filters by gradient
+    descent. `init` chooses between the two.
 
     Parameters
     ----------
     n_hidden : int or "auto", default="auto"
-        K, the number of hidden units at each position. "auto" is 32, or 64 with several
-        dilations, or from 256 to 1,024 for the ridge start.
+        K, the number of hidden units at each position. "auto" is 32 for images and 64
+        for signals, or from 256 to 1,024 for the ridge start.
     image_shape : tuple of int or None, default=None
-        The shape of one sample, channels included. None takes it from a stack, and
-        reads flat rows as one-dimensional signals.
+        The shape of one sample, channels included. None takes it from a stack. Flat
+        rows are then read as square images if their columns are correlated as such,
+        and otherwise as signals. Flat images of another shape are refused.
     channel_axis : {"auto", 0, -1} or None, default="auto"
         The axis of one sample that holds its channels. "auto" is the last of three
-        axes, and otherwise none: signals of shape (length, channels) need -1.
+        axes. It tells grey images from signals with channels by their shape and their
+        correlations, and raises an error if those leave doubt.
     patch_size : int, tuple of int or "auto", default="auto"
-        The size of a patch, on all axes or on each. "auto" is a quarter of each axis,
-        from 3 to 11, or the whole of an axis shorter than that. It is 9 for signals of
-        17 or more samples, unless `dilation` is 1.
+        The size of a patch, on all axes or on each. "auto" is 9 for signals of 17 or
+        more samples. Otherwise it is a quarter of each axis, from 3 to 11, or the whole
+        of an axis shorter than that.
     stride : int, tuple of int or "auto", default="auto"
         The step between patches. "auto" is the smallest that leaves at most 256
         positions, but no more than half a patch.
@@ -83,20 +84,26 @@ class ConvolutionalGatedSoftmaxClassifier(
     dilation : int, tuple of int or "auto", default="auto"
         A patch reads every `dilation`-th value around its centre, and repeats the edge
         where it reaches beyond. With several, a filter reads a patch of each. "auto" is
-        1 for images or if `patch_size` is given, and otherwise 1, 2, 4 and so on, while
-        a patch still fits in the signal.
+        1, 2, 4 and so on for signals of 17 or more samples, while a patch still fits,
+        and otherwise 1.
     n_regions : int or "auto", default="auto"
         Positions are split into this many regions along each axis, each with its own
         gains and offsets for the hidden units, so that the model can learn where a
         pattern matters. Regions fade into each other. At 1 all positions are alike.
         "auto" is 5, or 2 for the ridge start.
+    init : {"auto", "ridge", "random"}, default="auto"
+        "ridge" keeps random filters and solves for the rest in closed form, which is
+        best for a few hundred signals. "random" learns the filters by gradient descent.
+        "auto" is "ridge" if `fit` is given up to 3,000 labelled signals of 17 or more
+        samples, and few enough classes.
     n_factors : int, "auto" or None, default="auto"
         F, the number of patch filters that the classes share. "auto" is `n_hidden`, or
-        up to 24 a dilation for the ridge start.
-        None gives the unfactored model, with K filters for every class.
+        up to 24 a dilation for the ridge start. None gives the unfactored model, with
+        K filters for every class.
     alpha : float, default=1e-4
         The objective is the weighted mean log loss plus `alpha` times the sum of
-        squares of the weights, region gains and offsets, biases excluded.
+        squares of the weights, region gains and offsets, biases excluded. The ridge
+        start chooses its own penalty, from a range that is proportional to `alpha`.
     pretrain_steps : int, default=0
         Updates of class-conditional contrastive divergence before the first `fit`.
     generative_weight : float, default=0.0
@@ -167,6 +174,11 @@ class ConvolutionalGatedSoftmaxClassifier(
     ----------
     classes_ : ndarray of shape (n_classes,)
         The labels.
+    data_kind_ : str
+        Always "pixels": the values of an image or a signal are alike.
+    resolved_params_ : dict
+        The value that each "auto" took, by parameter. A clone with these parameters
+        fits the same model.
     image_shape_ : tuple of int
         The shape of one sample.
     channel_axis_ : {0, -1} or None

@@ -87,6 +87,10 @@ class GatedSoftmaxClassifierCV(
     ----------
     classes_ : ndarray of shape (n_classes,)
         The labels.
+    data_kind_ : {"table", "pixels", "sparse"}
+        The kind of data that the fold models with the largest weight trained on.
+    resolved_params_ : dict
+        The `param_grid` that was used. Each fold model has its own `resolved_params_`.
     estimators_ : list of classifiers
         The fold models, those with the largest weight first.
     estimator_weights_ : ndarray of shape (n_estimators,)
@@ -98,9 +102,10 @@ class GatedSoftmaxClassifierCV(
     best_index_ : int
         Its position in `cv_results_`.
     cv_results_ : dict of arrays
-        A row for each candidate, as in `GridSearchCV`. "n_splits" counts the splits
-        that it ran on, and "weight" is its part in the average. If it was dropped, its
-        "mean_test_score" is the best one, less its shortfall on those splits.
+        A row for each candidate, as in `GridSearchCV`, with values in place of "auto".
+        "n_splits" counts the splits that it ran on, and "weight" is its part in the
+        average. If it was dropped, its "mean_test_score" is the best one, less its
+        shortfall on those splits.
     n_splits_ : int
         The number of splits.
     feature_importances_ : ndarray of shape (n_features_in_,)

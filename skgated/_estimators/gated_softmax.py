@@ -44,11 +44,10 @@ class GatedSoftmaxClassifier(BaseGatedClassifier[ClassifierRecipe, SoftmaxStruct
     marginalised in closed form. It takes arrays and data frames as they are: in any
     units, and with categories, text and missing values.
 
-    Several "auto" settings differ for a *table*: any data but a stream, or many numeric
-    columns that are alike, such as pixels or word counts. With ``sparsity=0``, a table
-    trains as other data does. They differ again for *sparse rows*, of 1,000 columns or
-    more with 95 % zeros, on which a step takes time for the nonzeros alone. The manual
-    has a table of all the "auto" rules.
+    The "auto" settings depend on the kind of data. A *table* has columns with separate
+    meanings, such as age and income. *Pixels* are flattened images. *Sparse* rows, such
+    as word counts, have 1,000 columns or more and about 95 % zeros. After `fit`,
+    `data_kind_` and `resolved_params_` tell what was chosen. The manual has the rules.
 
     Parameters
     ----------
@@ -62,28 +61,33 @@ class GatedSoftmaxClassifier(BaseGatedClassifier[ClassifierRecipe, SoftmaxStruct
         filters for every class.
     alpha : float or "auto", default="auto"
         The objective is the weighted mean log loss plus `alpha` times the sum of
-        squares of the weights, biases excluded, and any `sparsity` penalty. "auto" is
-        1e-4, 0 for a table, and ``12 / n_samples``, up to 0.003, for sparse rows.
+        squares of the weights, biases excluded, and any `sparsity` penalty. "auto" is 0
+        for a table that `fit` trains by Adam, ``12 / n_samples``, up to 0.003, for
+        sparse rows, and otherwise small.
     sparsity : float or "auto", default="auto"
         Switches useless inputs off. `fit` learns a scale for each input, under an L1
         penalty of ``1.3 * sparsity / n_samples ** 0.75`` and with decay of the other
         weights, and folds it into the filters. "auto" is 1 for a table under Adam, and
         otherwise 0, for no scales. Minibatch solvers only.
+    data_kind : {"auto", "table", "pixels", "sparse"}, default="auto"
+        The kind of data, on which the other "auto" settings and the clipping of extreme
+        values depend. "auto" guesses it in a way that the columns' units and origins do
+        not affect, and is "table" where the evidence is weak.
     n_bins : int, "auto" or None, default="auto"
-        Add a piecewise-linear code of each numeric column, over up to so many quantile
-        bins. That usually helps on a table. "auto" is 16 if some column is categorical,
-        and otherwise None, for no bins.
+        The most quantile bins in the piecewise-linear code that is added for each
+        numeric column. "auto" is 16 for a table, or fewer if it has over 256 such
+        columns, and otherwise None, for no bins.
     pretrain_steps : int or "auto", default="auto"
         Updates of class-conditional contrastive divergence before the first `fit`.
         "auto" is a quarter of the updates that ``max_iter="auto"`` makes, or none for
-        a table, sparse rows or fewer than ten features.
+        a table or sparse rows.
     generative_weight : float, default=0.0
         Starting weight of the generative term in the hybrid objective. It falls to
         zero half-way through `fit`. Minibatch solvers only.
     visible : {"auto", "bernoulli", "gaussian"}, default="auto"
         How inputs are scaled, and modelled by contrastive divergence: on a unit range,
-        or standardised. "auto" is Bernoulli if the columns share a range and their
-        values gather at its ends.
+        or standardised. "auto" is Bernoulli for nearly black and white pixels, and if
+        every column has two values.
     categorical_features : array-like of {str, int, bool}, "from_dtype" or None, \
 default="from_dtype"
         The columns that hold categories, by name, by index or as a mask. "from_dtype"
@@ -94,9 +98,8 @@ default="from_dtype"
         entries to their mean; Gaussian noise; or mirroring entries within their range.
     corruption_level : float or "auto", default="auto"
         The fraction of entries masked or flipped, or the noise's standard deviation on
-        scaled inputs. "auto" is ``n_features / 200``, up to 0.4. Gaussian inputs stop
-        at 0.15 unless there are over 300 of them. It is 0 under a full-batch solver,
-        and ``n_features / 500``, up to 0.04, for a table.
+        scaled inputs. "auto" grows with the number of columns: to 0.04 for a table, and
+        to 0.4 for pixels and sparse rows. It is 0 under a full-batch solver.
     class_weight : dict, "balanced" or None, default=None
         Weights by label, which multiply `sample_weight`. "balanced" gives every class
         the same total weight.
@@ -109,12 +112,12 @@ default="from_dtype"
         decays to zero along a cosine. L-BFGS and conjugate gradients use the exact
         full gradient, with one fixed draw of the corruption.
     learning_rate_init : float or "auto", default="auto"
-        The peak learning rate. "auto" is 0.05 for SGD, and for Adam 0.006, or 0.02 on a
-        table and 0.001 on sparse rows. `partial_fit` takes a third of 0.05, 0.002, and
-        0.001 on sparse rows.
+        The peak learning rate. "auto" is 0.05 for SGD, and for Adam 0.02 on a table,
+        0.006 on pixels and 0.001 on sparse rows. It is lower in `partial_fit`.
     average : bool or "auto", default="auto"
         Make `fit` keep the learning rate at its peak, and return an average of the
-        weights over the updates. "auto" is on for a table. Minibatch solvers only.
+        weights over the updates. "auto" is on for a table under Adam. Minibatch solvers
+        only.
     momentum : float, default=0.9
         SGD's momentum, and the decay of Adam's first moment.
     batch_size : int or "auto", default="auto"
@@ -122,9 +125,8 @@ default="from_dtype"
         or to 256 for a table.
     max_iter : int or "auto", default="auto"
         Epochs, or iterations of a full-batch solver. "auto" is enough epochs for
-        ``max(600, 25 * sqrt(n_samples))`` updates, for a table
-        ``max(500, 18 * sqrt(n_samples))`` and for sparse rows
-        ``max(400, 10 * sqrt(n_samples))``, or else 500 iterations.
+        ``18 * sqrt(n_samples)`` updates on a table, with 25 in place of 18 for pixels
+        and 10 for sparse rows, or else 500 iterations.
     max_time : float or None, default=None
         A time limit for `fit`, in seconds. The schedule is shortened to end in time.
     tol : float, "auto" or None, default="auto"
@@ -153,6 +155,11 @@ default="from_dtype"
     ----------
     classes_ : ndarray of shape (n_classes,)
         The labels.
+    data_kind_ : {"table", "pixels", "sparse"}
+        The kind of data that was used.
+    resolved_params_ : dict
+        The value that each "auto" took, by parameter. A clone with these parameters
+        fits the same model.
     filters_ : ndarray of shape (n_factors, n_inputs)
         The shared filters of a factored model.
     class_factors_ : ndarray of shape (n_classes, n_factors)

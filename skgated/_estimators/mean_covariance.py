@@ -58,20 +58,25 @@ class MeanCovarianceAutoencoder(
     alpha : float, default=1e-4
         The objective is the weighted mean loss of a row, summed over its features, plus
         `alpha` times the sum of squares of the weights, biases excluded.
+    data_kind : {"auto", "table", "pixels", "sparse"}, default="auto"
+        The kind of data, on which the other "auto" settings and the clipping of extreme
+        values depend. "auto" guesses it in a way that the columns' units and origins do
+        not affect, and is "table" where the evidence is weak.
     loss : {"auto", "squared_error", "cross_entropy", "multinomial"}, default="auto"
         For real values, which are standardised inside; for values between two bounds,
         such as binary pixels; or for counts and one-hot rows. "auto" is cross-entropy
-        if all columns are numbers that share a range and gather at its ends, and
-        otherwise squared error.
+        for nearly black and white pixels and for binary sparse rows, and otherwise
+        squared error.
     categorical_features : array-like of {str, int, bool}, "from_dtype" or None, \
 default="from_dtype"
         The columns that hold categories, by name, by index or as a mask. "from_dtype"
         takes those of a categorical type, and those with text that is not all numbers.
         Each is one-hot encoded, and its rare and unseen categories share one input.
     n_bins : int, "auto" or None, default="auto"
-        Add a piecewise-linear code of each numeric column, over up to so many quantile
-        bins. That usually gives better features of a table. "auto" is 16 if some column
-        is categorical, and otherwise None, for no bins.
+        The most quantile bins in the piecewise-linear code that is added for each
+        numeric column. "auto" is 16 for a table, or fewer if it has over 256 such
+        columns. It is None, for no bins, for other data, for an unfactored model and
+        under the multinomial loss.
     corruption : {"auto", "mask", "gaussian", "flip"} or None, default="auto"
         The noise to be undone: set entries to their mean, add Gaussian noise, or mirror
         entries within their range. It is drawn independently for the two copies.
@@ -131,6 +136,11 @@ default="from_dtype"
 
     Attributes
     ----------
+    data_kind_ : {"table", "pixels", "sparse"}
+        The kind of data that was used.
+    resolved_params_ : dict
+        The value that each "auto" took, by parameter. A clone with these parameters
+        fits the same model.
     filters_ : ndarray of shape (n_factors, n_inputs)
         The covariance filters of a factored model.
     mappings_ : ndarray of shape (n_hidden, n_factors)

@@ -77,6 +77,10 @@ class GatedOutlierDetector(
     ----------
     estimator_ : gated autoencoder
         The one that learned from all but the most unusual rows.
+    data_kind_ : {"table", "pixels", "sparse"}
+        The kind of data that was used.
+    resolved_params_ : dict
+        The `estimator` that was used, unfitted, with values in place of "auto".
     offset_ : float
         ``decision_function = score_samples - offset_``.
     n_features_in_ : int

@@ -76,10 +76,15 @@ class RelationalAutoencoder(BaseGatedAutoencoder[RelationalStructure, Relational
         Steps of a search for the planes that the transformations rotate, which gives
         the initial filters. It needs a factored model, x and y of one width up to
         2,000, and ten rows per column of x. Otherwise, or at 0, they are random.
+    data_kind : {"auto", "table", "pixels", "sparse"}, default="auto"
+        The kind of data, on which the other "auto" settings and the clipping of extreme
+        values depend. "auto" guesses it in a way that the columns' units and origins do
+        not affect, and is "table" where the evidence is weak.
     loss : {"auto", "squared_error", "cross_entropy", "multinomial"}, default="auto"
         For real values, which are standardised inside; for values between two bounds,
         such as binary pixels; or for counts and one-hot rows. "auto" is cross-entropy
-        if the columns share a range and gather at its ends, else squared error.
+        for nearly black and white pixels and if every column has two values, and
+        otherwise squared error.
     corruption : {"auto", "mask", "gaussian", "flip"} or None, default="auto"
         The noise to be undone: set entries to their mean, add Gaussian noise, or mirror
         entries within their range. It is drawn independently for the two images.
@@ -138,6 +143,11 @@ class RelationalAutoencoder(BaseGatedAutoencoder[RelationalStructure, Relational
 
     Attributes
     ----------
+    data_kind_ : {"table", "pixels", "sparse"}
+        The kind of data that was used.
+    resolved_params_ : dict
+        The value that each "auto" took, by parameter. A clone with these parameters
+        fits the same model.
     x_filters_, y_filters_ : ndarray of shape (n_factors, n_features_x or n_features_y)
         The filter pairs of a factored model.
     mappings_ : ndarray of shape (n_hidden, n_factors)

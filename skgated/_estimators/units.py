@@ -47,7 +47,8 @@ def check_validation_units(data: Runner, encoder: InputEncoder) -> None:
             numeric[np.argmax(is_far | is_off.filled(False))]
         ]
         raise ValueError(
-            f"X_val is not in the units of X, as column {first} shows. {TRANSFORM_X_VAL}"
+            f"X_val is not in the units of X, as column {first} shows. "
+            f"{TRANSFORM_X_VAL}"
         )
 
 

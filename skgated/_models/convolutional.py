@@ -59,10 +59,10 @@ class _Projected(NamedTuple):
 class ConvolutionalLayer:
     """A `HiddenLayer` that applies `tensor` at every position.
 
-    `pixel_columns` holds the index of each input, in the shape of an image. `patches` of shape
-    (P, values) lists the inputs of each patch, and `regions` of shape (P, R) gives each
-    region's weight at a position. There are P K hidden units. `rate_scale` multiplies
-    the learning rates of all its weights.
+    `pixel_columns` holds the index of each input, in the shape of an image. `patches`
+    of shape (P, values) lists the inputs of each patch, and `regions` of shape (P, R)
+    gives each region's weight at a position. There are P K hidden units. `rate_scale`
+    multiplies the learning rates of all its weights.
     """
 
     tensor: WeightTensor

@@ -39,7 +39,8 @@ class DataTraits:
 
     `n_columns` counts those with values, and `n_continuous` those with over two numeric
     values. `is_binary` says that they are all flags, or nearly black and white pixels.
-    `is_complete` says that they have neither categories nor gaps. `row_norms` has the typical norm of a scaled row, by input distribution.
+    `is_complete` says that they have neither categories nor gaps. `row_norms` has the
+    typical norm of a scaled row, by input distribution.
     """
 
     kind: str

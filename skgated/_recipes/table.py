@@ -5,7 +5,6 @@ The numbers are tuned on the training rows of half the tables of
 """
 
 import math
-import os
 from functools import partial
 from typing import Any
 
@@ -21,37 +20,26 @@ from .classifier import (
 )
 from .recipe import Params, Problem, auto_batch_size, auto_bins, is_full_batch
 
-T = lambda k, v: float(os.environ.get(k, v))
-
 
 def recipe(problem: Problem, params: Params) -> ClassifierRecipe:
     """Leave most of the regularising to learned input scales, where they can be had."""
     n_rows, n_columns = effective_rows(problem), problem.traits.n_columns
     width = _width(problem.n_rows, problem.n_classes)
     has_scales = params["solver"] == "adam" and not problem.streaming
-    dropout = (
-        min(T("DO", 0.04), n_columns / 500)
-        if has_scales
-        else min(0.15, n_columns / 200)
-    )
+    dropout = min(0.04, n_columns / 500) if has_scales else min(0.15, n_columns / 200)
     return ClassifierRecipe(
         data_kind="table",
-        **(
-            auto_sizes(problem, params, width, width)
-            | ({"n_hidden": int(width * T("KM", 1))} if "KM" in os.environ else {})
-        ),
+        **auto_sizes(problem, params, width, width),
         n_bins=auto_bins(problem.traits),
         visible=auto_visible(problem),
-        alpha=T("AL", 0.0) if has_scales else T("ALF", 1e-4),
-        sparsity=T("SP", 1.0) * has_scales,
+        alpha=0.0 if has_scales else 1e-4,
+        sparsity=1.0 if has_scales else 0.0,
         average=has_scales,
         # A full-batch solver uses one fixed draw, which would only lose information.
         corruption_level=0.0 if is_full_batch(params) else dropout,
-        learning_rate_init=auto_rate(
-            params, 0.006 if problem.streaming else T("LR", 0.02)
-        ),
+        learning_rate_init=auto_rate(params, 0.006 if problem.streaming else 0.02),
         batch_size=auto_batch_size(n_rows, largest=256),
-        n_updates=round(T("UP", 1) * max(500, round(18 * n_rows**0.5))),
+        n_updates=max(500, round(18 * n_rows**0.5)),
     )
 
 
@@ -73,5 +61,5 @@ def candidates(auto: ClassifierRecipe, problem: Problem) -> list[dict[str, Any]]
 
 def _width(n_rows: int, n_classes: int) -> int:
     """Return a multiple of eight: 32 for 1,000 rows of two classes."""
-    size = T("W", 32) * (n_rows / 1000 * n_classes / 2) ** 0.25
+    size = 32 * (n_rows / 1000 * n_classes / 2) ** 0.25
     return min(MAX_WIDTH, max(MIN_WIDTH, 8 * round(size / 8)))

@@ -74,12 +74,14 @@ class PatchEncoder(
         mean-covariance autoencoder of whitened patches, set up for images or signals.
     image_shape : tuple of int, default=None
         The shape of one image, channels included, used to reshape flattened images.
-        None means ``X.shape[1:]``, so that the rows of a 2D `X` are 1D signals.
+        None takes it from a stack. Flat rows are then read as square images if their
+        columns are correlated as such, and otherwise as signals. Flat images of
+        another shape are refused.
     channel_axis : {"auto", 0, -1, None}, default="auto"
         The axis of one image that holds its channels: the first, the last or none.
-        With "auto" it is the last if an image has more than two axes, or more than a
-        tuple `patch_size` has. So (height, width) is a grey image, and signals of
-        shape (length, channels) need ``channel_axis=-1`` or ``patch_size=(size,)``.
+        "auto" is the last if an image has more than two axes, or more than a tuple
+        `patch_size` has. It tells grey images from signals with channels by their
+        shape and their correlations, and raises an error if those leave doubt.
     patch_size : int or tuple of int, default=8
         The size of a patch along each spatial axis. It spans all channels.
     stride : int or tuple of int, default=None
@@ -113,6 +115,9 @@ class PatchEncoder(
     ----------
     encoder_ : transformer
         The fitted encoder.
+    resolved_params_ : dict
+        The value that each "auto" took, by parameter. A clone with these parameters
+        fits the same model.
     n_encoder_features_ : int
         The number of features that the encoder outputs per patch.
     image_shape_ : tuple of int
@@ -377,10 +382,9 @@ class PatchEncoder(
     def resolved_params_(self) -> dict[str, Any]:
         """The value that each parameter that may be "auto" took."""
         check_is_fitted(self)
+        has_one_size = hasattr(self, "n_features_in_")
         return {
-            "image_shape": self.image_shape_
-            if hasattr(self, "n_features_in_")
-            else None,
+            "image_shape": self.image_shape_ if has_one_size else None,
             "channel_axis": self.channel_axis_,
             "stride": self.stride_,
             "dilation": self.dilations_,
