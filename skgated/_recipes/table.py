@@ -27,17 +27,19 @@ def recipe(problem: Problem, params: Params) -> ClassifierRecipe:
     width = _width(problem.n_rows, problem.n_classes)
     has_scales = params["solver"] == "adam" and not problem.streaming
     dropout = min(0.04, n_columns / 500) if has_scales else min(0.15, n_columns / 200)
+    # A full-batch solver has neither scales nor noise, so its penalty must do it all.
+    alpha = min(6 / n_rows, 0.003) if is_full_batch(params) else 1e-4
     return ClassifierRecipe(
         data_kind="table",
         **auto_sizes(problem, params, width, width),
         n_bins=auto_bins(problem.traits),
         visible=auto_visible(problem),
-        alpha=0.0 if has_scales else 1e-4,
+        alpha=0.0 if has_scales else alpha,
         sparsity=1.0 if has_scales else 0.0,
         average=has_scales,
         # A full-batch solver uses one fixed draw, which would only lose information.
         corruption_level=0.0 if is_full_batch(params) else dropout,
-        learning_rate_init=auto_rate(params, 0.006 if problem.streaming else 0.02),
+        learning_rate_init=auto_rate(params, 0.02),
         batch_size=auto_batch_size(n_rows, largest=256),
         n_updates=max(500, round(18 * n_rows**0.5)),
     )
