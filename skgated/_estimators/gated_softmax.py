@@ -46,8 +46,8 @@ class GatedSoftmaxClassifier(BaseGatedClassifier[ClassifierRecipe, SoftmaxStruct
 
     The "auto" settings depend on the kind of data. A *table* has columns with separate
     meanings, such as age and income. *Pixels* are flattened images. *Sparse* rows, such
-    as word counts, have 1,000 columns or more and about 95 % zeros. After `fit`,
-    `data_kind_` and `resolved_params_` tell what was chosen. The manual has the rules.
+    as word counts, are about 95 % zeros. After `fit`, `data_kind_` and
+    `resolved_params_` tell what was chosen. The manual has the rules.
 
     Parameters
     ----------
@@ -67,8 +67,9 @@ class GatedSoftmaxClassifier(BaseGatedClassifier[ClassifierRecipe, SoftmaxStruct
     sparsity : float or "auto", default="auto"
         Switches useless inputs off. `fit` learns a scale for each input, under an L1
         penalty of ``1.3 * sparsity / n_samples ** 0.75`` and with decay of the other
-        weights, and folds it into the filters. "auto" is 1 for a table under Adam, and
-        otherwise 0, for no scales. Minibatch solvers only.
+        weights, and folds it into the filters. "auto" is 1 for a table under Adam, or
+        up to 3 if its columns are rare flags, and otherwise 0, for no scales.
+        Minibatch solvers only.
     data_kind : {"auto", "table", "pixels", "sparse"}, default="auto"
         The kind of data, on which the other "auto" settings and the clipping of extreme
         values depend. "auto" guesses it in a way that the columns' units and origins do

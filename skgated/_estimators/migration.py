@@ -52,6 +52,7 @@ def _to_format_4(attributes: dict[str, Any], structure_type: type[Structure]) ->
         n_continuous=len(stored["layout"]["numeric"]),
         is_binary=fields.get("visible") == "bernoulli",
         is_complete=inputs.columns is None,
+        rare_share=0.0,
         row_norms=dict.fromkeys(DISTRIBUTIONS, inputs.row_norm),
     )
     known = {n: v for n, v in structure.as_params().items() if n in attributes}

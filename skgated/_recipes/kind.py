@@ -8,12 +8,11 @@ recipe for pixels fails on a table with many useless columns.
 """
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
 from .._data.column_stats import DISTRIBUTIONS
-from .._data.sparse_encoder import MIN_SPARSE_COLUMNS
 from .._data.survey import Survey
 from .correlations import MIN_SIDE, Correlations
 
@@ -21,6 +20,13 @@ KINDS = {"table", "pixels", "sparse"}
 
 # Two sparse rows differ in at most 10 % of the columns, so about 95 % are zero.
 _MAX_SPARSE_CHANGES = 0.1
+# A column is rare if it differs in under a quarter of all pairs of rows.
+_MAX_RARE_CHANGES = 0.25
+# Such rows are sparse if a fifth of their differences are in rare counts or amounts.
+# Rare flags and one-hot codes remain a table, until from 5,000 columns on dense batches
+# take too long.
+_MIN_RARE_AMOUNTS = 0.2
+_MAX_FLAG_COLUMNS = 5000
 # Shuffled pixels are recognised from 128 columns on, if they are nearly black and white
 # and a pixel's fourth largest correlation is 0.3. MNIST has 0.6.
 _MIN_SHUFFLED_PIXELS = 128
@@ -39,7 +45,8 @@ class DataTraits:
 
     `n_columns` counts those with values, and `n_continuous` those with over two numeric
     values. `is_binary` says that they are all flags, or nearly black and white pixels.
-    `is_complete` says that they have neither categories nor gaps. `row_norms` has the
+    `is_complete` says that they have neither categories nor gaps. `rare_share` is the
+    share of the differences between rows that lies in rare columns. `row_norms` has the
     typical norm of a scaled row, by input distribution.
     """
 
@@ -48,6 +55,7 @@ class DataTraits:
     n_continuous: int
     is_binary: bool
     is_complete: bool
+    rare_share: float
     row_norms: dict[str, float]
 
     @classmethod
@@ -60,12 +68,15 @@ class DataTraits:
         all_flags = n_continuous == 0 and stats.varies.any() and sample.shape[0] > 2
         n_coded = len(np.unique(survey.layout.coded))
         sizes = {name: stats.typical_size(name) for name in DISTRIBUTIONS}
+        changes = _changes(survey)
+        rare = changes[changes < _MAX_RARE_CHANGES].sum()
         return cls(
             kind,
             n_columns=len(stats.mean) + n_coded,
             n_continuous=n_continuous,
             is_binary=bool(all_flags) or (kind == "pixels" and _is_ink(survey)),
             is_complete=n_coded + len(survey.layout.flagged) == 0,
+            rare_share=round(float(rare / (changes.sum() + n_coded or 1)), 2),
             row_norms={
                 name: max(1.0, float(np.sum((stats.std / size) ** 2) + n_coded) ** 0.5)
                 for name, size in sizes.items()
@@ -82,7 +93,7 @@ def guess_kind(survey: Survey) -> str:
     correlations = Correlations.of(sample)
     if correlations.row_length() is not None:
         return "pixels"
-    if _is_sparse(sample, n_varying):
+    if _is_sparse(survey):
         return "sparse"
     is_shuffled_image = (
         n_varying >= _MIN_SHUFFLED_PIXELS
@@ -93,15 +104,23 @@ def guess_kind(survey: Survey) -> str:
     return "pixels" if is_shuffled_image else "table"
 
 
-def _is_sparse(sample: Any, n_varying: int) -> bool:
-    n_rows, n_columns = sample.shape
-    if n_columns < MIN_SPARSE_COLUMNS:
-        return False
-    n_changes = (sample[1:] != sample[:-1]).sum() / max(1, n_rows - 1)
+def _changes(survey: Survey) -> np.ndarray:
+    """Return the fraction of pairs of rows that differ, for each numeric column."""
+    sample = survey.sample[:, survey.numeric]
+    n_changes = np.asarray((sample[1:] != sample[:-1]).sum(axis=0)).ravel()
+    return n_changes / max(1, sample.shape[0] - 1)
+
+
+def _is_sparse(survey: Survey) -> bool:
+    stats, changes = survey.stats[survey.numeric], _changes(survey)
     # Constant columns do not make a table sparse. But in a few rows, most columns of
     # sparse data are constant too.
-    n_counted = min(n_columns, n_varying * max(1, 40 / n_rows))
-    return bool(n_changes <= _MAX_SPARSE_CHANGES * n_counted)
+    n_varying = stats.varies.sum() * max(1, 40 / survey.sample.shape[0])
+    if changes.sum() > _MAX_SPARSE_CHANGES * min(len(changes), n_varying):
+        return False
+    in_rare_amounts = changes[(changes < _MAX_RARE_CHANGES) & ~stats.is_two_valued]
+    has_amounts = in_rare_amounts.sum() > _MIN_RARE_AMOUNTS * changes.sum()
+    return bool(has_amounts or len(changes) >= _MAX_FLAG_COLUMNS)
 
 
 def _is_ink(survey: Survey) -> bool:

@@ -27,6 +27,10 @@ def recipe(problem: Problem, params: Params) -> ClassifierRecipe:
     width = _width(problem.n_rows, problem.n_classes)
     has_scales = params["solver"] == "adam" and not problem.streaming
     dropout = min(0.04, n_columns / 500) if has_scales else min(0.15, n_columns / 200)
+    # Rare columns are easy to memorise. Where they make over half of the differences
+    # between rows, dropout rises towards 0.2 and sparsity towards 3.
+    rarity = max(0.0, 2 * problem.traits.rare_share - 1)
+    dropout += rarity * (0.2 - dropout)
     # A full-batch solver has neither scales nor noise, so its penalty must do it all.
     alpha = min(6 / n_rows, 0.003) if is_full_batch(params) else 1e-4
     return ClassifierRecipe(
@@ -35,7 +39,7 @@ def recipe(problem: Problem, params: Params) -> ClassifierRecipe:
         n_bins=auto_bins(problem.traits),
         visible=auto_visible(problem),
         alpha=0.0 if has_scales else alpha,
-        sparsity=1.0 if has_scales else 0.0,
+        sparsity=round(1 + 2 * rarity, 2) if has_scales else 0.0,
         average=has_scales,
         # A full-batch solver uses one fixed draw, which would only lose information.
         corruption_level=0.0 if is_full_batch(params) else dropout,
