@@ -80,8 +80,8 @@ def test_full_batch_solvers_match_the_local_fit(
 
 def test_chunks_sorted_by_class_do_no_harm(client, model, digits, sorted_digits):
     X, y, X_test, y_test = digits
-    local = clone(model).fit(X, y).score(X_test, y_test)
-    distributed.fit(model.set_params(early_stopping=True), *sorted_digits, client)
+    local = clone(model.set_params(early_stopping=True)).fit(X, y).score(X_test, y_test)
+    distributed.fit(model, *sorted_digits, client)
     assert model.score(X_test, y_test) > max(0.93, local - 0.02)
     assert len(model.validation_scores_) == model.n_iter_
 

@@ -177,7 +177,7 @@ def test_large_and_nearly_equal_class_scores(n_factors):
 
 def test_a_factored_model_stays_factored():
     X, y = data(200)
-    exported = to_onnx(plain(100, n_factors=2).fit(X, y), X)
+    exported = to_onnx(plain(100, n_factors=2, n_bins=None).fit(X, y), X)
     assert exported.ByteSize() < 3 * 100 * 200
     graph = onnx.shape_inference.infer_shapes(exported).graph
     for value in graph.value_info:

@@ -141,20 +141,20 @@ class ColumnStats:
         """Which columns hold their lowest and their highest value, and no other."""
         return self.varies & (self.at_low + self.at_high > 1 - 1e-9)
 
-    def typical_size(self, distribution: str) -> Array:
+    def typical_size(self, distribution: str, is_table: bool = False) -> Array:
         """Return the size in each column that scaling should turn into 1.
 
         That is one size for all "multinomial" counts, and the range for "bernoulli".
         For "gaussian" it is the standard deviation, unless a column mostly holds one
-        value: then it is the size of the rare ones. A flag always has a range of 1, as
-        the one-hot code of a category has.
+        value: then it is the size of the rare ones. A table's flag always gets a range
+        of 1, as the one-hot code of a category has.
         """
         if distribution == "multinomial":
             return np.full_like(self.high, max(self.high.max(initial=0) or 1, _TINY))
         size = self.high - self.low
         if distribution == "gaussian":
             spread = self.std / np.sqrt(np.clip(2 * self.activity, 1e-12, 1))
-            size = np.where(self.is_two_valued, size, spread)
+            size = np.where(self.is_two_valued & is_table, size, spread)
         # A constant column may vary later, so it gets its own size or the median one.
         known = self.varies & (size > 0)
         usual = (

@@ -52,11 +52,13 @@ class InputEncoder:
     unscaled: np.ndarray = field(default_factory=lambda: np.empty(0, np.int64))
 
     @classmethod
-    def from_stats(cls, groups: Sequence[ColumnStats], distribution: str) -> Self:
+    def from_stats(
+        cls, groups: Sequence[ColumnStats], distribution: str, is_table: bool
+    ) -> Self:
         """Centre and scale groups of adjacent columns, each by its own statistics."""
         parts = []
         for stats in groups:
-            size = stats.typical_size(distribution)
+            size = stats.typical_size(distribution, is_table)
             low, high = stats.low, stats.high
             if distribution == "bernoulli":  # A constant column has a range of 1 too.
                 high = np.where(stats.varies, high, low + size)

@@ -44,6 +44,7 @@ class AutoencoderStructure(Structure):
         return InputEncoder.from_stats(
             [stats[group] for group in self.column_groups],
             LOSSES[self.loss].distribution,
+            self.is_table,
         )
 
     def attributes(self) -> dict[str, Any]:

@@ -39,7 +39,7 @@ class SoftmaxStructure(Structure):
     visible: str
 
     def make_encoder(self, stats: ColumnStats) -> InputEncoder:
-        return InputEncoder.from_stats([stats], self.visible)
+        return InputEncoder.from_stats([stats], self.visible, self.is_table)
 
     def attributes(self) -> dict[str, Any]:
         return super().attributes() | {"visible_": self.visible}

@@ -61,8 +61,8 @@ class ConvolutionalStructure(SoftmaxStructure):
         low, size = stats.low, stats.typical_size("bernoulli")
         pooled = stats.rescaled(low, size).pool(pixels)
         encoder = super().make_encoder(pooled)[channel_of_column]
-        offset, scale = low + size * encoder.offset, encoder.scale / size
-        return replace(encoder, offset=offset, scale=scale)
+        scale = 1 / np.maximum(size / encoder.scale, np.finfo(float).tiny)
+        return replace(encoder, offset=low + size * encoder.offset, scale=scale)
 
     def as_params(self) -> dict[str, Any]:
         params = super().as_params()

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+from sklearn.utils import gen_batches
 
 from .._data.bins import bin_code, choose_bins
 from .._data.column_stats import ColumnStats
@@ -10,6 +11,8 @@ from .._data.encoder import InputEncoder
 from .._data.survey import Survey
 from .._training.runner import Runner
 from .state import Structure
+
+_CHUNK_VALUES = 2**18
 
 
 def fit_encoder(structure: Structure, survey: Survey, data: Runner) -> InputEncoder:
@@ -28,8 +31,14 @@ def fit_encoder(structure: Structure, survey: Survey, data: Runner) -> InputEnco
             survey.ordinary_rows(), survey.weight, layout.numeric, structure.n_bins
         )
         layout = replace(layout, binned=binned, edges=edges)
-        bins = ColumnStats.measure(
-            bin_code(survey.rows[:, binned], edges), survey.weight
+        chunks = gen_batches(
+            len(survey.rows), max(1, _CHUNK_VALUES // (len(binned) + 1))
+        )
+        bins = ColumnStats.merge(
+            ColumnStats.measure(
+                bin_code(survey.rows[rows, binned], edges), survey.weight[rows]
+            )
+            for rows in chunks
         )
         means, std = np.append(bins.mean, means), np.append(bins.std, std)
     return encoder.with_layout(layout, means, std)

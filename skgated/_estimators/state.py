@@ -61,7 +61,7 @@ class Structure:
 
     def make_encoder(self, stats: ColumnStats) -> InputEncoder:
         """Choose the map from the numeric columns to the model's inputs."""
-        return InputEncoder.from_stats([stats], "gaussian")
+        return InputEncoder.from_stats([stats], "gaussian", self.is_table)
 
     def attributes(self) -> dict[str, Any]:
         """Return the public fitted attributes that report this structure."""

@@ -46,7 +46,7 @@ class ConvolutionalRecipe(ClassifierRecipe):
 def recipe(problem: Problem, params: Params) -> ConvolutionalRecipe:
     """Return the settings of a fit. Small sets of signals get the ridge start."""
     declared = params["image_shape"], params["channel_axis"], params["patch_size"]
-    shape, axis = read_shape(problem.sample, problem.shape, *declared)
+    shape, axis = read_shape(lambda: problem.sample, problem.shape, *declared)
     sizes = (params[name] for name in ("patch_size", "stride", "padding", "dilation"))
     grid, usual = _lay_out(shape, axis, *sizes), _lay_out(shape, axis)
     affordable = _RIDGE_BUDGET // (problem.n_classes * prod(usual.shape)) // 64 * 64

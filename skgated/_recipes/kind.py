@@ -22,10 +22,11 @@ KINDS = {"table", "pixels", "sparse"}
 _MAX_SPARSE_CHANGES = 0.1
 # A column is rare if it differs in under a quarter of all pairs of rows.
 _MAX_RARE_CHANGES = 0.25
-# Such rows are sparse if a fifth of their differences are in rare counts or amounts.
-# Rare flags and one-hot codes remain a table, until from 5,000 columns on dense batches
-# take too long.
-_MIN_RARE_AMOUNTS = 0.2
+# Such rows are sparse if a fifth of their differences are in rare columns, and 5 % of
+# those in counts or amounts. Rare flags and one-hot codes remain a table, until from
+# 5,000 columns on dense batches take too long.
+_MIN_RARE_SHARE = 0.2
+_MIN_AMOUNTS_SHARE = 0.05
 _MAX_FLAG_COLUMNS = 5000
 # Shuffled pixels are recognised from 128 columns on, if they are nearly black and white
 # and a pixel's fourth largest correlation is 0.3. MNIST has 0.6.
@@ -67,7 +68,7 @@ class DataTraits:
         # In two rows every column has two values, which shows nothing.
         all_flags = n_continuous == 0 and stats.varies.any() and sample.shape[0] > 2
         n_coded = len(np.unique(survey.layout.coded))
-        sizes = {name: stats.typical_size(name) for name in DISTRIBUTIONS}
+        sizes = {d: stats.typical_size(d, kind == "table") for d in DISTRIBUTIONS}
         changes = _changes(survey)
         rare = changes[changes < _MAX_RARE_CHANGES].sum()
         return cls(
@@ -118,9 +119,12 @@ def _is_sparse(survey: Survey) -> bool:
     n_varying = stats.varies.sum() * max(1, 40 / survey.sample.shape[0])
     if changes.sum() > _MAX_SPARSE_CHANGES * min(len(changes), n_varying):
         return False
-    in_rare_amounts = changes[(changes < _MAX_RARE_CHANGES) & ~stats.is_two_valued]
-    has_amounts = in_rare_amounts.sum() > _MIN_RARE_AMOUNTS * changes.sum()
-    return bool(has_amounts or len(changes) >= _MAX_FLAG_COLUMNS)
+    rare = np.where(changes < _MAX_RARE_CHANGES, changes, 0)
+    has_rare_amounts = (
+        rare.sum() > _MIN_RARE_SHARE * changes.sum()
+        and rare[~stats.is_two_valued].sum() > _MIN_AMOUNTS_SHARE * rare.sum()
+    )
+    return bool(has_rare_amounts or len(changes) >= _MAX_FLAG_COLUMNS)
 
 
 def _is_ink(survey: Survey) -> bool:

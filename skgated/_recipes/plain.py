@@ -25,8 +25,8 @@ def candidates(problem: Problem, params: Params) -> list[dict[str, Any]]:
     """
     traits = problem.traits
     grid = _FAMILIES[traits.kind].candidates(recipe(problem, params), problem)
-    if is_full_batch(params):  # It has no learned scales, and stops by itself.
-        unused = {"sparsity", "max_iter", "corruption_level"}
+    if is_full_batch(params):  # It has no fresh noise, and stops by itself.
+        unused = {"max_iter", "corruption_level"}
         grid = [{n: v for n, v in each.items() if n not in unused} for each in grid]
     if params["data_kind"] != "auto":
         return grid

@@ -1,6 +1,7 @@
 """Whether samples are images or signals, where their shape alone does not say."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,8 @@ MIN_SIGNAL_LENGTH = 17
 # short axis is under 8.
 _ELONGATED = 4
 _MIN_IMAGE_SIDE = 8
+# With over 1,024 values on its shorter axis, a sample is an image.
+_MAX_CHANNELS = 1024
 # Neighbouring channels of a signal are under a third as correlated as successive times.
 _MAX_ACROSS_CHANNELS = 1 / 3
 # From one row of an image to the next, the correlation of neighbours falls by a fifth.
@@ -22,20 +25,26 @@ _COLOURS = 3
 
 
 def read_shape(
-    sample: Any, shape: Shape, image_shape: Any, channel_axis: Any, patch_size: Any
+    read_sample: Callable[[], Any],
+    shape: Shape,
+    image_shape: Any,
+    channel_axis: Any,
+    patch_size: Any,
 ) -> tuple[Shape, int | None]:
-    """Return the shape of a sample and its channel axis, from a few flattened samples.
+    """Return the shape of a sample and its channel axis.
 
-    `shape` is that in which they came, and the last three are the user's parameters.
+    `shape` is that in which samples came, and `read_sample` gives a few as flat rows if
+    they are needed. The last three are the user's parameters.
     """
     patch_size = 1 if isinstance(patch_size, str) else patch_size
     is_undeclared = channel_axis == "auto" and np.ndim(patch_size) == 0
+    n_values = math.prod(shape)
     if image_shape is not None:
         shape = tuple(image_shape)
     elif len(shape) == 1 and is_undeclared:
-        return _unflatten(sample)
-    if is_undeclared and len(shape) == 2 and math.prod(shape) == sample.shape[1]:
-        return shape, _channel_axis_of_two(sample, shape)
+        return _unflatten(read_sample())
+    if is_undeclared and len(shape) == 2 and math.prod(shape) == n_values:
+        return shape, _channel_axis_of_two(read_sample, shape)
     if is_undeclared and len(shape) == 3 and shape[0] <= 4 < shape[2]:
         raise ValueError(
             f"Samples of shape {shape} seem to have their channels first. Set "
@@ -70,15 +79,16 @@ def _unflatten(sample: Any) -> tuple[Shape, int | None]:
     )
 
 
-def _channel_axis_of_two(sample: Any, shape: Shape) -> int | None:
+def _channel_axis_of_two(read_sample: Callable[[], Any], shape: Shape) -> int | None:
     """Tell grey images, which have no channel axis, from signals with channels."""
     short, long = sorted(shape)
     axis = -1 if shape[0] == long else 0
     is_elongated = long >= _ELONGATED * short
-    if long < MIN_SIGNAL_LENGTH or short == long:
+    if long < MIN_SIGNAL_LENGTH or short == long or short > _MAX_CHANNELS:
         return None
     if is_elongated and short < _MIN_IMAGE_SIDE:
         return axis
+    sample = read_sample()
     along, across = (_neighbour_correlation(sample, shape, a) for a in (axis + 1, axis))
     if along >= 2 * MIN_CORRELATION and across < _MAX_ACROSS_CHANNELS * along:
         return axis

@@ -33,6 +33,8 @@ def recipe(problem: Problem, params: Params) -> ClassifierRecipe:
     dropout += rarity * (0.2 - dropout)
     # A full-batch solver has neither scales nor noise, so its penalty must do it all.
     alpha = min(6 / n_rows, 0.003) if is_full_batch(params) else 1e-4
+    # The steps of a stream's tiny batches are noisy, and nothing averages them.
+    rate = 0.02 * (min(1, n_rows / 128) ** 0.25 if problem.streaming else 1)
     return ClassifierRecipe(
         data_kind="table",
         **auto_sizes(problem, params, width, width),
@@ -43,7 +45,7 @@ def recipe(problem: Problem, params: Params) -> ClassifierRecipe:
         average=has_scales,
         # A full-batch solver uses one fixed draw, which would only lose information.
         corruption_level=0.0 if is_full_batch(params) else dropout,
-        learning_rate_init=auto_rate(params, 0.02),
+        learning_rate_init=auto_rate(params, rate),
         batch_size=auto_batch_size(n_rows, largest=256),
         n_updates=max(500, round(18 * n_rows**0.5)),
     )
@@ -53,13 +55,14 @@ def candidates(auto: ClassifierRecipe, problem: Problem) -> list[dict[str, Any]]
     """Return the settings to cross-validate, which vary the bins and the penalties."""
     sizes, n_bins = partial(scaled_sizes, auto), auto.n_bins
     finer, coarser = n_bins and 2 * n_bins, n_bins and max(2, n_bins // 2)
+    usual = auto.sparsity
     grid = [
-        sizes(1, 1) | {"n_bins": finer, "sparsity": 1.0},
-        sizes(3, 2) | {"sparsity": 0.1, "corruption_level": 0.0},
-        sizes(1, 1) | {"sparsity": 0.5, "corruption_level": 0.2},
-        sizes(2, 2) | {"n_bins": None, "sparsity": 0.2, "pretrain_steps": 100},
-        sizes(1, 1) | {"sparsity": 0.2, "alpha": 1e-5},
-        sizes(1, 0.5) | {"n_bins": coarser, "sparsity": 2.0, "alpha": 1e-4},
+        sizes(1, 1) | {"n_bins": finer},
+        sizes(3, 2) | {"sparsity": usual / 10, "corruption_level": 0.0},
+        sizes(1, 1) | {"sparsity": usual / 2, "corruption_level": 0.2},
+        sizes(2, 2) | {"n_bins": None, "sparsity": usual / 5, "pretrain_steps": 100},
+        sizes(1, 1) | {"sparsity": usual / 5, "alpha": 1e-5},
+        sizes(1, 0.5) | {"n_bins": coarser, "sparsity": 2 * usual, "alpha": 1e-4},
     ]
     # The average of the fold models removes the noise that more epochs would.
     return [params | {"max_iter": math.ceil(0.8 * auto.max_iter)} for params in grid]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from math import prod
 from numbers import Integral
 from typing import Any, Self
@@ -363,7 +364,7 @@ class PatchEncoder(
     def _set_geometry(self, shape: Shape, images: Any) -> None:
         """Store the shapes of an image, of a patch and of the grid."""
         declared = self.image_shape, self.channel_axis, self.patch_size
-        shape, axis = read_shape(_flat_sample(images, shape), shape, *declared)
+        shape, axis = read_shape(partial(_flat_sample, images, shape), shape, *declared)
         sizes = self.patch_size, self.stride
         grid = Grid.of(shape, axis, *sizes, dilation=self.dilation)
         if self.stride is None and self.encoder is None and self.pooling is not None:

@@ -68,8 +68,9 @@ def plot_filters(
     image_shape : tuple of int, default=None
         (height, width), or (height, width, 3) for colour, or (n_features,) for a table.
         By default it is the patch of a patch encoder or convolutional model, a table if
-        there are up to 50 named columns, or else a square. A classifier of a table is
-        drawn as one if it has under nine columns, or if they make no square.
+        there are up to 50 named columns, or else a square. A model with bins or
+        categories is drawn as a table, and so is a classifier of a table that has under
+        nine columns, or whose columns make no square.
     kind : str or label, default=None
         Which filters, by default the first kind listed: "covariance" or "mean" for a
         mean-covariance autoencoder, "x" or "y" for a relational one. An unfactored
@@ -87,8 +88,7 @@ def plot_filters(
     space = PixelSpace(estimator)
     filters, names = space.filters(kind)[:max_filters], space.feature_names(kind)
     shape = space.patch_shape if image_shape is None else image_shape
-    encoder = space.fitted.state.encoder
-    by_value = shape is None and not encoder.layout.is_identity
+    by_value = shape is None and space.is_drawn_by_value
     if by_value:
         shape = filters.shape[1:]
     elif shape is None and names is not None and len(names) <= MOST_LABELS:
@@ -121,7 +121,7 @@ def plot_filters(
         ax, gap = _show_as_table(space, filters, kind, shape, by_value, ax), 0
         height = len(filters)
     else:
-        patterns = filters if by_value else space.patterns(filters, kind)
+        patterns = space.patterns(filters, kind)
         if space.grid is not None and image_shape is None:
             images = _as_patches(filters, patterns, space.grid)
         else:

@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.base import OneToOneFeatureMixin
 from sklearn.utils.validation import check_is_fitted
 
+from .._data.encoder import InputEncoder
 from .._estimators.base import BaseGatedEstimator
 from .._estimators.convolutional import ConvolutionalGatedSoftmaxClassifier
 from .._estimators.cross_validated import GatedSoftmaxClassifierCV
@@ -79,6 +80,19 @@ class PixelSpace:
         is_classifier = isinstance(self.fitted.model, GatedSoftmax)
         return is_classifier and self.fitted.state.structure.is_table
 
+    @property
+    def is_drawn_by_value(self) -> bool:
+        """Whether the model's own columns are shown, with cells for their values.
+
+        Bins of whitened components are not: those filters go back to the pixels.
+        """
+        layout = self.fitted.state.encoder.layout
+        if len(layout.coded) or len(layout.flagged):
+            return True
+        mixing = [s for s in self.steps if not isinstance(s, OneToOneFeatureMixin)]
+        can_undo = mixing and all(hasattr(s, "inverse_transform") for s in mixing)
+        return not (layout.is_identity or can_undo)
+
     def filters(self, kind: Any) -> Array:
         """Return one kind of filters, as they act on the model's inputs."""
         kinds = self._filters_by_kind()
@@ -103,12 +117,15 @@ class PixelSpace:
             return encoder[self.grid.patches()[0]].inverse_direction(filters)
         rows = np.zeros((1 + len(filters), len(encoder.inputs)))
         rows[1:, self._side(kind, rows.shape[1])] = filters
+        _add_slopes_of_bins(rows, encoder)
         pixels = _undo(self.steps, encoder.inverse_direction(rows))
         return (pixels[1:] - pixels[0])[:, self._side(kind, pixels.shape[1])]
 
     def standardized_patterns(self, filters: Array, kind: Any) -> Array:
         """Return `patterns`, with each column in units of its own spread."""
-        units = self.patterns(np.eye(filters.shape[1]), kind)
+        layout, n_inputs = self.fitted.state.encoder.layout, filters.shape[1]
+        n_columns = n_inputs if layout.is_identity else len(layout.numeric)
+        units = self.patterns(np.eye(n_columns, n_inputs), kind)
         spread = np.linalg.norm(units, axis=0)
         return self.patterns(filters, kind) / np.where(spread > 0, spread, 1)
 
@@ -179,6 +196,15 @@ def _find_model(estimator: Any) -> tuple[Any, list[Any], Any] | None:
             if found := _find_model(step.transformer_):
                 return found
     return None
+
+
+def _add_slopes_of_bins(filters: Array, encoder: InputEncoder) -> None:
+    """Add to each column's weight the mean slope that its bins give over its range."""
+    layout, first = encoder.layout, len(encoder.layout.numeric)
+    bins = slice(first, first + len(layout.binned))
+    inputs = np.searchsorted(layout.numeric, layout.binned)
+    ranges = (encoder.inputs.high - encoder.inputs.low)[inputs]
+    np.add.at(filters.T, inputs, (filters[:, bins] * encoder.scale[bins] / ranges).T)
 
 
 def _undo(steps: list[Any], rows: Array) -> Array:

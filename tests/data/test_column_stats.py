@@ -18,7 +18,7 @@ def measure(X, weight=None):
 
 
 def scaling(X, kind):
-    encoder = InputEncoder.from_stats([measure(X)], kind)
+    encoder = InputEncoder.from_stats([measure(X)], kind, is_table=False)
     stats = {name: getattr(encoder.inputs, name) for name in ("low", "high", "std")}
     return {"offset": encoder.offset, "scale": encoder.scale, **stats}
 
@@ -102,11 +102,18 @@ def test_a_rare_flag_in_a_table_is_neither_blown_up_nor_lost(rng, kind, size):
     assert 0.5 < np.ptp(rescaled(X, kind)[:, 0]) < 3
 
 
-@all_kinds
-def test_near_constant_pixels_are_not_blown_up(pixels, kind):
-    ranges = np.ptp(rescaled(pixels, kind), axis=0)
-    assert ranges[0] < 0.05 * np.median(ranges)
-    assert ranges.max() < 5 * np.median(ranges)
+@column_kinds
+def test_pixels_give_the_same_inputs_in_any_units(pixels, rng, kind):
+    unit, origin = 10 ** rng.uniform(-3, 3, 64), rng.normal(size=64)
+    other = rescaled(pixels * unit + origin, kind)
+    assert_allclose(other, rescaled(pixels, kind), atol=1e-6)
+
+
+@column_kinds
+def test_a_tables_flag_has_the_range_of_a_one_hot_code(rng, kind):
+    X = (rng.random((500, 3)) < [0.02, 0.5, 0.9]) * [1, 7, 0.01]
+    encoder = InputEncoder.from_stats([measure(X)], kind, is_table=True)
+    assert_allclose(encoder.inputs.high - encoder.inputs.low, 1)
 
 
 @all_kinds
@@ -135,21 +142,17 @@ def test_rounding_error_is_not_taken_for_signal(rng, kind):
 def test_units_describe_the_rescaled_rows(pixels, kind):
     units, x = scaling(pixels, kind), rescaled(pixels, kind)
     assert_allclose(units["std"], x.std(axis=0), atol=1e-12)
-    assert_allclose(units["low"], x.min(axis=0), atol=1e-12)
+    assert (x >= units["low"] - 1e-12).all()
+    if kind != "multinomial":  # Counts start at zero, whatever the least one seen.
+        assert_allclose(units["low"], x.min(axis=0), atol=1e-12)
     assert (x <= units["high"] + 1e-12).all()
-    if kind != "gaussian":
+    if kind == "bernoulli":
         assert_allclose(units["high"] - units["low"], 1)
+    if kind == "multinomial":
+        assert_allclose(max(units["high"] - units["low"]), 1)
 
 
 def test_counts_keep_their_zero_and_their_ratios(rng):
     X = rng.poisson([20, 100, 3000], (50, 3))
     counts = rescaled(X, "multinomial") - scaling(X, "multinomial")["low"]
     assert_allclose(counts / counts[0, 0], X / X[0, 0])
-
-
-def test_only_ink_looks_binary(pixels, rng):
-    assert measure(pixels > 100).looks_binary()
-    assert measure(pixels).looks_binary()
-    assert not measure(rng.random((200, 9))).looks_binary()
-    assert not measure(rng.normal(size=(200, 9))).looks_binary()
-    assert not measure(np.ones((200, 9))).looks_binary()

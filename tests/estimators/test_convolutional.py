@@ -68,9 +68,10 @@ def test_flat_rows_are_signals(model):
     for signal, rising in zip(X, y, strict=True):
         start = rng.integers(5, 50)
         signal[start : start + 4] += np.linspace(-1, 1, 4) * (2 * rising - 1)
+    model.set_params(init="random")
     assert model.fit(X[:200], y[:200]).score(X[200:], y[200:]) > 0.95
     assert (model.patch_shape_, model.dilations_) == ((3, 9), (1, 2, 4))
-    assert model.set_params(dilation=1, max_iter=0).fit(X, y).patch_shape_ == (11,)
+    assert model.set_params(dilation=1, max_iter=0).fit(X, y).patch_shape_ == (9,)
 
 
 def test_layouts_of_colour_images_agree(model):
@@ -146,14 +147,11 @@ def test_patches_are_never_cut_for_all_images_at_once(model):
 @pytest.mark.parametrize(
     ("shape", "axis"), [((30, 6), -1), ((40, 1), -1), ((3, 20), 0)]
 )
-def test_signals_that_are_read_as_images_draw_a_warning(shape, axis):
+def test_long_samples_with_a_few_channels_are_signals(shape, axis):
     X, y = np.random.default_rng(0).normal(size=(20, *shape)), np.arange(20) % 2
     model = ConvolutionalGatedSoftmaxClassifier(2, max_iter=0, random_state=0)
-    with pytest.warns(UserWarning, match=f"signals, set channel_axis={axis}\\."):
-        as_images = model.fit(X, y).predict_proba(X)
-    declared = model.set_params(channel_axis=None).fit(X, y)
-    assert_array_equal(declared.predict_proba(X), as_images)
-    assert model.set_params(channel_axis=axis).fit(X, y).channel_axis_ == axis
+    assert model.fit(X, y).channel_axis_ == axis
+    assert model.set_params(channel_axis=None).fit(X, y).channel_axis_ is None
 
 
 REFUSED = {

@@ -140,10 +140,10 @@ def test_its_own_grid_leaves_the_users_settings_alone(table):
 
 
 @pytest.mark.parametrize("settings", [{"solver": "sgd"}, {"sparsity": 0}])
-def test_without_sparsity_its_own_grid_varies_alpha(table, settings):
+def test_its_own_grid_adds_no_sparsity_to_a_model_without(table, settings):
     model = search("auto", cv=2, settings=settings | {"max_iter": 2}).fit(*table)
-    assert len(set(model.cv_results_["param_alpha"])) > 3
-    assert "param_sparsity" not in model.cv_results_
+    assert len(model.cv_results_["params"]) > 3
+    assert {m.resolved_params_["sparsity"] for m in model.estimators_} == {0}
 
 
 @pytest.mark.parametrize(

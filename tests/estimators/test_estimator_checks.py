@@ -23,7 +23,7 @@ EXACT = {"solver": "lbfgs", "max_iter": 5, "tol": None, "corruption": None}
 STOCHASTIC = [
     GatedSoftmaxClassifier(8, max_iter=30),
     GatedSoftmaxClassifier(8, n_factors=None, max_iter=30, pretrain_steps=5),
-    ConvolutionalGatedSoftmaxClassifier(8, max_iter=30),
+    ConvolutionalGatedSoftmaxClassifier(8, init="random", max_iter=30),
     GatedSoftmaxClassifierCV(
         GatedSoftmaxClassifier(8, max_iter=15), param_grid={"n_bins": [None, 4]}, cv=2
     ),
@@ -36,14 +36,16 @@ DETERMINISTIC = [
     GatedSoftmaxClassifier(8, pretrain_steps=0, **EXACT),
     GatedSoftmaxClassifier(8, n_factors=None, pretrain_steps=0, **EXACT),
     GatedSoftmaxClassifier(8, n_bins=4, pretrain_steps=0, **EXACT),
-    ConvolutionalGatedSoftmaxClassifier(8, **EXACT),
+    ConvolutionalGatedSoftmaxClassifier(8, init="random", **EXACT),
+    ConvolutionalGatedSoftmaxClassifier(8, max_iter=30),  # Long rows get the ridge.
     RelationalAutoencoder(4, pretrain_steps=0, **EXACT),
     MeanCovarianceAutoencoder(4, n_mean=3, **EXACT),
 ]
 
 
 def expected_failures(estimator):
-    if getattr(estimator, "solver", None) == "lbfgs":
+    params = estimator.get_params()
+    if params.get("solver") == "lbfgs" or params.get("init") == "auto":
         return {}
     reason = "a repeated row changes the minibatches, and a weighted one does not"
     return {

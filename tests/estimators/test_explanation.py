@@ -48,10 +48,14 @@ def planted(rng):
 def test_contributions_add_up_to_the_change_in_log_odds(name, n_classes, table):
     X, y = table[0], table[1] % n_classes
     model = clone(MODELS[name]).fit(X, y)
-    typical = np.broadcast_to(model.input_offset_, (1, 8))
+    typical = np.zeros((1, len(model.input_offset_)))  # Every input at its mean.
+    fitted = model._fitted_model()
+    at_typical = fitted.model.log_proba(fitted.weights(), typical)[0]
     X = np.vstack([X, 3 * X[:5]])  # Also very confident rows.
     for target in range(n_classes):
-        change = log_odds(model, X, target) - log_odds(model, typical, target)
+        change = log_odds(model, X, target) - (
+            at_typical[target] - logsumexp(np.delete(at_typical, target))
+        )
         found = model.feature_contributions(X, target).sum(axis=1)
         assert_allclose(found, change, atol=1e-7)
 
@@ -71,7 +75,7 @@ def test_they_add_up_with_bins_categories_and_gaps(model, n_classes, people):
 @pytest.mark.parametrize("n_classes", [2, 3])
 def test_each_is_the_integral_of_the_exact_gradient(table, n_classes):
     X, y = table[0], table[1] % n_classes
-    model = clone(PLAIN).fit(X, y)
+    model = clone(PLAIN).set_params(n_bins=None).fit(X, y)
     for row in X[:4]:
         step = row - model.input_offset_
         path = model.input_offset_ + np.arange(0.5, 2000)[:, None] / 2000 * step

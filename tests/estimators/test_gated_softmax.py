@@ -99,6 +99,7 @@ def test_ink_is_taken_as_bernoulli(model, table):
 
 def test_public_weights_give_the_predictions(model, table):
     X, y = table
+    model.set_params(n_bins=None)
     x = (X - model.fit(X, y).input_offset_) * model.input_scale_
     z = np.einsum("cki,ni->nck", model.weight_tensor(), x) + model.hidden_bias_
     scores = np.logaddexp(0, z).sum(axis=2) + model.class_bias_
@@ -111,7 +112,10 @@ def test_public_weights_give_the_predictions(model, table):
 def test_input_gradient_is_in_the_users_units(model, table):
     X, y = table[0] * 10.0 ** np.arange(8), np.array(["a", "b", "c"])[table[1]]
     model.fit(X, y)
-    for i, step in enumerate(np.diag(1e-5 * X.std(axis=0))):
+    X = (
+        0.987 * X + 0.013 * X.mean(axis=0) + 1e-3 * X.std(axis=0)
+    )  # Off the edges of the bins.
+    for i, step in enumerate(np.diag(1e-6 * X.std(axis=0))):
         rise = model.predict_log_proba(X + step) - model.predict_log_proba(X - step)
         change = model.input_gradient(X, "b")[:, i] * 2 * step[i]
         assert_allclose(change, rise[:, 1], rtol=1e-5, atol=1e-12)
@@ -210,10 +214,11 @@ def test_refusals_name_the_cause_and_keep_the_model(model, table, message):
     assert_array_equal(model.predict_proba(X), before)
 
 
-def test_the_default_validation_split_is_capped():
-    model = GatedSoftmaxClassifier(early_stopping=True)
-    assert [model._n_holdout(n) for n in (95, 10**6)] == [10, 10_000]
-    assert model.set_params(validation_fraction=0.1)._n_holdout(10**6) == 100_000
+@pytest.mark.parametrize(("n_rows", "fraction"), [(95, 0.1), (200_000, 0.05)])
+def test_the_default_validation_split_is_capped(n_rows, fraction):
+    X, y = np.arange(n_rows)[:, None], np.arange(n_rows) % 2
+    model = GatedSoftmaxClassifier(2, early_stopping=True, max_iter=0).fit(X, y)
+    assert model.resolved_params_["validation_fraction"] == fraction
 
 
 def test_one_wild_row_does_not_ruin_the_units(digits):
@@ -247,5 +252,6 @@ def test_sampling_the_wrong_classes_costs_no_accuracy(monkeypatch):
 )
 def test_more_classes_get_fewer_hidden_units(n_classes, settings, expected):
     X, y = np.random.default_rng(0).random((1000, 200)), np.arange(1000) % n_classes
-    model = GatedSoftmaxClassifier(max_iter=0, pretrain_steps=0, **settings).fit(X, y)
+    model = GatedSoftmaxClassifier(data_kind="pixels", max_iter=0, pretrain_steps=0)
+    model.set_params(**settings).fit(X, y)
     assert model.hidden_factors_.shape == expected

@@ -48,8 +48,9 @@ def test_covariance_units_see_what_mean_units_cannot(n_factors):
 
 
 def test_covariance_units_come_first_and_ignore_the_sign(fitted, digits):
-    X = digits[2]
-    same, mirrored = fitted.transform(X), fitted.transform(2 * fitted.input_offset_ - X)
+    mean, step = fitted.input_offset_, (digits[2] - fitted.input_offset_) / 2
+    step = np.clip(step, -0.5 / fitted.input_scale_, 0.5 / fitted.input_scale_)
+    same, mirrored = fitted.transform(mean + step), fitted.transform(mean - step)
     assert_allclose(same[:, :30], mirrored[:, :30], atol=1e-9)
     assert abs(same[:, 30:] - mirrored[:, 30:]).mean() > 0.05
 
@@ -132,18 +133,20 @@ def test_positive_mappings_are_stored_so(digits, solver):
 
 def test_unit_types_name_the_columns_that_ignore_the_sign(table):
     X = table[0]
-    model = MeanCovarianceAutoencoder(3, n_mean=2, max_iter=2, random_state=0).fit(X)
+    model = MeanCovarianceAutoencoder(
+        3, n_mean=2, n_bins=None, max_iter=2, random_state=0
+    ).fit(X)
     is_even = np.isclose(model.transform(X), model.transform(2 * X.mean(0) - X)).all(0)
     assert model.unit_types_.tolist() == ["covariance"] * 3 + ["mean"] * 2
     assert_array_equal(is_even, model.unit_types_ == "covariance")
 
 
-def test_bins_are_on_beside_categories_and_reconstruct_keeps_the_columns():
+def test_bins_are_on_and_reconstruct_keeps_the_columns():
     rng = np.random.default_rng(0)
     kind = rng.integers(3, size=300)
     X = np.c_[kind, 10 * kind + rng.normal(size=300)]
     model = MeanCovarianceAutoencoder(4, n_mean=8, random_state=0)
-    assert len(model.fit(X).input_names_) == 2
+    assert len(model.fit(X).input_names_) == 2 + 2 + 16
     assert len(model.set_params(n_bins=4).fit(X).input_names_) == 2 + 2 + 4
     model.set_params(n_bins="auto", categorical_features=[0]).fit(X)
     assert len(model.input_names_) == 1 + 16 + 3
@@ -151,11 +154,13 @@ def test_bins_are_on_beside_categories_and_reconstruct_keeps_the_columns():
     assert_allclose(filled, [[0, 0], [1, 10], [2, 20]], atol=2)
 
 
-def test_categories_are_learned_under_squared_error():
+def test_flags_and_categories_are_learned_under_squared_error():
     X = np.random.default_rng(0).integers(2, size=(40, 3))
     model = MeanCovarianceAutoencoder(2, max_iter=1, random_state=0)
-    assert model.fit(X).loss_ == "cross_entropy"
-    assert model.set_params(categorical_features=[0]).fit(X).loss_ == "squared_error"
+    assert model.fit(X).loss_ == "squared_error"
+    assert model.set_params(data_kind="pixels").fit(X).loss_ == "cross_entropy"
+    model.set_params(data_kind="auto", categorical_features=[0])
+    assert model.fit(X).loss_ == "squared_error"
 
 
 def test_counts_take_no_bins():

@@ -171,24 +171,20 @@ def test_score_chooses_as_labels_do():
 
 @pytest.mark.parametrize("form", [np.asarray, np.ndarray.tolist, sparse.csr_array])
 @pytest.mark.parametrize("method", ["fit", "partial_fit", "fit_transform"])
-def test_pairs_passed_as_x_and_y_get_a_warning(method, form, table):
+def test_pairs_passed_as_x_and_y_are_refused(method, form, table):
     X, y = table
     fit = getattr(RelationalAutoencoder(2, max_iter=1, random_state=0), method)
     for images in X[::-1], X[:, :6], np.tile(X, 2):
-        with pytest.warns(UserWarning, match="make_pairs") as caught:
+        with pytest.raises(ValueError, match="make_pairs"):
             fit(form(X), form(images))
-        assert caught[0].filename == __file__
     for targets in y, y[:, None], X[:, :2]:  # What a pipeline passes on is fine.
         fit(X, targets)
 
 
-def test_two_stacks_of_images_get_the_warning_before_the_error():
+def test_two_stacks_of_images_are_refused_with_the_remedy():
     x = np.zeros((10, 4, 4))
     for model in RelationalAutoencoder(), PairTransformer(ContrastNormalizer()):
-        with (
-            pytest.warns(UserWarning, match="make_pairs"),
-            pytest.raises(ValueError, match="dim 3"),
-        ):
+        with pytest.raises(ValueError, match="make_pairs"):
             model.fit(x, x)
 
 

@@ -37,7 +37,7 @@ def test_a_rare_flag_beside_amounts_keeps_its_size(estimator, rng, n_columns, la
     )
     X[:, -1] = flag = rng.random(3000) < 0.015
     by_column(estimator, n_columns).fit(X, X[:, 0] > largest / 2)
-    assert 0.5 < estimator.input_scale_[-1] < 3
+    assert 0.5 < estimator.input_scale_[n_columns - 1] < 3
     if isinstance(estimator, GatedSoftmaxClassifier) and n_columns == 4:
         estimator.set_params(max_iter="auto").fit(X[:2000], flag[:2000])
         assert estimator.predict(X[2000:][flag[2000:]]).mean() > 0.9
@@ -55,7 +55,7 @@ def test_a_sentinel_barely_changes_the_scales(
     X[:n_wild, 5] = sentinel
     estimator.fit(X, y)
     assert_allclose(estimator.input_scale_, clean.input_scale_, rtol=0.15)
-    assert_allclose(estimator.input_offset_, clean.input_offset_, atol=0.3)
+    assert_allclose(estimator.input_offset_[:8], clean.input_offset_[:8], atol=0.3)
     other = np.where(sentinel == X, np.sign(sentinel) * 5000, X)
     assert_array_equal(output(estimator, other), output(estimator, X))
 
@@ -91,7 +91,11 @@ def test_one_wild_pixel_does_no_harm(digits, model, pixel):
 @pytest.mark.parametrize("load", [load_wine, load_breast_cancer, None])
 def test_ordinary_values_are_never_clipped(load, digits):
     X, y = load(return_X_y=True) if load else digits[:2]
-    model = GatedSoftmaxClassifier(2, max_iter=0, pretrain_steps=0).fit(X[::3], y[::3])
+    model = GatedSoftmaxClassifier(2, n_bins=None, max_iter=0, pretrain_steps=0).fit(
+        X[::3], y[::3]
+    )
+    if load is None:  # Pixels are clipped one range above the brightest in training.
+        X = np.minimum(X, 2 * X[::3].max(axis=0))
     x = model._fitted_model().state.encoder.transform(X, slice(None), float)
     assert_allclose(x, (X - model.input_offset_) * model.input_scale_)
 
@@ -182,12 +186,11 @@ def test_two_sentinels_do_not_hide_each_other(estimator, rng, n_levels, sentinel
 
 
 def test_a_heavy_tail_and_a_second_mode_are_not_wild(rng):
-    modes = np.where(
-        rng.random(3000) < 0.07, rng.uniform(100, 1000, 3000), rng.random(3000)
-    )
-    X = np.c_[rng.lognormal(0, 2, 3000), modes]
-    model = GatedSoftmaxClassifier(2, max_iter=0).fit(X, np.arange(3000) % 2)
-    assert_allclose(model.input_offset_, X.mean(axis=0))
+    n = 2000  # All of them are in the sample that sets the fences.
+    modes = np.where(rng.random(n) < 0.07, rng.uniform(100, 1000, n), rng.random(n))
+    X = np.c_[rng.lognormal(0, 2, n), modes]
+    model = GatedSoftmaxClassifier(2, max_iter=0).fit(X, np.arange(n) % 2)
+    assert_allclose(model.input_offset_[:2], X.mean(axis=0))
 
 
 def test_a_wilder_value_never_scores_as_more_normal(rng):
@@ -213,4 +216,4 @@ def test_a_sparse_column_has_no_wild_value_for_having_a_tiny_one(rng):
     X = np.c_[rng.normal(0, 100, (200, 2)), np.zeros(200)]
     X[:2, 2] = 1e-4, 0.9
     model = GatedSoftmaxClassifier(2, max_iter=0).fit(X, np.arange(200) % 2)
-    assert_allclose(model.input_offset_, X.mean(axis=0))
+    assert_allclose(model.input_offset_[:3], X.mean(axis=0))

@@ -43,7 +43,7 @@ def test_dilated_patches_share_their_centre_and_repeat_the_edge():
         ((16,), {}, (1,)),
         ((17,), {}, (1, 2)),
         ((65, 2), {"channel_axis": -1}, (1, 2, 4, 8)),
-        ((65,), {"patch_size": 5}, (1,)),
+        ((65,), {"patch_size": 5}, (1, 2, 4, 8, 16)),
         ((65,), {"patch_size": 5, "dilation": 3}, (3,)),
         ((20, 20), {}, (1,)),
         ((20, 20), {"dilation": [1, 2]}, (1, 2)),
@@ -51,7 +51,7 @@ def test_dilated_patches_share_their_centre_and_repeat_the_edge():
 )
 def test_which_dilations_are_used(shape, params, expected):
     X = np.random.default_rng(0).normal(size=(4, *shape))
-    model = Classifier(2, max_iter=1, **params).fit(X, [0, 1, 0, 1])
+    model = Classifier(2, n_factors=2, max_iter=1, **params).fit(X, [0, 1, 0, 1])
     assert model.dilations_ == expected
     assert model.filters_.reshape(-1, *model.patch_shape_).shape[0] == 2
 
@@ -63,7 +63,9 @@ def test_bad_dilations_are_named(dilation):
 
 
 def test_a_few_dozen_signals_are_enough(fitted):
-    undilated = Classifier(patch_size=3, random_state=0).fit(*waves(30, 0))
+    undilated = Classifier(patch_size=3, dilation=1, init="random", random_state=0).fit(
+        *waves(30, 0)
+    )
     assert fitted.score(*waves(200, 1)) > 0.95 > undilated.score(*waves(200, 1)) + 0.1
 
 
@@ -109,12 +111,13 @@ def test_repeated_rows_do_not_inflate_the_confidence():
     assert_allclose(twice.predict_proba(new), once.predict_proba(new), atol=1e-3)
 
 
-def test_streams_and_settings_of_training_learn_their_filters():
+def test_streams_learn_their_filters_and_no_other_setting_chooses_the_start():
     X, y = waves(30, 0)
     stream = Classifier().partial_fit(X, y, classes=[0, 1])
-    warm = Classifier(warm_start=True).fit(X, y)
-    for model in stream, warm, Classifier(max_iter=1).fit(X, y):
+    for model in stream, Classifier(init="random", max_iter=1).fit(X, y):
         assert model.hidden_factors_.shape == (64, 64)
+    for params in {"alpha": 1e-3}, {"max_iter": 2}, {"warm_start": True}:
+        assert Classifier(**params).fit(X, y).resolved_params_["init"] == "ridge"
 
 
 def test_rows_without_weight_do_not_count(fitted):
@@ -134,7 +137,7 @@ def test_the_ridge_is_scikit_learns(monkeypatch):
     H, y, weight = rng.normal(size=(12, 30)), np.arange(12) % 3, rng.random(12) + 0.5
     features = H.copy()
     _, scale = ridge_start._standardize(features, weight / weight.sum())
-    coefficients, bias = ridge_start._ridge(features, Batch(H, y, weight), 3)
+    coefficients, bias = ridge_start._ridge(features, Batch(H, y, weight), 3, 1.0)
     standard = H / np.sqrt(np.diag(np.cov(H.T, aweights=weight, ddof=0)))
     ridge = Ridge(0.3 * 30 / 12).fit(standard, np.eye(3)[y], weight / weight.sum())
     centred = H - np.average(H, axis=0, weights=weight)
@@ -145,7 +148,8 @@ def test_the_ridge_is_scikit_learns(monkeypatch):
 
 def test_the_search_tries_the_ridge_start():
     search = GatedSoftmaxClassifierCV(Classifier(), cv=2, random_state=0)
-    assert {} in search.fit(*waves(12, 0, 17)).cv_results_["params"]
+    results = search.fit(*waves(12, 0, 17)).cv_results_
+    assert set(results["param_init"]) == {"ridge", "random"}
 
 
 def test_recordings_of_unequal_length_are_sent_to_the_patch_encoder():

@@ -25,10 +25,12 @@ def test_bins_find_thresholds_in_a_skewed_column(rng):
     assert plain < 0.8 < 0.95 < binned
 
 
-def test_bins_are_on_by_default_only_beside_a_category(people):
+def test_bins_are_on_by_default(people):
     X, y = people
-    numbers = classifier(max_iter=0).fit(X[["income", "member"]], y)
-    assert numbers.input_names_.tolist() == ["income", "member"]
+    numbers = X[["income", "member"]]
+    assert len(classifier(max_iter=0).fit(numbers, y).input_names_) == 2 + 16
+    plain = classifier(n_bins=None, max_iter=0).fit(numbers, y)
+    assert plain.input_names_.tolist() == ["income", "member"]
     names = classifier(max_iter=0).fit(X, y).input_names_
     assert sum("income" in name for name in names) == 1 + 16
     assert sum("member" in name for name in names) == 1
@@ -77,7 +79,9 @@ def test_sparsity_switches_useless_columns_off(rng, n_factors):
     y = X[:, 0] * X[:, 1] + 0.3 * rng.normal(size=2600) > 0
     losses, shares = [], []
     for sparsity in 0, 1:
-        model = classifier(n_hidden=24, sparsity=sparsity, n_factors=n_factors)
+        model = classifier(
+            n_hidden=24, sparsity=sparsity, n_factors=n_factors, n_bins=None
+        )
         model.fit(X[:600], y[:600])
         losses.append(log_loss(y[600:], model.predict_proba(X[600:])))
         shares.append(model.feature_importances_[2:].sum())
@@ -121,13 +125,13 @@ def test_full_batch_solvers_refuse_what_needs_minibatches(table, params):
 
 
 @pytest.mark.parametrize(
-    ("kind", "n_filters"), [("amounts", 16), ("wide", 16), ("ink", 128), ("counts", 32)]
+    ("kind", "n_filters"), [("amounts", 24), ("wide", 24), ("ink", 128), ("counts", 32)]
 )
-def test_the_size_follows_the_kind_of_data(rng, kind, n_filters):
+def test_the_size_follows_the_kind_of_data(rng, digits, kind, n_filters):
     X = {
         "amounts": rng.normal(size=(200, 10)),
         "wide": rng.normal(size=(200, 300)) * np.geomspace(1, 1000, 300),
-        "ink": rng.random((200, 64)) < 0.3,
+        "ink": digits[0][:200],
         "counts": rng.poisson(20 / np.arange(1, 1001) ** 1.2, (200, 1000)),
     }[kind]
     model = GatedSoftmaxClassifier(max_iter=0, pretrain_steps=0)

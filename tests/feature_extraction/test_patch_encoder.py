@@ -270,8 +270,12 @@ def test_refuses_what_cannot_fit_in_memory(monkeypatch):
 @pytest.mark.parametrize(
     ("shape", "params", "message"),
     [
-        ((100, 3), {}, r"\(8, 8\) does not fit .* \(100, 3\).*channel_axis=-1"),
-        ((3, 32, 32), {}, r"size \(3, 32\) with 32 channel.*channel_axis=0"),
+        (
+            (100, 3),
+            {"channel_axis": None},
+            r"\(8, 8\) does not fit .* \(100, 3\).*channel_axis=-1",
+        ),
+        ((3, 32, 32), {}, "channels first. Set channel_axis=0"),
         ((3, 32, 32), {"channel_axis": 1}, r"first \(0\) or last \(-1\)"),
         ((64,), {"channel_axis": -1}, "Give image_shape"),
         ((99,), {"image_shape": (10, 10)}, r"99 features.*100 .*\(10, 10\)"),

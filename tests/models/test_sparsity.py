@@ -9,14 +9,14 @@ from skgated._models.sparsity import LearnedScales
 
 @pytest.fixture
 def problem(make_data, make_softmax, n_factors, random_weights, rng):
-    batch, inputs = make_data(13)  # With fewer inputs, the penalty fades in.
+    batch, inputs = make_data(64)  # With fewer inputs, the penalty fades in.
     model = make_softmax(inputs, n_factors)
     objective = LearnedScales(
         model, Classification(model, Corruption("mask", 0.2)), 0.3, 0
     )
     return (
         objective,
-        random_weights(model) | {"input_scales": rng.normal(size=13)},
+        random_weights(model) | {"input_scales": rng.normal(size=64)},
         batch,
     )
 

@@ -122,7 +122,7 @@ def test_the_search_and_the_filters_of_a_tuned_classifier_are_drawn(table):
     assert_allclose(image.get_array(), scores)
     assert image.colorbar.ax.get_ylabel() == "mean test neg_log_loss"
     filters = plot_filters(model).images[0].get_array()
-    assert filters.shape == model.estimators_[0].filters_.shape
+    assert filters.shape == (len(model.estimators_[0].filters_), 3 * 8)
 
 
 def test_a_detector_is_drawn_by_its_outlier_score(people):

@@ -40,7 +40,13 @@ AWKWARD = ["$5 to $10", "$\\frac{$", "_hidden"]
 
 
 def classifier(**params):
-    params = {"max_iter": 1, "pretrain_steps": 0, "random_state": 0, **params}
+    params = {
+        "n_bins": None,
+        "max_iter": 1,
+        "pretrain_steps": 0,
+        "random_state": 0,
+        **params,
+    }
     return GatedSoftmaxClassifier(4, **params)
 
 
@@ -49,7 +55,7 @@ def relational(**params):
 
 
 def mean_covariance(n_hidden=2, **params):
-    params = {"n_mean": 3, "max_iter": 0, "random_state": 0, **params}
+    params = {"n_mean": 3, "n_bins": None, "max_iter": 0, "random_state": 0, **params}
     return MeanCovarianceAutoencoder(n_hidden, **params)
 
 
@@ -130,6 +136,20 @@ def test_a_table_is_drawn_in_standard_units_with_plain_names(scaler):
     assert_allclose(ax.images[0].get_array(), signed(model[-1].filters_), atol=1e-9)
     assert texts(ax.get_xticklabels()) == list(X.columns)
     assert not any(label.get_parse_math() for label in ax.get_xticklabels())
+
+
+@pytest.mark.parametrize(("step", "given"), [(None, (3, 3)), (PCA(whiten=True), None)])
+def test_a_binned_filter_is_drawn_as_an_image_by_its_mean_slopes(step, given):
+    X = noise(60, 9)
+    binned, plain = (make_pipeline(step, classifier(n_bins=n)) for n in (4, None))
+    encoder = binned.fit(X, labels())[-1]._fitted_model().state.encoder
+    columns = X if step is None else step.transform(X)
+    low, high = columns.min(axis=0), columns.max(axis=0)
+    inputs = encoder.scale_only(low + np.vstack([np.zeros(9), np.diag(high - low)]))
+    rises = binned[-1].filters_ @ (inputs[1:] - inputs[0]).T
+    plain.fit(X, labels())[-1].filters_ = rises / (high - low) / encoder.scale[:9]
+    pictures = (plot_filters(model, image_shape=given) for model in (binned, plain))
+    assert_allclose(*(drawn(ax, (3, 3)) for ax in pictures), atol=1e-9)
 
 
 def test_many_named_columns_are_an_image():
@@ -479,7 +499,7 @@ def test_a_binned_column_is_drawn_as_the_response_to_three_values():
 
 def test_of_a_wide_table_the_strongest_columns_are_drawn():
     X = pd.DataFrame(noise(60, 70)).add_prefix("a very long name for a column, number ")
-    model = GatedSoftmaxClassifier(2, max_iter=0, random_state=0).fit(X, labels())
+    model = classifier(max_iter=0).fit(X, labels())
     model.filters_[:, :32] *= 1e-3
     model.filters_[:, 64:] *= 1e-3
     names = tick_labels(plot_filters(model))

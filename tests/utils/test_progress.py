@@ -131,7 +131,7 @@ def test_lines_are_rare_and_tell_the_time_left(clock, capsys):
 def test_long_transforms(kind, n_jobs, monkeypatch, capsys):
     monkeypatch.setattr(progress, "_SECONDS_BETWEEN_LINES", -1)
     monkeypatch.setattr(_encoder, "CHUNK_ROWS", 5)
-    X = np.random.default_rng(0).random((2, 4, 10, 10))
+    X = np.random.default_rng(0).random((2, 5, 10, 10))
     model = kind(FunctionTransformer(), patch_size=2, n_jobs=n_jobs, random_state=0)
     quiet = model.fit_transform(X)
     assert capsys.readouterr() == ("", "")
@@ -147,7 +147,7 @@ def test_a_gated_encoder_shows_its_training(kind, monkeypatch, capsys):
     monkeypatch.setattr(progress, "_SECONDS_BETWEEN_LINES", -1)
     encoder = make_pipeline(StandardScaler(), RelationalAutoencoder(2, max_iter=1))
     model = kind(encoder, patch_size=2, max_patches=20, random_state=0, verbose=1)
-    model.fit(np.random.default_rng(0).random((2, 4, 6, 6)))
+    model.fit(np.random.default_rng(0).random((2, 5, 6, 6)))
     out = capsys.readouterr().out
     assert "RelationalAutoencoder: epoch 1" in out
     assert ("BagOfWarps sampling: 100%" in out) == (kind is BagOfWarps)
