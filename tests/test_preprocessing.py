@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -256,3 +258,15 @@ def test_whitening_leaves_faint_directions_faint(unit):
 def test_constant_rows_teach_only_their_mean():
     whitener = Whitener().fit(np.full((10, 3), 0.1))
     assert_allclose(whitener.transform([[0.1, 0.1, 0.2]]), [[0, 0, 0.1]], atol=1e-12)
+
+
+@pytest.mark.parametrize("n_columns", [40, 41, 600])
+def test_few_wide_rows_are_whitened_alike_and_stored_small(rng, n_columns):
+    X, new = rng.normal(size=(2, 20, n_columns)).cumsum(axis=2)
+    variances, directions = np.linalg.eigh(np.cov(X.T, bias=True))
+    matrix = directions * (variances + 0.1 * variances.mean()) ** -0.5 @ directions.T
+    whitener = Whitener().fit(X)
+    assert_allclose(whitener.whitening_, matrix, atol=1e-9)
+    assert_allclose(whitener.transform(new), (new - X.mean(axis=0)) @ matrix, atol=1e-9)
+    assert_allclose(whitener.inverse_transform(whitener.transform(new)), new)
+    assert len(pickle.dumps(whitener)) < 3 * X.nbytes

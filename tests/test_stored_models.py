@@ -104,6 +104,19 @@ def test_an_older_model_has_no_dilation(version):
         assert (model.dilation, model.dilations_) == (1, (1,))
 
 
+@pytest.mark.parametrize("version", [1, 2, 3])
+def test_an_older_model_tells_its_settings_and_keeps_its_inputs(version):
+    folder = STORED / f"format-{version}"
+    model = joblib.load(folder / "models.joblib")["factored"]
+    assert model.data_kind == "auto"
+    assert model.data_kind_ in ("table", "pixels")
+    assert model.resolved_params_["n_factors"] == 3
+    with np.load(folder / "expected.npz") as arrays:
+        model.set_params(warm_start=True).fit(arrays["X"], arrays["y"])
+    assert model.filters_.shape == (3, 16)
+    assert "auto" not in model.resolved_params_.values()
+
+
 def test_a_parameter_that_is_newer_than_the_model_takes_its_default(table):
     model = GatedSoftmaxClassifier(2, max_iter=1, random_state=0).fit(*table)
     del model.generative_weight
@@ -152,6 +165,8 @@ def store():
         ),
         "relational": RelationalAutoencoder(2, **brief),
         "mean-covariance": MeanCovarianceAutoencoder(2, n_mean=2, **brief),
+        "ridge": ConvolutionalGatedSoftmaxClassifier(4, init="ridge", random_state=0),
+        "whitener": Whitener(),  # Rows wider than they are many give it a low rank.
         "pairs": PairTransformer(ContrastNormalizer()),
         "patches": PatchEncoder(ContrastNormalizer(), image_shape=(4, 4), patch_size=3),
     }

@@ -99,8 +99,8 @@ default="from_dtype"
         entries to their mean; Gaussian noise; or mirroring entries within their range.
     corruption_level : float or "auto", default="auto"
         The fraction of entries masked or flipped, or the noise's standard deviation on
-        scaled inputs. "auto" grows with the number of columns: to 0.04 for a table, and
-        to 0.4 for pixels and sparse rows. It is 0 under a full-batch solver.
+        scaled inputs. "auto" is up to 0.04 for a table, or up to 0.3 for a small one,
+        and up to 0.4 for pixels and sparse rows. It is 0 under a full-batch solver.
     class_weight : dict, "balanced" or None, default=None
         Weights by label, which multiply `sample_weight`. "balanced" gives every class
         the same total weight.

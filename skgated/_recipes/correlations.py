@@ -51,6 +51,11 @@ class Correlations:
         sums, counts = map(_autocorrelation, (self.ranks, self._varies[None]))
         return sums / np.maximum(counts, 1)
 
+    @property
+    def pixel_step(self) -> int:
+        """The lag from a pixel to the next: 3 if that fits interleaved colours best."""
+        return 3 if self.by_lag[3] > self.by_lag[1] else 1
+
     def row_length(self) -> int | None:
         """Return the number of values in a row of an image, or None for no image.
 
@@ -58,7 +63,7 @@ class Correlations:
         about equally, and more than it does those between them or two rows later.
         """
         mean, n_columns = self.by_lag, self.ranks.shape[1]
-        if n_columns < MIN_SIDE**2 or mean[1] < MIN_CORRELATION:
+        if n_columns < MIN_SIDE**2 or mean[self.pixel_step] < MIN_CORRELATION:
             return None
         lags = np.arange(MIN_SIDE, n_columns // MIN_SIDE + 1)
         is_peak = (mean[lags] > mean[lags - 1]) & (mean[lags] >= mean[lags + 1])
@@ -67,11 +72,12 @@ class Correlations:
         rise = mean[lags] - np.minimum.accumulate(mean)[lags]
         length = int(lags[is_peak][np.argmax((mean[lags] + rise)[is_peak])])
         trough = int(mean[:length].argmin())
-        weaker, stronger = sorted(mean[[1, length]] - mean[trough])
+        near = [self.pixel_step, length]
+        weaker, stronger = sorted(mean[near] - mean[trough])
         is_image = (
             weaker >= stronger / 2
             and mean[2 * length] < mean[length]
-            and all(exceeds(self.at_lag(n), self.at_lag(trough)) for n in (1, length))
+            and all(exceeds(self.at_lag(n), self.at_lag(trough)) for n in near)
         )
         return length if is_image else None
 

@@ -60,7 +60,8 @@ def _unflatten(sample: Any) -> tuple[Shape, int | None]:
     if length is None or n_values % length:
         return (n_values,), None
     # A periodic signal has such correlations too, but no break at the end of each row.
-    neighbours = Correlations.of(sample, length).at_lag(1)
+    correlations = Correlations.of(sample, length)
+    neighbours = correlations.at_lag(correlations.pixel_step)
     at_ends = neighbours[length - 1 :: length]
     is_broken = at_ends.mean() < _MAX_AT_ROW_ENDS * neighbours.mean()
     if not (is_broken and exceeds(neighbours, at_ends)):

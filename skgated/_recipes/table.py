@@ -27,10 +27,12 @@ def recipe(problem: Problem, params: Params) -> ClassifierRecipe:
     width = _width(problem.n_rows, problem.n_classes)
     has_scales = params["solver"] == "adam" and not problem.streaming
     dropout = min(0.04, n_columns / 500) if has_scales else min(0.15, n_columns / 200)
+    # A few hundred rows are soon memorised, which makes a model overconfident.
+    dropout = max(dropout, min(0.3, 40 / n_rows, n_columns / 30) * has_scales)
     # Rare columns are easy to memorise. Where they make over half of the differences
     # between rows, dropout rises towards 0.2 and sparsity towards 3.
     rarity = max(0.0, 2 * problem.traits.rare_share - 1)
-    dropout += rarity * (0.2 - dropout)
+    dropout = max(dropout, 0.2 * rarity)
     # A full-batch solver has neither scales nor noise, so its penalty must do it all.
     alpha = min(6 / n_rows, 0.003) if is_full_batch(params) else 1e-4
     # The steps of a stream's tiny batches are noisy, and nothing averages them.

@@ -193,7 +193,7 @@ def test_a_read_only_map_of_bytes_is_never_converted_whole(estimator, table, tmp
     X, y = np.load(path, mmap_mode="r"), np.arange(60_000) % 2
     if hasattr(estimator, "stride"):
         estimator.set_params(patch_size=100, stride=100)
-    estimator.set_params(max_iter=1, batch_size=500).fit(X[:9], y[:9])
+    estimator.set_params(max_iter=1, batch_size=200).fit(X[:9], y[:9])
     tracemalloc.start()
     estimator.fit(X, y)
     peak = tracemalloc.get_traced_memory()[1]
