@@ -102,6 +102,14 @@ def run(exported, X):
     return runtime.run(None, {"X": X})
 
 
+def test_a_whitener_of_few_wide_rows_stays_small():
+    X = data(500, dtype=np.float64)[0]
+    model = Whitener().fit(X[:10])
+    exported = to_onnx(model, X)
+    assert_allclose(run(exported, X)[0], model.transform(X), atol=1e-9)
+    assert exported.ByteSize() < 3 * X[:10].nbytes
+
+
 @pytest.fixture(
     params=["onnx alone", pytest.param("through skl2onnx", marks=needs_skl2onnx)]
 )
