@@ -268,7 +268,7 @@ class BaseGatedEstimator(
         """Return a new model without weights, with the history of any `replayed`."""
         remove_weights(self.__dict__)
         params, survey = self.get_params(deep=False), Survey.of(data, call.streaming)
-        problem = self._pose(survey, call.shape, data, targets, call.streaming)
+        problem = self._make_problem(survey, call.shape, data, targets, call.streaming)
         recipe = self._make_recipe(problem, params)
         structure = self._make_structure(recipe, call.shape)
         check_sample_shape(call.shape, structure.sample_shape)
@@ -314,7 +314,7 @@ class BaseGatedEstimator(
             previous, targets=targets, encoder=encoder, resolved_params=resolved
         ), recipe
 
-    def _pose(
+    def _make_problem(
         self,
         survey: Survey,
         shape: Shape,

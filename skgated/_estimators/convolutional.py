@@ -177,8 +177,8 @@ class ConvolutionalGatedSoftmaxClassifier(
     data_kind_ : str
         Always "pixels": the values of an image or a signal are alike.
     resolved_params_ : dict
-        The value that each "auto" took, by parameter. A clone with these parameters
-        fits the same model.
+        The value that each "auto" took in the last call, by parameter. A clone with
+        these parameters fits the same model.
     image_shape_ : tuple of int
         The shape of one sample.
     channel_axis_ : {0, -1} or None

@@ -71,8 +71,7 @@ class ConvolutionalStructure(SoftmaxStructure):
 
     def attributes(self) -> dict[str, Any]:
         by_dilation = (len(self.dilation),) if len(self.dilation) > 1 else ()
-        return {
-            "visible_": self.visible,
+        return super().attributes() | {
             "image_shape_": self.sample_shape,
             "channel_axis_": self.channel_axis,
             "patch_shape_": (*by_dilation, *self.grid.patch_shape),

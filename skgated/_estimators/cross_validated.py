@@ -198,12 +198,12 @@ class GatedSoftmaxClassifierCV(
         # The columns are judged by all rows, and the sizes by those of one fold.
         fold = replace(encoded, index=folds.splits[0][0])
         survey = Survey.of(encoded, streaming=False)
-        problem = template._pose(survey, rows.sample_shape, fold, targets)
+        problem = template._make_problem(survey, rows.sample_shape, fold, targets)
         if self.param_grid == "auto":
             grid = _auto_grid(template, problem)
         else:
             grid = list(ParameterGrid(self.param_grid))
-        _fix_reading(template, problem)
+        _pin_kind_and_shape(template, problem)
         candidates = [_candidate(template, params, len(folds), rng) for params in grid]
         if not candidates:
             raise ValueError("param_grid is empty. Give candidates, or use 'auto'.")
@@ -355,7 +355,7 @@ def _auto_grid(template: Any, problem: Problem) -> list[dict[str, Any]]:
     return grid
 
 
-def _fix_reading(template: Any, problem: Problem) -> None:
+def _pin_kind_and_shape(template: Any, problem: Problem) -> None:
     """Make every fold take the data for the same kind, and for the same shape."""
     if isinstance(template, GatedSoftmaxClassifier):
         template.set_params(data_kind=problem.traits.kind)

@@ -159,8 +159,8 @@ default="from_dtype"
     data_kind_ : {"table", "pixels", "sparse"}
         The kind of data that was used.
     resolved_params_ : dict
-        The value that each "auto" took, by parameter. A clone with these parameters
-        fits the same model.
+        The value that each "auto" took in the last call, by parameter. A clone with
+        these parameters fits the same model.
     filters_ : ndarray of shape (n_factors, n_inputs)
         The shared filters of a factored model.
     class_factors_ : ndarray of shape (n_classes, n_factors)

@@ -34,7 +34,7 @@ def migrate(
 
 
 def _to_format_4(attributes: dict[str, Any], structure_type: type[Structure]) -> None:
-    """Add the kind of data, as which the model trained, and what "auto" became."""
+    """Add the kind of data whose recipe trained the model, and its known settings."""
     stored = attributes[STATE_KEY]
     fields, inputs = dict(stored["structure"]), InputStats(**stored["inputs"])
     is_table, is_sparse = (fields.pop(key, False) for key in ("is_table", "is_sparse"))

@@ -146,7 +146,7 @@ class GatedOutlierDetector(
             template.set_params(**for_outliers(len(order), data.X.shape[1]))
         # Both fits follow one recipe, though they see different rows.
         data = data.with_targets(Targets())
-        problem = template._pose(
+        problem = template._make_problem(
             Survey.of(data, False), rows.sample_shape, data, Targets()
         )
         params = template.get_params()

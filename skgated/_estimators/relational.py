@@ -146,8 +146,8 @@ class RelationalAutoencoder(BaseGatedAutoencoder[RelationalStructure, Relational
     data_kind_ : {"table", "pixels", "sparse"}
         The kind of data that was used.
     resolved_params_ : dict
-        The value that each "auto" took, by parameter. A clone with these parameters
-        fits the same model.
+        The value that each "auto" took in the last call, by parameter. A clone with
+        these parameters fits the same model.
     x_filters_, y_filters_ : ndarray of shape (n_factors, n_features_x or n_features_y)
         The filter pairs of a factored model.
     mappings_ : ndarray of shape (n_hidden, n_factors)

@@ -16,14 +16,14 @@ TRANSFORM_X_VAL = (
 _SAMPLE_ROWS = 100
 # Rows whose size is off by over 10 times are probably in other units.
 _MAX_RATIO = 10
-_FEW = 10
+_MIN_VALUES = _MIN_ROWS = 10
 
 
 def check_validation_units(data: Runner, encoder: InputEncoder) -> None:
     """Refuse validation rows that have missed a transformation of the training rows.
 
-    Either most values of some column lie over 10 ranges beyond its training range. Or
-    a scaler has made the training rows, and most columns have another mean or spread.
+    The signs are a column that lies over 10 ranges beyond its training range, or a mean
+    or a spread that is grossly off in most columns. A trend over time is neither.
     """
     numeric = np.flatnonzero(encoder.inputs.std[: len(encoder.layout.numeric)])
     x = _scaled_sample(data, encoder)[:, numeric].clip(-1e100, 1e100)
@@ -33,19 +33,16 @@ def check_validation_units(data: Runner, encoder: InputEncoder) -> None:
     # A few rows may all hold a sentinel, such as -999, which training has seen too.
     is_far &= ~encoder.has_sentinel[numeric]
 
-    zero = -(encoder.offset * encoder.scale)[numeric]
-    is_scaled = (abs(zero) < 1e-3) | (abs(zero - inputs.low) < 1e-3) & np.isclose(
-        inputs.high - inputs.low, encoder.scale[numeric]
-    )
-    # Allow half a standard deviation of drift, and 4 standard errors.
-    error, spread = 4 / len(x) ** 0.5, x.std(axis=0) / inputs.std
-    is_off = abs(x.mean(axis=0)) / inputs.std > 0.5 + error
-    is_off |= (spread > 2 + error) | (spread > 0) & (spread < 0.5 - error / 2)
-    n_off = np.sum(is_scaled & is_off.filled(False))
-    if is_far.any() or 2 * n_off > len(numeric):
-        first = encoder.layout.numeric[
-            numeric[np.argmax(is_far | is_off.filled(False))]
-        ]
+    # In standard deviations, less 4 standard errors. Later rows of a trend have a
+    # shift of up to 5, but then under half the spread.
+    error = 4 / len(x) ** 0.5
+    shift = abs(x.mean(axis=0)) / inputs.std - error
+    spread = x.std(axis=0) / inputs.std
+    is_off = (shift > 5) | ((shift > 1.5) & (spread > 0.7)) | (spread > 3 + error)
+    is_off |= (spread > 0) & (spread < 0.1 - error / 20) & (shift < 1)
+    is_off = is_off.filled(False)
+    if is_far.any() or 2 * is_off.sum() > len(numeric):
+        first = encoder.layout.numeric[numeric[np.argmax(is_far | is_off)]]
         raise ValueError(
             f"X_val is not in the units of X, as column {first} shows. "
             f"{TRANSFORM_X_VAL}"
@@ -72,10 +69,10 @@ def warn_if_out_of_range(data: Runner, encoder: InputEncoder) -> bool:
     zero = -(encoder.offset * encoder.scale)[numeric]
     size = np.sum(counted * (x - zero) ** 2) ** 0.5
     usual_size = np.sum(counted * (zero**2 + std**2)) ** 0.5
-    too_small = usual_size / size if size and counted.sum() >= _FEW else 1
+    too_small = usual_size / size if size and counted.sum() >= _MIN_VALUES else 1
     if too_large > _MAX_RATIO:
         finding = f"about {too_large:.3g} times as far from the mean as"
-    elif too_small > _MAX_RATIO * (1 if len(x) >= _FEW else 5):
+    elif too_small > _MAX_RATIO * (1 if len(x) >= _MIN_ROWS else 5):
         finding = f"about {too_small:.3g} times smaller than"
     else:
         return False

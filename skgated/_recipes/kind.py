@@ -18,16 +18,23 @@ from .correlations import MIN_SIDE, Correlations
 
 KINDS = {"table", "pixels", "sparse"}
 
-# Two sparse rows differ in at most 10 % of the columns, so about 95 % are zero.
+# Two sparse rows differ in at most 10 % of 128 or more columns, so about 95 % are zero.
 _MAX_SPARSE_CHANGES = 0.1
-# A column is rare if it differs in under a quarter of all pairs of rows.
+_MIN_SPARSE_COLUMNS = 128
+# In under 40 rows, many columns of sparse data are constant by chance.
+_FEW_ROWS = 40
+# A column is rare if it differs in under a quarter of all pairs of rows, and dense if it
+# differs in nine tenths.
 _MAX_RARE_CHANGES = 0.25
-# Such rows are sparse if a fifth of their differences are in rare columns, and 5 % of
-# those in counts or amounts. Rare flags and one-hot codes remain a table, until from
-# 5,000 columns on dense batches take too long.
+_MIN_DENSE_CHANGES = 0.9
+# A fifth of the differences must be in rare columns, and 5 % of those in counts or
+# amounts, not in flags or one-hot codes.
 _MIN_RARE_SHARE = 0.2
 _MIN_AMOUNTS_SHARE = 0.05
-_MAX_FLAG_COLUMNS = 5000
+# A dense column, such as an age, marks a table. From 1,000 columns on it is more likely
+# a frequent word. From 5,000 on, the dense batches of a table take too long.
+_MAX_COLUMNS_BESIDE_DENSE = 1000
+MAX_TABLE_COLUMNS = 5000
 # Shuffled pixels are recognised from 128 columns on, if they are nearly black and white
 # and a pixel's fourth largest correlation is 0.3. MNIST has 0.6.
 _MIN_SHUFFLED_PIXELS = 128
@@ -44,8 +51,9 @@ _MIN_VARIANCE_RATIO = 0.45
 class DataTraits:
     """All that a recipe may know of the columns. A fitted model keeps it.
 
-    `n_columns` counts those with values, and `n_continuous` those with over two numeric
-    values. `is_binary` says that they are all flags, or nearly black and white pixels.
+    `n_columns` counts those with values, but not a table's constant ones.
+    `n_continuous` counts those with over two numeric values. `is_binary` says that they
+    are all flags, or nearly black and white pixels.
     `is_complete` says that they have neither categories nor gaps. `rare_share` is the
     share of the differences between rows that lies in rare columns. `row_norms` has the
     typical norm of a scaled row, by input distribution.
@@ -69,11 +77,12 @@ class DataTraits:
         all_flags = n_continuous == 0 and stats.varies.any() and sample.shape[0] > 2
         n_coded = len(np.unique(survey.layout.coded))
         sizes = {d: stats.typical_size(d, kind == "table") for d in DISTRIBUTIONS}
+        n_numeric = stats.varies.sum() if kind == "table" else len(stats.mean)
         changes = _changes(survey)
         rare = changes[changes < _MAX_RARE_CHANGES].sum()
         return cls(
             kind,
-            n_columns=len(stats.mean) + n_coded,
+            n_columns=max(1, int(n_numeric) + n_coded),
             n_continuous=n_continuous,
             is_binary=bool(all_flags) or (kind == "pixels" and _is_ink(survey)),
             is_complete=n_coded + len(survey.layout.flagged) == 0,
@@ -114,17 +123,19 @@ def _changes(survey: Survey) -> np.ndarray:
 
 def _is_sparse(survey: Survey) -> bool:
     stats, changes = survey.stats[survey.numeric], _changes(survey)
-    # Constant columns do not make a table sparse. But in a few rows, most columns of
-    # sparse data are constant too.
-    n_varying = stats.varies.sum() * max(1, 40 / survey.sample.shape[0])
-    if changes.sum() > _MAX_SPARSE_CHANGES * min(len(changes), n_varying):
+    n_varying = stats.varies.sum() * max(1, _FEW_ROWS / survey.sample.shape[0])
+    width = min(len(changes), n_varying)
+    if changes.sum() > _MAX_SPARSE_CHANGES * width:
         return False
     rare = np.where(changes < _MAX_RARE_CHANGES, changes, 0)
-    has_rare_amounts = (
-        rare.sum() > _MIN_RARE_SHARE * changes.sum()
+    has_dense = changes.max() > _MIN_DENSE_CHANGES
+    is_text = (
+        width >= _MIN_SPARSE_COLUMNS
+        and rare.sum() > _MIN_RARE_SHARE * changes.sum()
         and rare[~stats.is_two_valued].sum() > _MIN_AMOUNTS_SHARE * rare.sum()
+        and not (has_dense and len(changes) < _MAX_COLUMNS_BESIDE_DENSE)
     )
-    return bool(has_rare_amounts or len(changes) >= _MAX_FLAG_COLUMNS)
+    return bool(is_text or len(changes) >= MAX_TABLE_COLUMNS)
 
 
 def _is_ink(survey: Survey) -> bool:

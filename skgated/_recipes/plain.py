@@ -4,6 +4,7 @@ from typing import Any
 
 from . import pixels, sparse, table
 from .classifier import ClassifierRecipe
+from .kind import MAX_TABLE_COLUMNS
 from .recipe import Params, Problem, complete, is_full_batch
 
 _FAMILIES = {"table": table, "pixels": pixels, "sparse": sparse}
@@ -21,7 +22,8 @@ def candidates(problem: Problem, params: Params) -> list[dict[str, Any]]:
     """Return the settings to cross-validate, the safest first.
 
     They differ in kind more than in degree, since an average gains most from models
-    whose errors differ. Where the kind of data is in doubt, the last is of the other.
+    whose errors differ. The last treats the data as another kind, where the guess may be
+    wrong.
     """
     traits = problem.traits
     grid = _FAMILIES[traits.kind].candidates(recipe(problem, params), problem)
@@ -30,7 +32,7 @@ def candidates(problem: Problem, params: Params) -> list[dict[str, Any]]:
         grid = [{n: v for n, v in each.items() if n not in unused} for each in grid]
     if params["data_kind"] != "auto":
         return grid
-    if traits.kind == "pixels":
+    if traits.kind != "table" and traits.n_columns < MAX_TABLE_COLUMNS:
         grid.append({"data_kind": "table"})
     elif traits.kind == "table" and traits.n_continuous >= _MIN_PIXELS:
         grid.append({"data_kind": "pixels"})

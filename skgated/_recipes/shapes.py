@@ -22,6 +22,7 @@ _MAX_ACROSS_CHANNELS = 1 / 3
 # From one row of an image to the next, the correlation of neighbours falls by a fifth.
 _MAX_AT_ROW_ENDS = 0.8
 _COLOURS = 3
+_MAX_EXTRA_COLUMNS = 2
 
 
 def read_shape(
@@ -41,8 +42,10 @@ def read_shape(
     n_values = math.prod(shape)
     if image_shape is not None:
         shape = tuple(image_shape)
-    elif len(shape) == 1 and is_undeclared:
-        return _unflatten(read_sample())
+    elif len(shape) == 1 and np.shape(patch_size) != (1,):
+        shape, axis = _unflatten(read_sample())
+        if len(shape) > 1 and channel_axis == "auto":
+            return shape, axis
     if is_undeclared and len(shape) == 2 and math.prod(shape) == n_values:
         return shape, _channel_axis_of_two(read_sample, shape)
     if is_undeclared and len(shape) == 3 and shape[0] <= 4 < shape[2]:
@@ -57,7 +60,15 @@ def _unflatten(sample: Any) -> tuple[Shape, int | None]:
     """Read flat rows as square images if they are, and otherwise as signals."""
     n_values = sample.shape[1]
     length = Correlations.of(sample).row_length()
-    if length is None or n_values % length:
+    if length is None:
+        return (n_values,), None
+    if 0 < n_values - length**2 <= _MAX_EXTRA_COLUMNS:
+        raise ValueError(
+            f"The rows of X look like flattened images of {length} x {length}, but have "
+            f"{n_values} values. Drop the other columns, such as an index or the label. "
+            f"If they are signals, set image_shape={(n_values,)}."
+        )
+    if n_values % length:
         return (n_values,), None
     # A periodic signal has such correlations too, but no break at the end of each row.
     correlations = Correlations.of(sample, length)

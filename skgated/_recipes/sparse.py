@@ -27,7 +27,7 @@ def recipe(problem: Problem, params: Params) -> ClassifierRecipe:
         alpha=1e-4 if problem.streaming else min(12 / n_rows, 0.003),
         # A full-batch solver uses one fixed draw, which would only lose information.
         corruption_level=0.0 if is_full_batch(params) else 0.4,
-        # A stream takes a third of the rate.
+        # `complete` divides a stream's rate by 3, so both end at 0.001.
         learning_rate_init=auto_rate(params, 0.003 if problem.streaming else 0.001),
         batch_size=auto_batch_size(n_rows),
         n_updates=max(400, round(10 * n_rows**0.5)),

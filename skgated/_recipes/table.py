@@ -22,7 +22,7 @@ from .recipe import Params, Problem, auto_batch_size, auto_bins, is_full_batch
 
 
 def recipe(problem: Problem, params: Params) -> ClassifierRecipe:
-    """Leave most of the regularising to learned input scales, where they can be had."""
+    """Regularise by learned input scales, which need Adam and a whole schedule."""
     n_rows, n_columns = effective_rows(problem), problem.traits.n_columns
     width = _width(problem.n_rows, problem.n_classes)
     has_scales = params["solver"] == "adam" and not problem.streaming

@@ -93,7 +93,7 @@ def plot_filters(
         shape = filters.shape[1:]
     elif shape is None and names is not None and len(names) <= MOST_LABELS:
         shape = (len(names),)
-    elif shape is None and space.is_table:
+    elif shape is None and space.classifies_table:
         shape = (space.n_inputs,)
         if space.n_inputs >= _SMALLEST_IMAGE:
             shape = square_shape(space.n_inputs) or shape

@@ -75,7 +75,7 @@ class PixelSpace:
         )
 
     @property
-    def is_table(self) -> bool:
+    def classifies_table(self) -> bool:
         """Whether the model is a classifier that took its rows for a table."""
         is_classifier = isinstance(self.fitted.model, GatedSoftmax)
         return is_classifier and self.fitted.state.structure.is_table

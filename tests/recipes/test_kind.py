@@ -35,6 +35,8 @@ def examples(rng, digits, pictures, counts):
         "table: one common factor": lambda: noise(144) + 2 * noise(1),
         "table: a spectrum": lambda: noise(144).cumsum(axis=1),
         "table: constant columns": lambda: np.c_[noise(5), np.zeros((300, 2000))],
+        "table: an age beside rare amounts": lambda: np.c_[noise(1), counts(300)],
+        "table: a few rare amounts": lambda: np.c_[counts(120, 3), np.ones((300, 50))],
         "table: 5 x 5 images": lambda: pictures(5, 5).reshape(200, -1),
         "table: counts that are a third full": lambda: counts(100, 50),
         "pixels: 8 x 8 images": lambda: pictures(8, 8).reshape(200, -1),

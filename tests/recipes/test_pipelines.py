@@ -7,12 +7,17 @@ from numpy.testing import assert_allclose
 from scipy import sparse
 from sklearn.base import clone
 from sklearn.compose import make_column_transformer
-from sklearn.datasets import load_wine
+from sklearn.datasets import load_iris, load_wine
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import train_test_split
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import MinMaxScaler, OneHotEncoder, StandardScaler
+from sklearn.preprocessing import (
+    MinMaxScaler,
+    OneHotEncoder,
+    RobustScaler,
+    StandardScaler,
+)
 
 from skgated import (
     ConvolutionalGatedSoftmaxClassifier,
@@ -69,11 +74,11 @@ def test_one_more_column_causes_no_jump_in_a_table(rng, width, values):
     assert np.ptp(scores) < 0.04
 
 
-@pytest.mark.parametrize("width", [199, 999])
+@pytest.mark.parametrize("width", [127, 199, 999])
 def test_one_more_column_causes_no_jump_in_text(rng, width):
     y, topics = np.arange(3000) % 3, rng.lognormal(0, 0.7, (3, width + 1))
     topics /= np.arange(10, width + 11)
-    X = sparse.csr_array(rng.poisson(10 * topics[y] / topics[0].sum()))
+    X = sparse.csr_array(rng.poisson(min(10, width / 25) * topics[y] / topics[0].sum()))
     scores = [accuracy(CLASSIFIER, Z, y) for Z in (X[:, :width], X)]
     assert min(scores) > accuracy(LogisticRegression(C=0.1), X, y) - 0.02
     assert np.ptp(scores) < 0.02
@@ -137,6 +142,32 @@ def test_validation_rows_that_missed_the_scaler_are_refused(scaler, shift, rng):
         model.fit(X, y, X_val=X_val, y_val=y_val)
     drifted = scaler.transform(X_val + 0.3)
     assert model.fit(X, y, X_val=drifted, y_val=y_val).validation_scores_ == []
+
+
+def test_validation_rows_behind_any_scaler_are_checked():
+    X, y = load_iris(return_X_y=True)
+    model = GatedSoftmaxClassifier(2, max_iter=0)
+    with pytest.raises(ValueError, match="X_val"):
+        model.fit(RobustScaler().fit_transform(X), y, X_val=X, y_val=y)
+
+
+@pytest.mark.parametrize("n_training", [500, 800, 950])
+def test_later_rows_of_a_trend_are_valid_validation_rows(rng, n_training):
+    X = np.arange(1000)[:, None] / 100 + rng.normal(0, [0.01, 0.3, 1], (1000, 3))
+    X, y = StandardScaler().fit(X[:n_training]).transform(X), np.arange(1000) % 2
+    model = GatedSoftmaxClassifier(2, max_iter=0)
+    model.fit(
+        X[:n_training], y[:n_training], X_val=X[n_training:], y_val=y[n_training:]
+    )
+    assert model.validation_scores_ == []
+
+
+@pytest.mark.parametrize("width", [34, 59, 127])
+def test_one_more_column_causes_no_jump_beside_rare_amounts(rng, width):
+    amounts = rng.lognormal(size=(2000, width)) * (rng.random((2000, width)) < 0.03)
+    X = np.c_[rng.normal(size=2000), amounts]
+    for extra in np.zeros(2000), rng.normal(size=2000):
+        assert accuracy(CLASSIFIER, np.c_[X, extra], np.sin(3 * X[:, 0]) > 0) > 0.95
 
 
 def test_reconstruct_returns_a_frame_for_a_frame(rng):

@@ -107,7 +107,7 @@ def settings(model):
     """Return `resolved_params_` and the kind, in a form that can be compared."""
     inner = model.resolved_params_.get("estimator")
     params = model.resolved_params_ if inner is None else inner.get_params()
-    return params | {"kind": getattr(model, "data_kind_", None)}
+    return params | {"kind": isinstance(model, PatchEncoder) or model.data_kind_}
 
 
 def output(model, X):
@@ -146,6 +146,36 @@ def test_a_parameter_changes_only_itself_and_its_followers(name, data, monkeypat
         found = changed.fit(*data).resolved_params_
         different = {n for n, value in found.items() if value != usual[n]}
         assert different <= {parameter, *FOLLOWERS.get(parameter, ())}, parameter
+
+
+@pytest.mark.parametrize(
+    ("name", "change", "followers"),
+    [
+        ("classifier", {"n_factors": None}, set()),
+        ("classifier", {"solver": "cg"}, {"max_iter", "tol", *FOLLOWERS["solver"]}),
+        ("mean-covariance", {"n_factors": None}, {"n_bins"}),
+        ("mean-covariance", {"loss": "multinomial"}, {"n_bins", *FOLLOWERS["loss"]}),
+        ("relational", {"solver": "cg"}, {"max_iter", "tol"}),
+        ("CV", {"n_jobs": 1, "scoring": "accuracy"}, set()),
+        ("CV", {"estimator__momentum": 0.5}, set()),
+        ("detector", {"contamination": 0.2}, set()),
+        ("detector", {"estimator__alpha": 0.01}, {"alpha"}),
+        ("patches", {"max_patches": 50, "pooling": 1}, set()),
+        ("patches", {"patch_size": 5}, {"stride", "dilation"}),
+    ],
+)
+def test_so_do_other_forms_and_the_wrappers(name, change, followers, data):
+    usual = settings(clone(ALL[name]).fit(*data))
+    found = settings(clone(ALL[name]).set_params(**change).fit(*data))
+    assert {n for n in found if found[n] != usual[n]} <= {*change, *followers}
+
+
+def test_constant_columns_change_no_setting_of_a_table(rng):
+    X, y = rng.normal(size=(150, 4)), np.arange(150) % 2
+    fits = (
+        clone(ALL["classifier"]).fit(Z, y) for Z in (X, np.c_[X, np.ones((150, 5))])
+    )
+    assert settings(next(fits)) == settings(next(fits))
 
 
 def test_cv_results_show_values(data):

@@ -44,6 +44,14 @@ def test_flat_images_of_another_shape_are_refused_until_it_is_given(read, pictur
     assert read(X, image_shape=(240,)) == ((240,), None)
 
 
+def test_flat_images_are_images_whatever_else_is_declared(read, pictures):
+    X = pictures(12, 12).reshape(200, -1)
+    assert read(X, channel_axis=None) == read(X, patch_size=(3, 3)) == ((12, 12), None)
+    assert read(X, patch_size=(3,)) == ((144,), None)
+    with pytest.raises(ValueError, match="an index or the label"):
+        read(np.c_[np.arange(200), X])
+
+
 @pytest.mark.parametrize("period", [12, 30])
 def test_a_periodic_signal_of_square_length_is_no_image(read, rng, period):
     assert read(waves(rng, 144, 1, period)[..., 0]) == ((144,), None)
