@@ -443,12 +443,13 @@ class BaseGatedEstimator(
                 categorical=categorical,
             )
         except ValueError as error:
-            error.add_note(f"This is about the validation rows. {TRANSFORM_X_VAL}")
-            raise
+            raise ValueError(
+                f"X_val or y_val cannot be read: {error}\n{TRANSFORM_X_VAL}"
+            ) from error
         check_sample_shape(sample_shape(X_val), fitted.structure.sample_shape)
         data = data.with_targets(fitted.targets, "y_val").labeled()
         check_some_weight(data)
-        check_validation_units(data, fitted.encoder)
+        check_validation_units(data, fitted.encoder, self._column_names())
         return data
 
     @property
@@ -502,11 +503,11 @@ class BaseGatedEstimator(
         return fitted, rows
 
     def _column_names(self) -> Any:
-        check_is_fitted(self)
         unnamed = [f"x{j}" for j in range(self.n_features_in_)]
         return getattr(self, "feature_names_in_", unnamed)
 
     def _input_names(self) -> np.ndarray:
+        check_is_fitted(self)
         columns = self._column_names()
         return self._read_state().encoder.layout.names(columns)
 

@@ -1,5 +1,7 @@
 """Checks that further rows are in the units of those that fixed the input scales."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from .._data.encoder import InputEncoder, read_rows
@@ -16,36 +18,52 @@ TRANSFORM_X_VAL = (
 _SAMPLE_ROWS = 100
 # Rows whose size is off by over 10 times are probably in other units.
 _MAX_RATIO = 10
+# A value is huge from 25 standard deviations on.
+_HUGE = 25
 _MIN_VALUES = _MIN_ROWS = 10
 
 
-def check_validation_units(data: Runner, encoder: InputEncoder) -> None:
+def check_validation_units(
+    data: Runner, encoder: InputEncoder, columns: Sequence[str]
+) -> None:
     """Refuse validation rows that have missed a transformation of the training rows.
 
-    The signs are a column that lies over 10 ranges beyond its training range, or a mean
-    or a spread that is grossly off in most columns. A trend over time is neither.
+    The signs are a mean or a spread that is grossly off in most columns, or huge values
+    in one that a scaler may have made. A trend over time is neither.
     """
     numeric = np.flatnonzero(encoder.inputs.std[: len(encoder.layout.numeric)])
     x = _scaled_sample(data, encoder)[:, numeric].clip(-1e100, 1e100)
+    steps = np.ma.masked_invalid(np.diff(x, axis=0))
     x, inputs = np.ma.masked_invalid(x), encoder.inputs[numeric]
-    beyond = np.maximum(inputs.low - x, x - inputs.high) / (inputs.high - inputs.low)
-    is_far = np.mean((beyond > _MAX_RATIO).filled(False), axis=0) > 0.5
+    is_outside = ((x < inputs.low) | (x > inputs.high)).filled(False)
+
+    # A scaler or a logarithm leaves a column with a spread near 1, and a mean near 0.
+    std, mean = inputs.std / encoder.scale[numeric], encoder.offset[numeric]
+    may_be_scaled = (std > 0.05) & (np.hypot(std, mean) < 20)
+    is_huge = is_outside & (abs(x) > _HUGE * inputs.std).filled(False)
     # A few rows may all hold a sentinel, such as -999, which training has seen too.
+    is_far = may_be_scaled & (is_huge.mean(axis=0) > 0.25)
     is_far &= ~encoder.has_sentinel[numeric]
 
     # In standard deviations, less 4 standard errors. Later rows of a trend have a
-    # shift of up to 5, but then under half the spread.
+    # shift of up to 5, but a small spread, or small steps from row to row.
     error = 4 / len(x) ** 0.5
     shift = abs(x.mean(axis=0)) / inputs.std - error
     spread = x.std(axis=0) / inputs.std
-    is_off = (shift > 5) | ((shift > 1.5) & (spread > 0.7)) | (spread > 3 + error)
-    is_off |= (spread > 0) & (spread < 0.1 - error / 20) & (shift < 1)
+    is_shifted = (
+        (shift > 1.5) & (spread > 0.7) & (steps.std(axis=0) > x.std(axis=0) / 2)
+    )
+    is_larger = (shift > 5) | is_shifted | (spread > 3 + error)
+    is_smaller = (spread > 0) & (spread < 0.1 - error / 20)
+    is_off = (is_larger & is_outside.any(axis=0)) | (
+        is_smaller & ~is_outside.any(axis=0)
+    )
     is_off = is_off.filled(False)
     if is_far.any() or 2 * is_off.sum() > len(numeric):
-        first = encoder.layout.numeric[numeric[np.argmax(is_far | is_off)]]
+        first = encoder.layout.numeric[numeric[np.argmax(2 * is_far + is_off)]]
         raise ValueError(
-            f"X_val is not in the units of X, as column {first} shows. "
-            f"{TRANSFORM_X_VAL}"
+            f"X_val seems not to be in the units of X, as column {columns[first]!r} "
+            f"shows. {TRANSFORM_X_VAL}"
         )
 
 
@@ -87,4 +105,4 @@ def warn_if_out_of_range(data: Runner, encoder: InputEncoder) -> bool:
 def _scaled_sample(data: Runner, encoder: InputEncoder) -> np.ndarray:
     n_rows = np.clip(CHUNK_SIZE // len(encoder.offset), 1, _SAMPLE_ROWS)
     sample = data.sample(int(n_rows), seed=0)
-    return encoder.scale_only(read_rows(sample.X, sample.index))
+    return encoder.scale_only(read_rows(sample.X, np.sort(sample.index)))

@@ -40,6 +40,9 @@ _MIN_ALPHA = 1e-9
 # A feature's scale is at least this fraction of the mean. Smaller ones would get
 # weights too large for the linear approximation.
 _MIN_SCALE = 0.05
+# On 32 rows, the model's probabilities may differ from the regression's by 0.1.
+_N_CHECKED = 32
+_MAX_ERROR = 0.1
 # A unit with this bias is linear in its offset.
 _ALWAYS_ON = 30.0
 # The largest factor by which ridge outputs are multiplied to give log odds.
@@ -51,7 +54,7 @@ _CORRECTION_PENALTY = 0.5
 
 
 def ridge_start(
-    layer: ConvolutionalLayer,
+    model: GatedSoftmax,
     sample: Batch,
     n_dilations: int,
     n_factors: int | None,
@@ -59,6 +62,7 @@ def ridge_start(
     rng: np.random.Generator,
 ) -> tuple[Weights, Weights]:
     """Return a model's weights, and the statistics for `ridge_correction`."""
+    layer, alpha = cast(ConvolutionalLayer, model.layer), max(alpha, _MIN_ALPHA)
     (n_classes, n_hidden, _), sample = layer.tensor.shape, _merge_repeats(sample)
     rows = rng.choice(len(sample.x), _N_PATCHES, p=_shares(sample.weight))
     positions = rng.integers(len(layer.patches), size=_N_PATCHES)
@@ -74,15 +78,30 @@ def ridge_start(
 
     features = np.vstack(list(_pooled(layer, sample.x, factors @ filters, bias)))
     mean, scale = _standardize(features, _shares(sample.weight))
-    coefficients, class_bias = _ridge(features, sample, n_classes, alpha)
-    weights = {"hidden_bias": np.tile(bias, (n_classes, 1)), "class_bias": class_bias}
+    weights = {"hidden_bias": np.tile(bias, (n_classes, 1))}
     if n_factors is None:
         weights["tensor"] = np.tile(factors @ filters, (n_classes, 1, 1))
     else:
         weights["filters"], weights["hidden_factors"] = filters, factors
         weights["class_factors"] = np.ones((n_classes, n_factors))
-    by_region = _by_region(layer, coefficients / scale, mean)
-    return weights | by_region, {"mean": mean, "scale": scale}
+    # Few units and a low penalty give weights too large for the linear approximation.
+    # Then the model disagrees with the regression, and the penalty is raised.
+    some = slice(None, None, -(-len(features) // _N_CHECKED))
+    for factor in 1, 1e2, 1e4, 1e6:
+        coefficients, class_bias = _ridge(features, sample, n_classes, factor * alpha)
+        weights |= _by_region(layer, coefficients / scale, mean)
+        weights["class_bias"] = class_bias
+        linear = log_softmax(features[some] @ coefficients.T + class_bias)
+        error = np.exp(linear) - np.exp(_log_proba(model, weights, sample.x[some]))
+        if abs(error).max(axis=1).mean() < _MAX_ERROR:
+            break
+    return weights, {"mean": mean, "scale": scale}
+
+
+def _log_proba(model: GatedSoftmax, weights: Weights, x: np.ndarray) -> np.ndarray:
+    weights = {name: np.asarray(w, x.dtype) for name, w in weights.items()}
+    pieces = chunks(len(x), model.row_size)
+    return np.vstack([model.log_proba(weights, x[p]) for p in pieces])
 
 
 def ridge_correction(
@@ -102,8 +121,7 @@ def ridge_correction(
     )
     root = np.sqrt(batch.weight)[:, None]
     features = root * (features - mean) / statistics["scale"]
-    pieces = chunks(len(batch.x), model.row_size)
-    log_proba = np.vstack([model.log_proba(weights, batch.x[p]) for p in pieces])
+    log_proba = _log_proba(model, weights, batch.x)
     targets = _CORRECTION * root * softmax_residual(log_proba, batch.y)
     ridge = Ridge(_CORRECTION_PENALTY * len(mean), fit_intercept=False)
     coefficients = ridge.fit(features, targets).coef_ / statistics["scale"]
@@ -196,7 +214,7 @@ def _ridge(
     Its leave-one-out errors choose the penalty, and the slope from outputs to log odds.
     """
     shares, targets = _shares(sample.weight), np.eye(n_classes)[sample.y]
-    penalties = max(alpha, _MIN_ALPHA) * _PENALTIES * features.shape[1] / len(features)
+    penalties = alpha * _PENALTIES * features.shape[1] / len(features)
     # With a scorer, RidgeCV keeps its leave-one-out predictions and not their errors.
     ridge = RidgeCV(penalties, scoring="neg_mean_squared_error", store_cv_results=True)
     with config_context(enable_metadata_routing=False):

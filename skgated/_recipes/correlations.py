@@ -54,7 +54,8 @@ class Correlations:
     @property
     def pixel_step(self) -> int:
         """The lag from a pixel to the next: 3 if that fits interleaved colours best."""
-        return 3 if self.by_lag[3] > self.by_lag[1] else 1
+        # The columns of a one-hot code are negatively correlated, and colours are not.
+        return 3 if self.by_lag[3] > self.by_lag[1] > 0 else 1
 
     def row_length(self) -> int | None:
         """Return the number of values in a row of an image, or None for no image.

@@ -23,8 +23,8 @@ _MAX_SPARSE_CHANGES = 0.1
 _MIN_SPARSE_COLUMNS = 128
 # In under 40 rows, many columns of sparse data are constant by chance.
 _FEW_ROWS = 40
-# A column is rare if it differs in under a quarter of all pairs of rows, and dense if it
-# differs in nine tenths.
+# A column is rare if it differs in under a quarter of all pairs of rows, and dense if
+# it differs in nine tenths.
 _MAX_RARE_CHANGES = 0.25
 _MIN_DENSE_CHANGES = 0.9
 # A fifth of the differences must be in rare columns, and 5 % of those in counts or

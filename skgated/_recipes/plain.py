@@ -22,8 +22,8 @@ def candidates(problem: Problem, params: Params) -> list[dict[str, Any]]:
     """Return the settings to cross-validate, the safest first.
 
     They differ in kind more than in degree, since an average gains most from models
-    whose errors differ. The last treats the data as another kind, where the guess may be
-    wrong.
+    whose errors differ. The last treats the data as another kind, where the guess may
+    be wrong.
     """
     traits = problem.traits
     grid = _FAMILIES[traits.kind].candidates(recipe(problem, params), problem)

@@ -20,6 +20,7 @@ _MAX_CHANNELS = 1024
 # Neighbouring channels of a signal are under a third as correlated as successive times.
 _MAX_ACROSS_CHANNELS = 1 / 3
 # From one row of an image to the next, the correlation of neighbours falls by a fifth.
+# In small crops of photographs it stays high, but its distance from 1 doubles.
 _MAX_AT_ROW_ENDS = 0.8
 _COLOURS = 3
 _MAX_EXTRA_COLUMNS = 2
@@ -64,9 +65,9 @@ def _unflatten(sample: Any) -> tuple[Shape, int | None]:
         return (n_values,), None
     if 0 < n_values - length**2 <= _MAX_EXTRA_COLUMNS:
         raise ValueError(
-            f"The rows of X look like flattened images of {length} x {length}, but have "
-            f"{n_values} values. Drop the other columns, such as an index or the label. "
-            f"If they are signals, set image_shape={(n_values,)}."
+            f"The rows of X look like flattened images of {length} x {length}, but "
+            f"have {n_values} values. Drop the other columns, such as an index or the "
+            f"label. If they are signals, set image_shape={(n_values,)}."
         )
     if n_values % length:
         return (n_values,), None
@@ -74,7 +75,8 @@ def _unflatten(sample: Any) -> tuple[Shape, int | None]:
     correlations = Correlations.of(sample, length)
     neighbours = correlations.at_lag(correlations.pixel_step)
     at_ends = neighbours[length - 1 :: length]
-    is_broken = at_ends.mean() < _MAX_AT_ROW_ENDS * neighbours.mean()
+    within, across = neighbours.mean(), at_ends.mean()
+    is_broken = across < max(_MAX_AT_ROW_ENDS * within, 1 - 2 * (1 - within))
     if not (is_broken and exceeds(neighbours, at_ends)):
         return (n_values,), None
     height = n_values // length

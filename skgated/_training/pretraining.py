@@ -1,13 +1,11 @@
 """Ways to improve initial weights before the main objective is minimised."""
 
 import math
-from typing import cast
 
 import numpy as np
 
 from .._data.dataset import Batch
 from .._models.contrastive import ContrastiveDivergence, class_bias_correction
-from .._models.convolutional import ConvolutionalLayer
 from .._models.gated_softmax import GatedSoftmax
 from .._models.initialization import quadrature_filters, search_planes
 from .._models.relational import Relational
@@ -80,7 +78,7 @@ def fit_by_ridge(
         _correct_by_ridge(state, data, model)
     elif len(labeled := data.labeled()):
         weights, state.statistics = ridge_start(
-            cast(ConvolutionalLayer, model.layer),
+            model,
             labeled.sample(MAX_ROWS, state.seed).as_batch(),
             n_dilations,
             len(state.weights["filters"]) if "filters" in state.weights else None,

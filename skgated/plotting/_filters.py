@@ -253,7 +253,9 @@ def _show_as_table(
         if (columns := names_after(space.steps)) is None:
             columns = space.model._column_names()
         encoder = space.fitted.state.encoder
-        return show_table(*responses_by_value(filters, encoder, columns), ax)
+        return show_table(
+            *responses_by_value(filters, encoder, columns, space.unscale), ax
+        )
     sheet = as_images(space.standardized_patterns(filters, kind), shape)[:, 0, :, 0]
     return show_table(sheet, space.feature_names(kind), 1, ax)
 

@@ -5,6 +5,12 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import OneToOneFeatureMixin
+from sklearn.preprocessing import (
+    MaxAbsScaler,
+    MinMaxScaler,
+    RobustScaler,
+    StandardScaler,
+)
 from sklearn.utils.validation import check_is_fitted
 
 from .._data.encoder import InputEncoder
@@ -128,6 +134,12 @@ class PixelSpace:
         units = self.patterns(np.eye(n_columns, n_inputs), kind)
         spread = np.linalg.norm(units, axis=0)
         return self.patterns(filters, kind) / np.where(spread > 0, spread, 1)
+
+    def unscale(self, rows: Array) -> Array:
+        """Undo the steps in front of the model, if they only rescale each column."""
+        scalers = StandardScaler, MinMaxScaler, MaxAbsScaler, RobustScaler
+        are_scalers = all(isinstance(step, scalers) for step in self.steps)
+        return _undo(self.steps, rows) if are_scalers else rows
 
     def feature_names(self, kind: Any) -> Array | None:
         """Return the names of the columns that `patterns` returns, if they have any."""

@@ -1,5 +1,6 @@
 """A table's filters as a heat map, with a named cell for each value that matters."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -8,19 +9,20 @@ from .._data.encoder import InputEncoder
 from .._utils.arrays import Array
 from ._canvas import MOST_LABELS, get_axes, label_bands, number_text, shorten, signed
 
-# A binned column is shown at the edges that lie this far through its bins.
-_BIN_FRACTIONS = 0.1, 0.5, 0.9
+# A binned column is shown at the edges nearest to these quantiles of the training rows.
+_QUANTILES = 0.1, 0.5, 0.9
 # The most rows or columns drawn, so that their names fit a figure of the default size.
 _STRONGEST = 32
 
 
 def responses_by_value(
-    filters: Array, encoder: InputEncoder, columns: Any
+    filters: Array, encoder: InputEncoder, columns: Any, undo: Callable[[Array], Array]
 ) -> tuple[Array, Array, Array]:
     """Return how filters respond to each column, with names and a usual size for each.
 
     A category and a missing value get a cell each, beside their column. A column with
     bins gets cells for a low, a middle and a high value, and any other number one cell.
+    `undo` takes rows to the units in which the values are named.
     """
     layout, names = encoder.layout, encoder.layout.names(columns)
     is_number = np.arange(len(names)) < len(layout.numeric) + len(layout.binned)
@@ -30,13 +32,16 @@ def responses_by_value(
         for i in np.flatnonzero(~is_binned)
     ]
     for column in np.unique(layout.binned):
-        edges = np.unique(layout.edges[:, layout.binned == column])
-        values = np.unique(np.quantile(edges, _BIN_FRACTIONS, method="nearest"))
+        bins = np.flatnonzero(layout.binned == column)
+        edges = np.unique(layout.edges[:, bins])
+        below = 1 - encoder.offset[len(layout.numeric) + bins]  # The share of the rows.
+        values = np.unique(edges[np.searchsorted(below, _QUANTILES)])
         rows = np.full((len(values), layout.n_columns), np.nan)
         rows[:, column] = values
         x = encoder.transform(rows, slice(None), float)
         own = is_binned & (layout.sources == column)
-        for value, response in zip(values, x[:, own] @ filters[:, own].T, strict=True):
+        shown = undo(np.nan_to_num(rows))[:, column]
+        for value, response in zip(shown, x[:, own] @ filters[:, own].T, strict=True):
             cells.append(
                 (column, response, f"{columns[column]}={number_text(value)}", 0.5)
             )

@@ -155,3 +155,10 @@ def test_the_search_tries_the_ridge_start():
 def test_recordings_of_unequal_length_are_sent_to_the_patch_encoder():
     with pytest.raises(ValueError, match="PatchEncoder with pooling"):
         Classifier().fit([np.zeros(30), np.zeros(31)], [0, 1])
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_few_random_units_under_a_low_penalty_do_not_collapse(seed):
+    X, y = waves(60, 0)
+    X = X.cumsum(axis=1)  # Smooth signals give nearly collinear features.
+    assert Classifier(12, alpha=1e-8, random_state=seed).fit(X, y).score(X, y) > 0.9

@@ -152,6 +152,14 @@ def test_a_binned_filter_is_drawn_as_an_image_by_its_mean_slopes(step, given):
     assert_allclose(*(drawn(ax, (3, 3)) for ax in pictures), atol=1e-9)
 
 
+@pytest.mark.parametrize("scaler", [None, StandardScaler()])
+def test_a_binned_column_is_shown_at_common_values_in_its_own_units(scaler):
+    X = pd.DataFrame({"children": np.repeat([0, 1, 2, 7, 9], [28, 19, 11, 1, 1])})
+    model = make_pipeline(scaler, classifier(n_bins=16)).fit(X, labels())
+    names = texts(plot_filters(model).get_xticklabels())
+    assert [round(float(name.split("=")[1])) for name in names] == [0, 1, 2]
+
+
 def test_many_named_columns_are_an_image():
     X = pd.DataFrame(noise(60, 64)).add_prefix("pixel")
     assert len(drawn(plot_filters(classifier().fit(X, labels())), (8, 8))) == 4
@@ -491,7 +499,7 @@ def test_a_binned_column_is_drawn_as_the_response_to_three_values():
     model.filters_[:] = 0
     model.filters_[0, [3, 7]] = 1, -1  # A bump, which rises at 2 and falls at 6.
     ax = plot_filters(model)
-    assert tick_labels(ax) == ["size=1", "size=5", "size=9"]
+    assert tick_labels(ax) == ["size=1", "size=4", "size=9"]
     low, middle, high = ax.images[0].get_array()[0]
     assert low == pytest.approx(high)
     assert low < 0.5 < middle

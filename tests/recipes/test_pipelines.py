@@ -151,6 +151,16 @@ def test_validation_rows_behind_any_scaler_are_checked():
         model.fit(RobustScaler().fit_transform(X), y, X_val=X, y_val=y)
 
 
+def test_a_step_in_one_column_and_commoner_flags_are_valid_validation_rows(rng):
+    X, y = (rng.random((600, 20)) < 0.004) * 1.0, np.arange(600) % 2
+    X[500:] = rng.random((100, 20)) < 0.06
+    X[:, 0] = np.repeat([0.25, 4.5], [500, 100]) + rng.normal(0, 0.02, 600)
+    model = GatedSoftmaxClassifier(2, max_iter=0)
+    assert model.fit(X[:500], y[:500], X_val=X[500:], y_val=y[500:]).n_iter_ == 0
+    with pytest.raises(ValueError, match=r"(?s)X_val.*19 features.*transform_input"):
+        model.fit(X, y, X_val=X[:, 1:], y_val=y)
+
+
 @pytest.mark.parametrize("n_training", [500, 800, 950])
 def test_later_rows_of_a_trend_are_valid_validation_rows(rng, n_training):
     X = np.arange(1000)[:, None] / 100 + rng.normal(0, [0.01, 0.3, 1], (1000, 3))

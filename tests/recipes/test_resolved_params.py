@@ -165,6 +165,7 @@ def test_a_parameter_changes_only_itself_and_its_followers(name, data, monkeypat
     ],
 )
 def test_so_do_other_forms_and_the_wrappers(name, change, followers, data):
+    data = abs(data[0]), data[1]  # Counts are not negative.
     usual = settings(clone(ALL[name]).fit(*data))
     found = settings(clone(ALL[name]).set_params(**change).fit(*data))
     assert {n for n in found if found[n] != usual[n]} <= {*change, *followers}

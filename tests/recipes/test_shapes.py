@@ -2,6 +2,8 @@
 
 import numpy as np
 import pytest
+from sklearn.datasets import load_sample_images
+from sklearn.feature_extraction.image import extract_patches_2d
 from sklearn.preprocessing import FunctionTransformer
 
 from skgated import ConvolutionalGatedSoftmaxClassifier
@@ -50,6 +52,13 @@ def test_flat_images_are_images_whatever_else_is_declared(read, pictures):
     assert read(X, patch_size=(3,)) == ((144,), None)
     with pytest.raises(ValueError, match="an index or the label"):
         read(np.c_[np.arange(200), X])
+
+
+@pytest.mark.parametrize("size", [8, 16])
+def test_flat_crops_of_a_photograph_are_images(read, size):
+    photo = load_sample_images().images[0].mean(axis=2)
+    crops = extract_patches_2d(photo, (size, size), max_patches=300, random_state=0)
+    assert read(crops.reshape(300, -1)) == ((size, size), None)
 
 
 @pytest.mark.parametrize("period", [12, 30])
