@@ -35,7 +35,7 @@ def check_validation_units(
     x = _scaled_sample(data, encoder)[:, numeric].clip(-1e100, 1e100)
     steps = np.ma.masked_invalid(np.diff(x, axis=0))
     x, inputs = np.ma.masked_invalid(x), encoder.inputs[numeric]
-    is_outside = ((x < inputs.low) | (x > inputs.high)).filled(False)
+    is_outside = np.ma.filled((x < inputs.low) | (x > inputs.high), False)
 
     # A scaler or a logarithm leaves a column with a spread near 1, and a mean near 0.
     std, mean = inputs.std / encoder.scale[numeric], encoder.offset[numeric]

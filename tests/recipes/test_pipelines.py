@@ -18,6 +18,7 @@ from sklearn.preprocessing import (
     RobustScaler,
     StandardScaler,
 )
+from sklearn.utils import shuffle
 
 from skgated import (
     ConvolutionalGatedSoftmaxClassifier,
@@ -145,7 +146,7 @@ def test_validation_rows_that_missed_the_scaler_are_refused(scaler, shift, rng):
 
 
 def test_validation_rows_behind_any_scaler_are_checked():
-    X, y = load_iris(return_X_y=True)
+    X, y = shuffle(*load_iris(return_X_y=True), random_state=0)
     model = GatedSoftmaxClassifier(2, max_iter=0)
     with pytest.raises(ValueError, match="X_val"):
         model.fit(RobustScaler().fit_transform(X), y, X_val=X, y_val=y)
