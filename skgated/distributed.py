@@ -90,6 +90,13 @@ def _align(sizes: tuple[int, ...], column: Any, name: str, da: Any) -> Any:
     if np.isscalar(column):
         return da.full(sum(sizes), column, chunks=(sizes,))
     if hasattr(column, "to_dask_array"):
+        # A nullable or a categorical type would become an array of objects.
+        dtype = getattr(column.dtype, "categories", column).dtype
+        dtype = getattr(dtype, "numpy_dtype", dtype)
+        if dtype.kind in "biuf" and dtype != column.dtype:
+            if column.isna().any().compute():
+                raise ValueError(f"{name} has a missing value. Drop those rows.")
+            column = column.astype(dtype)
         column = column.to_dask_array(lengths=True)
     if not isinstance(column, da.Array):
         column = da.from_array(np.asarray(column), chunks=-1)

@@ -15,7 +15,7 @@ from scipy import sparse
 from sklearn.base import is_classifier
 from sklearn.utils.validation import check_is_fitted
 
-from ._data.table import needs_reading_by_column, read_table
+from ._data.frames import needs_reading_by_column, text_or_numbers
 from ._utils.optional import import_extra
 
 __all__ = ["register_converters", "to_onnx"]
@@ -133,10 +133,7 @@ def _example(X: Any) -> Any:
     if is_pandas_dataframe(X) and all(isinstance(name, str) for name in X.columns):
         return type(X)({name: _example_column(X[name]) for name in X.columns})
     if needs_reading_by_column(X) and not isinstance(X, np.ndarray):
-        # As one matrix, a frame of numbers is numeric and any other frame is text.
-        rows, labels = read_table(X, (), detect=True)
-        has_text = any(any(texts.values()) for texts in labels.values())
-        X = np.full((1, rows.shape[1]), "") if has_text else rows
+        X = text_or_numbers(X)
     elif sparse.issparse(X):
         X = X.tocsr()[:1].toarray()
     # Videos may differ in shape, and should get as far as their step's refusal.

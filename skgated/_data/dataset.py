@@ -1,7 +1,7 @@
 """Validated rows, served as batches of model inputs."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple, Self, TypeAlias
 
@@ -11,9 +11,10 @@ from sklearn.utils.multiclass import check_classification_targets
 
 from .._utils.arrays import Array, chunks, namespace
 from .._utils.device import data_budget, move
+from .blocks.lookup import MAX_GROUPS, N_FOLDS, row_folds
 from .column_stats import ColumnStats
-from .encoder import InputEncoder, read_rows
-from .layout import CategoryCounts
+from .encoder import InputEncoder
+from .levels import Counts, Levels
 from .sparse_encoder import (
     SparseEncoder,
     is_wide_and_sparse,
@@ -21,7 +22,7 @@ from .sparse_encoder import (
     values_per_row,
 )
 from .sparse_stats import measure_sparse
-from .table import Labels
+from .table import Table, coded_columns, read_rows, stack_rows
 from .targets import UNLABELED, Targets, has_label, labels_of
 
 Encoder: TypeAlias = InputEncoder | SparseEncoder
@@ -48,7 +49,7 @@ class Batch(NamedTuple):
 
 @dataclass(frozen=True)
 class Dataset:
-    """The rows `index` of X, y and `weight`.
+    """The rows `index` of X, y and `weight`. X is a matrix or a `Table`.
 
     X is never copied or converted whole: a batch is read and encoded when it is needed,
     and splitting only splits `index`. All rows are encoded at once only for a device
@@ -59,7 +60,6 @@ class Dataset:
     y: Any
     weight: np.ndarray
     index: np.ndarray
-    labels: Labels = field(default_factory=dict)  # Of X's categorical columns.
     encoder: Encoder | None = None
     dtype: Any = None
     device: str | None = None
@@ -143,19 +143,37 @@ class Dataset:
             for rows, weight in self._raw_chunks()
         )
 
-    def category_counts(self) -> dict[int, CategoryCounts]:
-        """Count the categories of each categorical column."""
-        counts = {
-            column: CategoryCounts(
-                np.array(list(texts)), np.zeros(len(texts)), np.zeros(len(texts)), texts
-            )
-            for column, texts in self.labels.items()
+    def level_counts(self) -> dict[int, Counts]:
+        """Count the distinct values of each column that may have categories."""
+        weight = self.weight[self.index]
+        return {
+            j: Counts.of(vocabulary, codes[self.index], weight, self._digests)
+            for j, (vocabulary, codes) in coded_columns(self.X).items()
         }
-        for rows, weight in self._raw_chunks() if counts else ():
-            for column, count in counts.items():
-                chunk = CategoryCounts(rows[:, column], np.ones(len(rows)), weight, {})
-                counts[column] = CategoryCounts.merge([count, chunk])
-        return counts
+
+    def level_totals(self, column: int, levels: Levels, n_classes: int) -> np.ndarray:
+        """Add up the weights by level, fold and class. The last row is for the rest."""
+        is_labeled = self.strata != UNLABELED
+        index = self.index[is_labeled]
+        vocabulary, codes = coded_columns(self.X)[column]
+        positions = np.maximum(levels.find(vocabulary, codes[index]), -1)
+        folds = row_folds(self._digests[is_labeled], index)
+        totals = np.zeros((len(levels) + 1, N_FOLDS, min(n_classes, MAX_GROUPS)))
+        np.add.at(
+            totals, (positions, folds, self.y[index] % MAX_GROUPS), self.weight[index]
+        )
+        # Weights that add up to 1 would otherwise leave every level too light to count.
+        return (totals / min(1, self.total_weight / len(self))).astype(np.float32)
+
+    @cached_property
+    def _digests(self) -> np.ndarray:
+        parts = chunks(len(self), 8 * self.X.shape[1])
+        return np.concatenate(
+            [
+                np.empty(0, np.uint64),
+                *(self.X[self.index[p]].row_digests() for p in parts),
+            ]
+        )
 
     def _raw_chunks(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         for chunk in chunks(len(self), self.X.shape[1]):
@@ -198,22 +216,13 @@ class Dataset:
     def compact(self) -> Self:
         """Copy the rows out of their arrays, so that they can be sent alone."""
         X, y, weight = Batch(self.X, self.y, self.weight).take(self.index)
+        X = stack_rows([X]) if isinstance(X, Table) else X
         return replace(self, X=X, y=y, weight=weight, index=np.arange(len(self)))
 
     @classmethod
     def concatenate(cls, parts: Sequence[Self]) -> Self:
         """Join compact data sets."""
-        stack = [part.X for part in parts]
-        if any(map(sparse.issparse, stack)):
-            X = sparse.vstack(
-                [sparse.csr_array(block) for block in stack], format="csr"
-            )
-        else:
-            X = np.vstack(stack)
-        labels: Labels = {}
-        for part in parts:
-            for column, texts in part.labels.items():
-                labels[column] = labels.get(column, {}) | texts
+        X = stack_rows([part.X for part in parts])
         y = None if parts[0].y is None else np.concatenate([part.y for part in parts])
         weight = np.concatenate([part.weight for part in parts])
         return replace(
@@ -222,7 +231,6 @@ class Dataset:
             y=y,
             weight=weight,
             index=np.arange(len(weight)),
-            labels=labels,
         )
 
     def as_batch(self) -> Batch:

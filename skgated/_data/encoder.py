@@ -1,13 +1,13 @@
 """The map from the user's columns to a model's inputs, and back."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
-from scipy import sparse
 
 from .. import _ops
+from .blocks import Flags, Moments, Rows
 from .column_stats import ColumnStats
 from .fences import WIDE_MARGIN
 from .inputs import InputStats
@@ -20,13 +20,6 @@ LARGEST_INPUT = 1e6
 _SENTINEL_MARGIN = 0.5
 # Pixels and word counts are bounded, so a value far beyond those seen tells no more.
 _BOUNDED_MARGIN = 1
-# A bin spans half a unit, or a column's many bins would outweigh the other inputs.
-_BIN_SCALE = 0.5
-
-
-def read_rows(X: Any, index: np.ndarray | slice) -> np.ndarray:
-    """Return some rows of a dense or CSR matrix as a dense array."""
-    return X[index].toarray() if sparse.issparse(X) else np.asarray(X[index])
 
 
 def widest_limits(n_inputs: int) -> np.ndarray:
@@ -40,7 +33,7 @@ class InputEncoder:
 
     The result is clipped to the two rows of `limits`, and `inputs` describes it. An
     unknown input becomes `fill`: zero, its mean, or NaN for a model that handles those
-    itself. `unscaled` lists the numeric inputs that have not yet varied in training.
+    itself. With `is_training`, the rows are among those that it was fitted to.
     """
 
     layout: ColumnLayout
@@ -49,7 +42,7 @@ class InputEncoder:
     limits: np.ndarray
     inputs: InputStats
     fill: float = 0.0
-    unscaled: np.ndarray = field(default_factory=lambda: np.empty(0, np.int64))
+    is_training: bool = False
 
     @classmethod
     def from_stats(
@@ -84,52 +77,55 @@ class InputEncoder:
         with np.errstate(over="ignore"):
             lower, upper = (fences - self.offset) * self.scale
         limits = np.clip(np.clip(limits, lower, upper), -LARGEST_INPUT, LARGEST_INPUT)
-        unscaled = np.flatnonzero((self.inputs.std == 0) & is_table)
-        return replace(self, limits=limits, unscaled=unscaled)
+        return replace(self, limits=limits)
 
-    def with_new_scales(self, stats: ColumnStats) -> Self:
-        """Scale the inputs that vary for the first time, given further training rows.
-
-        Their weights have seen only zeros, so nothing that was learned is lost.
-        """
-        inputs, stats = self.unscaled, stats[self.layout.numeric[self.unscaled]]
-        low = np.minimum(stats.low - self.offset[inputs], 0)
-        high = np.maximum(stats.high - self.offset[inputs], 0)
-        varies = (stats.weight > 0) & (
-            high - low > 1e-14 * abs(self.offset[inputs]) + 1e-300
-        )
-        inputs, low, high = inputs[varies], low[varies], high[varies]
-        scale, bounds = self.scale.copy(), np.stack([self.inputs.low, self.inputs.high])
-        scale[inputs] = 1 / (high - low)
-        bounds[:, inputs] = scale[inputs] * [low, high]
-        described = replace(self.inputs, low=bounds[0], high=bounds[1])
-        return replace(
-            self, scale=scale, inputs=described, unscaled=self.unscaled[~varies]
-        )
-
-    def with_layout(
-        self, layout: ColumnLayout, means: np.ndarray, std: np.ndarray
-    ) -> Self:
-        """Add a layout's inputs from 0 to 1 to these numeric ones, only centred."""
-        if layout.is_identity:
-            return self
-        old, first_flag = self.inputs, len(self.offset) + len(layout.binned)
-        scale = np.where(np.arange(len(means)) < len(layout.binned), _BIN_SCALE, 1.0)
+    def with_layout(self, layout: ColumnLayout, others: Sequence[Moments]) -> Self:
+        """Add the inputs of a layout's other blocks to these numeric ones."""
+        if not others and layout.is_identity:
+            return replace(self, layout=layout)
+        parts = [np.broadcast_arrays(*moments) for moments in others]
+        mean, std, low, high, scale = np.hstack([np.empty((5, 0)), *parts])
+        old = self.inputs
+        flags = [np.arange(s.start, s.stop) for _, s in layout.each(Flags)]
         inputs = InputStats(
-            np.append(old.low, -means * scale),
-            np.append(old.high, (1 - means) * scale),
+            np.append(old.low, (low - mean) * scale),
+            np.append(old.high, (high - mean) * scale),
             np.append(old.std, std * scale),
             columns=np.unique(layout.sources, return_inverse=True)[1],
-            flags=first_flag + np.arange(len(layout.flagged)),
+            flags=np.concatenate([np.empty(0, np.int64), *flags]),
         )
         return replace(
             self,
             layout=layout,
-            offset=np.append(self.offset, means),
+            offset=np.append(self.offset, mean),
             scale=np.append(self.scale, scale),
-            limits=np.hstack([self.limits, widest_limits(len(means))]),
+            limits=np.hstack([self.limits, widest_limits(len(mean))]),
             inputs=inputs,
         )
+
+    def with_units(self, offset: np.ndarray, scale: np.ndarray) -> Self:
+        """Return the encoder with these offsets and scales, and the same raw limits."""
+        ratio, shift = scale / self.scale, (self.offset - offset) * scale
+        low, high = (a * ratio + shift for a in (self.inputs.low, self.inputs.high))
+        inputs = replace(self.inputs, low=low, high=high, std=self.inputs.std * ratio)
+        limits = np.clip(self.limits * ratio + shift, -LARGEST_INPUT, LARGEST_INPUT)
+        return replace(self, offset=offset, scale=scale, limits=limits, inputs=inputs)
+
+    @property
+    def constant_columns(self) -> np.ndarray:
+        """The numeric columns that have not varied in training."""
+        numeric = self.layout.numeric
+        return numeric[self.inputs.std[: len(numeric)] == 0]
+
+    def missing_fractions(self) -> np.ndarray:
+        """Return the fraction of the training rows that had no number, by column."""
+        missing = np.ones(self.layout.n_columns)
+        missing[self.layout.numeric] = 0
+        for flags, inputs in self.layout.each(Flags):
+            missing[flags.columns] = np.maximum(
+                missing[flags.columns], self.offset[inputs]
+            )
+        return missing
 
     def __getitem__(self, columns: np.ndarray | slice) -> Self:
         """Return the encoder of some columns. Each column must be one input."""
@@ -139,11 +135,15 @@ class InputEncoder:
 
     def transform(self, X: Any, index: np.ndarray | slice, dtype: Any) -> np.ndarray:
         """Read some rows of X, and return them as model inputs."""
-        x = self.scale_only(read_rows(X, index), dtype)
+        return self.encode(self.layout.read(X, index, self.is_training), dtype)
+
+    def encode(self, rows: Rows, dtype: Any) -> np.ndarray:
+        """Return rows that the layout has read as model inputs."""
+        x = self.scale_only(rows, dtype)
         _ops.limit(x, self.limits, self.fill)
         return x
 
-    def scale_only(self, rows: np.ndarray, dtype: Any = np.float64) -> np.ndarray:
+    def scale_only(self, rows: Rows, dtype: Any = np.float64) -> np.ndarray:
         """Return model inputs that are not yet clipped or filled in."""
         return _ops.rescale(self.layout.expand(rows), self.offset, self.scale, dtype)
 
@@ -172,7 +172,7 @@ class InputEncoder:
         """Return the change in the numeric columns for a change in the inputs."""
         return self.layout.numbers(direction / self.scale)
 
-    def chain_gradient(self, gradient: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    def chain_gradient(self, gradient: np.ndarray, rows: Rows) -> np.ndarray:
         """Turn a gradient by the inputs of `rows` into one by their columns.
 
         It is zero for a category, and for a value that is missing or clipped.

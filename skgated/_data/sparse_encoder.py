@@ -13,6 +13,7 @@ from scipy import sparse
 
 from .. import _ops
 from .encoder import InputEncoder
+from .table import numbers_of
 
 # Narrower or fuller rows are multiplied as quickly when they are dense.
 MIN_SPARSE_COLUMNS = 1000
@@ -32,6 +33,7 @@ def is_wide_and_sparse(X: Any) -> bool:
 
 def values_per_row(X: Any) -> int:
     """Return about how many values a row of a dense or sparse matrix stores."""
+    X = numbers_of(X)
     return X.nnz // max(1, X.shape[0]) + 1 if sparse.issparse(X) else X.shape[1]
 
 

@@ -1,15 +1,18 @@
-"""A first look at the training rows, from which the recipe and the encoder follow."""
+"""A look at the training rows, from which the recipe and the encoder follow."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
 from .column_stats import ColumnStats
-from .encoder import read_rows
+from .column_types import ColumnType, check_words, decide_type
 from .fences import column_fences, no_fences
-from .layout import ColumnLayout
+from .levels import Counts, Levels
 from .sparse_encoder import values_per_row
+from .table import numbers_of, read_rows
 
 # The sample has about 500,000 values, in 8 to 2,000 rows.
 _SAMPLE_VALUES = 2**19
@@ -18,44 +21,87 @@ _MIN_SAMPLE_ROWS, _MAX_SAMPLE_ROWS = 8, 2000
 
 @dataclass(frozen=True)
 class Survey:
-    """Statistics of all the rows, and a random `sample` of them.
+    """The columns' types, levels and statistics, over all `n_rows` so far.
 
-    `rows` is as much of the sample as fits when dense, and `weight` has its weights.
-    The `layout` has no bins yet, and `means` are those of its flags and one-hot codes.
-    `stats` leaves out the values beyond the `fences`, and `raw_stats` does not.
+    `sample` has the numbers in some random rows of `data`. `rows` is as much of it as
+    fits when dense, or a stream's quantiles, and `weight` has their weights. `stats`
+    leaves out the values beyond the `fences`, as `measure` does. `raw_stats` has all.
     """
 
-    layout: ColumnLayout
-    means: np.ndarray
+    data: Any
+    n_rows: int
+    n_classes: int
+    types: np.ndarray
+    levels: dict[int, Levels]
     sample: Any
     rows: np.ndarray
     weight: np.ndarray
-    fences: np.ndarray
-    stats: ColumnStats
     raw_stats: ColumnStats
+    stats: ColumnStats
+    fences: np.ndarray
+    measure: Callable[[np.ndarray], ColumnStats]
 
     @classmethod
-    def of(cls, data: Any, streaming: bool) -> Self:
+    def of(cls, data: Any, n_classes: int = 0) -> Self:
         """Look at the rows of a `Dataset`, or of its likes on a cluster."""
-        stats = data.column_stats()
-        layout, means = ColumnLayout.choose(stats, data.category_counts(), streaming)
+        return cls.unfenced(data, n_classes, None).with_column_fences()
+
+    @classmethod
+    def unfenced(
+        cls,
+        data: Any,
+        n_classes: int,
+        earlier: tuple[np.ndarray | None, dict[int, Levels]] | None,
+    ) -> Self:
+        """Look at the rows. A stream gives its `earlier` types and levels."""
+        stats, counts = data.column_stats(), data.level_counts()
+        types = np.where(stats.weight > 0, ColumnType.NUMBERS, 0).astype(np.int8)
+        earlier_types, levels = earlier or (None, {})
+        levels = dict(levels)
+        for j, count in counts.items():
+            types[j] = column_type(count, streaming=earlier is not None)
+            if earlier_types is not None:
+                types[j] |= earlier_types[j]
+            if types[j] & ColumnType.CATEGORIES:
+                levels[j] = levels.get(j, Levels()).add(count, earlier is not None)
+            _check_column(count, types[j], levels.get(j))
+        if earlier_types is not None:
+            types |= earlier_types
+
         n_rows = _SAMPLE_VALUES // values_per_row(data.sample(1, seed=0).X)
         n_rows = int(np.clip(n_rows, _MIN_SAMPLE_ROWS, _MAX_SAMPLE_ROWS))
-        sample = data.sample(n_rows, seed=0).compact()
-        dense = slice(max(1, _SAMPLE_VALUES // layout.n_columns))
-        rows, weight = read_rows(sample.X, dense).astype(float), sample.weight[dense]
-        fences = no_fences(layout.n_columns)
-        survey = cls(layout, means, sample.X, rows, weight, fences, stats, stats)
-        numeric = survey.numeric
-        return survey.with_fences(column_fences(rows[:, numeric], stats[numeric]), data)
+        sample = data.sample(n_rows, seed=0)
+        numbers = numbers_of(sample.X)[sample.index]
+        dense = slice(max(1, _SAMPLE_VALUES // len(types)))
+        return cls(
+            data,
+            len(data),
+            n_classes,
+            types,
+            dict(sorted(levels.items())),
+            numbers,
+            rows=read_rows(numbers, dense).astype(float),
+            weight=sample.weight[sample.index[dense]],
+            raw_stats=stats,
+            stats=stats,
+            fences=no_fences(len(types)),
+            measure=data.column_stats,
+        )
 
-    def with_fences(self, numeric_fences: np.ndarray, data: Any) -> Self:
+    def with_column_fences(self) -> Self:
+        """Leave out each column's extreme values."""
+        numeric = self.numeric
+        return self.with_fences(
+            column_fences(self.rows[:, numeric], self.raw_stats[numeric])
+        )
+
+    def with_fences(self, numeric_fences: np.ndarray) -> Self:
         """Measure the columns again if some values lie beyond these fences."""
-        fences = no_fences(self.layout.n_columns)
+        fences = no_fences(len(self.types))
         fences[:, self.numeric] = numeric_fences
         fenced = replace(self, fences=fences, stats=self.raw_stats)
         if fenced.has_extreme.any():
-            return replace(fenced, stats=data.column_stats(fences))
+            return replace(fenced, stats=self.measure(fences))
         return fenced
 
     @property
@@ -64,13 +110,47 @@ class Survey:
         (lower, upper), raw = self.fences, self.raw_stats
         return np.stack([raw.low < lower, raw.high > upper])
 
+    @cached_property
+    def numeric_columns(self) -> np.ndarray:
+        """The columns that are read as numbers, and have some."""
+        has_numbers = (self.types & ColumnType.NUMBERS) > 0
+        return np.flatnonzero(has_numbers & (self.raw_stats.missing < 1))
+
     @property
     def numeric(self) -> Any:
-        """What indexes the numeric columns, without a copy if they are all."""
-        is_all = len(self.layout.numeric) == self.layout.n_columns
-        return slice(None) if is_all else self.layout.numeric
+        """What indexes those columns, without a copy if they are all."""
+        is_all = len(self.numeric_columns) == len(self.types)
+        return slice(None) if is_all else self.numeric_columns
+
+    @cached_property
+    def missing(self) -> np.ndarray:
+        """The fraction of rows that lack a value, for each column."""
+        missing = self.raw_stats.missing
+        for j, levels in self.levels.items():
+            total = levels.weight.sum() + levels.rest + levels.missing
+            missing[j] = levels.missing / (total or 1)
+        return missing
 
     def ordinary_rows(self) -> np.ndarray:
         """Return the numeric columns of `rows`, with NaN for each extreme value."""
         rows, stats = self.rows[:, self.numeric], self.stats[self.numeric]
         return np.where((stats.low <= rows) & (rows <= stats.high), rows, np.nan)
+
+    def class_totals(self, column: int) -> np.ndarray:
+        """Return the weight in `data` of a column's levels, by fold and class."""
+        return self.data.level_totals(column, self.levels[column], self.n_classes)
+
+
+def column_type(counts: Counts, streaming: bool) -> ColumnType:
+    """Return a column's type as it is settled, or else as its values suggest."""
+    vocabulary = counts.vocabulary
+    if len(counts.n_rows) and not vocabulary.type & ColumnType.UNDECIDED:
+        return vocabulary.type
+    return decide_type(vocabulary.numbers, counts.n_rows, streaming)
+
+
+def _check_column(counts: Counts, kind: int, levels: Levels | None) -> None:
+    n_rows = counts.n_rows
+    if levels is not None and len(levels.singles):  # Judge all of a stream's values.
+        n_rows = np.append(levels.n_rows, np.ones(len(levels.singles)))
+    check_words(counts.vocabulary.name, counts.vocabulary.words, kind, n_rows)

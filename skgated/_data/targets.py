@@ -32,6 +32,11 @@ def labels_of(y: np.ndarray, unlabeled: Any) -> np.ndarray:
 class Targets:
     """Targets that a model takes as they are, or None if it has none."""
 
+    @property
+    def n_classes(self) -> int:
+        """The number of classes, which is 0 if the targets are not classes."""
+        return len(getattr(self, "classes", ()))
+
     def encode(self, y: Any, weight: np.ndarray, name: str) -> tuple[Any, np.ndarray]:
         """Return the model's targets and the rows' weights. `name` is for errors."""
         return y, weight

@@ -6,7 +6,6 @@ from typing import Any, Self
 import numpy as np
 
 from .._utils.patch_grid import Shape
-from .table import Labels
 
 
 @dataclass(frozen=True)
@@ -14,7 +13,6 @@ class ValidatedX:
     """An X that one estimator has validated, so that its clones need not do so."""
 
     matrix: Any
-    labels: Labels
     sample_shape: Shape
     names: np.ndarray | None
 

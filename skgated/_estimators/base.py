@@ -15,6 +15,7 @@ from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .._data.inputs import InputStats
+from .._data.summary import Summary
 from .._data.survey import Survey
 from .._data.targets import Targets
 from .._recipes.kind import KINDS, DataTraits
@@ -50,7 +51,7 @@ from .encoding import fit_encoder
 from .migration import migrate
 from .prediction import FittedModel, ModelT
 from .state import FittedState, StructureT, TargetsT, is_fitted, remove_weights
-from .streaming import collect_early_rows
+from .streaming import MIN_ROWS_FOR_WEIGHTS, YOUNG_ROWS, follow, survey_stream
 from .units import TRANSFORM_X_VAL, check_validation_units, warn_if_out_of_range
 from .validation import (
     check_same_categorical,
@@ -170,12 +171,11 @@ class BaseGatedEstimator(
         previous = self._read_state() if resume else None
         self._diagnostics.check_arguments(self, X, y)
         check_device(device_name(self.device))
-        # While a stream keeps its first rows, categorical columns are detected again.
-        categorical = None
-        if previous is not None and not (streaming and previous.early_rows):
-            categorical = previous.encoder.layout.non_numeric
+        types = None
+        if previous is not None:
             check_same_categorical(self, previous.encoder.layout)
-        data = self._load(X, y, sample_weight, client, not resume, categorical)
+            types = previous.encoder.layout.types
+        data = self._load(X, y, sample_weight, client, not resume, types)
         targets = self._make_targets(
             data, previous.targets if previous else None, streaming, classes
         )
@@ -197,9 +197,14 @@ class BaseGatedEstimator(
     ) -> None:
         """Train on a whole schedule, with any validation, and judge the result."""
         if previous is None:
-            fitted, recipe = self._start(call, data, targets)
+            survey = Survey.of(data, targets.n_classes)
+            fitted, recipe = self._start(call, survey, targets, self.get_params(False))
         else:
             fitted, recipe = self._resume(call, data, targets, previous)
+            if fitted.structure.is_table and len(fitted.encoder.constant_columns):
+                survey, summary = survey_stream(fitted, data, targets.n_classes)
+                if survey.raw_stats.varies[fitted.encoder.constant_columns].any():
+                    fitted = self._follow(fitted, survey, summary)
         rng = np.random.default_rng(fitted.training.seed)
         validation = self._load_validation(fitted, **call.validation)
         is_validated = validation is not None or self.early_stopping
@@ -236,22 +241,23 @@ class BaseGatedEstimator(
     def _stream(
         self, call: _Call, data: Runner, targets: TargetsT, previous: FittedState | None
     ) -> None:
-        """Make one pass over a batch, or over the stream's early rows again."""
-        early_rows, replay = collect_early_rows(previous, data)
+        """Let the inputs follow a batch, and make one pass over it."""
         if previous is None:
             check_some_weight(data)  # A later batch may have no weight at all.
-            fitted, recipe = self._start(call, data, targets)
+            survey, summary = survey_stream(None, data, targets.n_classes)
+            survey = survey.with_column_fences()
+            fitted, recipe = self._start(call, survey, targets, self.get_params(False))
+            fitted = replace(fitted, summary=summary)
         else:
             fitted, recipe = self._resume(call, data, targets, previous)
-            if replay is not None:
-                data = replay
-                fitted, recipe = self._start(call, data, targets, previous)
-        if len(data) == 0:
-            return
-        fitted = replace(fitted, early_rows=early_rows)
+            if len(data) == 0:
+                return
+            survey, summary = survey_stream(fitted, data, targets.n_classes)
+            if restarted := self._restart(call, survey, summary, fitted):
+                fitted, recipe = restarted
+            else:
+                fitted = self._follow(fitted, survey, summary)
         _, plan = self._plan(fitted, recipe, data, call, not fitted.training.weights)
-        if previous is not None and replay is not None:
-            plan = plan.with_n_updates(previous.training.step + 1, data)
         name = type(self).__name__
         progress = Progress(name, enabled=bool(self.verbose), delay=1.0)
         monitor = Monitor(name, progress=progress)
@@ -259,37 +265,68 @@ class BaseGatedEstimator(
         self._train(call, fitted, plan, self._encode(data, fitted, plan), monitor, rng)
 
     def _start(
-        self,
-        call: _Call,
-        data: Runner,
-        targets: TargetsT,
-        replayed: FittedState | None = None,
+        self, call: _Call, survey: Survey, targets: TargetsT, params: Params
     ) -> tuple[FittedState[StructureT, TargetsT], RecipeT]:
-        """Return a new model without weights, with the history of any `replayed`."""
+        """Return a new model without weights."""
         remove_weights(self.__dict__)
-        params, survey = self.get_params(deep=False), Survey.of(data, call.streaming)
-        problem = self._make_problem(survey, call.shape, data, targets, call.streaming)
-        recipe = self._make_recipe(problem, params)
-        structure = self._make_structure(recipe, call.shape)
-        check_sample_shape(call.shape, structure.sample_shape)
-        new: dict[str, Any] = {
-            "structure": structure,
-            "traits": problem.traits,
-            "resolved_params": recipe.as_params(params),
-            "targets": targets,
-            "encoder": fit_encoder(structure, survey, data),
-        }
-        if replayed is not None:
-            training = TrainingState({}, replayed.training.seed)
-            return replace(replayed, training=training, **new), recipe
+        new, recipe = self._design(call, survey, targets, params)
         self._diagnostics.check_new_fit(self)
         if self.random_state is None:  # Leave NumPy's global stream alone.
             seed = np.random.default_rng().integers(2**31)
         else:
             seed = check_random_state(self.random_state).randint(2**31 - 1)
-        dtype = np.dtype(result_dtype(data.input_dtype)).name
+        dtype = np.dtype(result_dtype(survey.data.input_dtype)).name
         training = TrainingState({}, int(seed))
         return FittedState(dtype=dtype, training=training, **new), recipe
+
+    def _design(
+        self, call: _Call, survey: Survey, targets: TargetsT, params: Params
+    ) -> tuple[dict[str, Any], RecipeT]:
+        """Return the parts of a fitted state that the rows decide, and the recipe."""
+        problem = self._make_problem(
+            survey, call.shape, survey.data, targets, call.streaming, params
+        )
+        recipe = self._make_recipe(problem, params)
+        structure = self._make_structure(recipe, call.shape)
+        check_sample_shape(call.shape, structure.sample_shape)
+        return {
+            "structure": structure,
+            "traits": problem.traits,
+            "resolved_params": recipe.as_params(params),
+            "targets": targets,
+            "encoder": fit_encoder(structure, survey),
+        }, recipe
+
+    def _restart(
+        self, call: _Call, survey: Survey, summary: Summary, fitted: FittedState
+    ) -> tuple[FittedState[StructureT, TargetsT], RecipeT] | None:
+        """Return a young stream without its weights, if its first rows misled it."""
+        if fitted.summary is None or fitted.summary.n_rows >= YOUNG_ROWS:
+            return None
+        # Evidence of images or of sparse rows is not undone by a later batch without.
+        params, structure = self.get_params(deep=False), fitted.structure
+        if not structure.is_table:
+            params["data_kind"] = structure.data_kind
+        if len(structure.sample_shape) > 1:
+            params["image_shape"] = structure.sample_shape
+            params["channel_axis"] = structure.as_params()["channel_axis"]
+        survey = survey.with_column_fences()
+        new, recipe = self._design(call, survey, fitted.targets, params)
+        # Initial weights are scaled to the spread of the inputs, which a few rows lack.
+        if (
+            new["structure"] == structure
+            and fitted.summary.n_rows >= MIN_ROWS_FOR_WEIGHTS
+        ):
+            return None
+        training = TrainingState({}, fitted.training.seed)
+        summary = replace(summary, n_fitted_rows=summary.n_rows)
+        return replace(fitted, training=training, summary=summary, **new), recipe
+
+    def _follow(
+        self, fitted: FittedState, survey: Survey, summary: Summary
+    ) -> FittedState:
+        model: Any = partial(self._make_model, fitted.structure, targets=fitted.targets)
+        return follow(fitted, survey, summary, model)
 
     def _resume(
         self, call: _Call, data: Runner, targets: TargetsT, previous: FittedState
@@ -306,13 +343,12 @@ class BaseGatedEstimator(
         recipe = self._make_recipe(problem, params)
         structure.check_resumable(self._make_structure(recipe, shape))
         check_sample_shape(call.shape, shape)
-        encoder = previous.encoder
-        if len(encoder.unscaled) and len(data):
-            encoder = encoder.with_new_scales(data.column_stats())
+        # A stream's scales follow its rows, whatever the first ones were.
+        if len(data) and not (previous.warned_of_range or previous.summary):
+            warned = warn_if_out_of_range(data, previous.encoder)
+            previous = replace(previous, warned_of_range=warned)
         resolved = recipe.as_params(params)
-        return replace(
-            previous, targets=targets, encoder=encoder, resolved_params=resolved
-        ), recipe
+        return replace(previous, targets=targets, resolved_params=resolved), recipe
 
     def _make_problem(
         self,
@@ -320,11 +356,12 @@ class BaseGatedEstimator(
         shape: Shape,
         data: Runner,
         targets: TargetsT,
-        streaming: bool = False,
+        streaming: bool,
+        params: Params,
     ) -> Problem:
         """Return what a new model's recipe may depend on."""
         # A model of patches has no such parameter: its columns are always alike.
-        traits = DataTraits.of(survey, getattr(self, "data_kind", "pixels"))
+        traits = DataTraits.of(survey, params.get("data_kind", "pixels"))
         return Problem.of(traits, shape, survey.sample, data, targets, streaming)
 
     def _plan(
@@ -350,7 +387,7 @@ class BaseGatedEstimator(
         # A minibatch's gradient is far noisier than float32's rounding, so minibatch
         # solvers take the faster type whatever they are given.
         dtype = fitted.dtype if self._is_full_batch else np.float32
-        encoder = (plan and plan.encoder) or fitted.encoder
+        encoder = (plan and plan.encoder) or replace(fitted.encoder, is_training=True)
         return data.with_encoder(encoder, dtype, device_name(self.device))
 
     def _train(
@@ -370,9 +407,6 @@ class BaseGatedEstimator(
         if state.weights:
             plan.objective.prepare(prepared := dict(state.weights))
             monitor.start_from(prepared)
-            if not (fitted.warned_of_range or fitted.early_rows):
-                warned = warn_if_out_of_range(data, fitted.encoder)
-                fitted = replace(fitted, warned_of_range=warned)
         else:
             state.weights = move_weights(plan.initialize(rng), data.dtype, data.device)
             fitted = replace(fitted, buffers=plan.make_buffers(data))
@@ -405,16 +439,18 @@ class BaseGatedEstimator(
         weight: Any,
         client: Any,
         reset: bool,
-        categorical: list[int] | None,
+        types: np.ndarray | None,
     ) -> Runner:
         """Validate the training rows, here or chunk by chunk on a cluster."""
         if client is None:
             return validate_rows(
-                self, X, y, weight, reset=reset, categorical=categorical
+                self, X, y, weight, reset=reset, types=types, training=True
             )
         validate_data(self, empty_like(client, X), reset=reset, skip_check_array=True)
         reader = copy(self).set_callbacks()
-        validate = partial(validate_rows, reader, reset=False, categorical=categorical)
+        validate = partial(
+            validate_rows, reader, reset=False, types=types, training=True
+        )
         y = y if self.__sklearn_tags__().target_tags.required else None
         return DaskRunner.from_arrays(client, X, y, weight, validate)
 
@@ -432,7 +468,6 @@ class BaseGatedEstimator(
             if sample_weight_val is not None:
                 raise ValueError("sample_weight_val needs X_val: pass it too.")
             return None
-        categorical = fitted.encoder.layout.non_numeric
         try:
             data = validate_rows(
                 self,
@@ -440,7 +475,7 @@ class BaseGatedEstimator(
                 y_val,
                 sample_weight_val,
                 reset=False,
-                categorical=categorical,
+                types=fitted.encoder.layout.types,
             )
         except ValueError as error:
             raise ValueError(
@@ -497,8 +532,9 @@ class BaseGatedEstimator(
     def _prepare(self, X: Any) -> tuple[FittedModel[StructureT, TargetsT, ModelT], Any]:
         """Return the fitted model, and X validated for it."""
         fitted = self._fitted_model()
-        categorical = fitted.state.encoder.layout.non_numeric
-        rows = validate_X(self, X, reset=False, categorical=categorical).X
+        rows = validate_X(
+            self, X, reset=False, types=fitted.state.encoder.layout.types
+        ).X
         check_sample_shape(sample_shape(X), fitted.state.structure.sample_shape)
         return fitted, rows
 

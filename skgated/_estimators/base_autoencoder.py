@@ -12,8 +12,8 @@ from sklearn.utils.metaestimators import available_if
 from .._data.column_stats import ColumnStats
 from .._data.corruption import Corruption
 from .._data.encoder import InputEncoder
+from .._data.frames import column_names, write_frame
 from .._data.inputs import InputStats
-from .._data.table import column_names, write_table
 from .._data.targets import Targets
 from .._models.autoencoder import Autoencoder
 from .._models.gating import FactoredGating, Gating, UnfactoredGating
@@ -182,9 +182,9 @@ class BaseGatedAutoencoder(
         fitted, rows = self._prepare(X)
         reconstruction = fitted.map_rows(fitted.model.reconstruct, rows)
         encoder = fitted.state.encoder
-        if column_names(X) is None and len(encoder.layout.coded) == 0:
+        if column_names(X) is None and not encoder.layout.levels:
             return encoder.inverse_transform(reconstruction)
-        return write_table(encoder.decode_table(reconstruction), like=X)
+        return write_frame(encoder.decode_table(reconstruction), like=X)
 
     def score_samples(self, X: Any) -> np.ndarray:
         """Return how well the model predicts each row's columns from the others.

@@ -197,8 +197,10 @@ class GatedSoftmaxClassifierCV(
 
         # The columns are judged by all rows, and the sizes by those of one fold.
         fold = replace(encoded, index=folds.splits[0][0])
-        survey = Survey.of(encoded, streaming=False)
-        problem = template._make_problem(survey, rows.sample_shape, fold, targets)
+        survey = Survey.of(encoded)
+        problem = template._make_problem(
+            survey, rows.sample_shape, fold, targets, False, template.get_params()
+        )
         if self.param_grid == "auto":
             grid = _auto_grid(template, problem)
         else:
@@ -326,9 +328,8 @@ class GatedSoftmaxClassifierCV(
         check_is_fitted(self)
         models = [model._fitted_model() for model in self.estimators_]
         # A numeric column may be empty in one fold, whose model then ignores it.
-        non_numeric = (set(m.state.encoder.layout.non_numeric) for m in models)
-        categorical = sorted(set.intersection(*non_numeric))
-        rows = validate_X(self, X, reset=False, categorical=categorical).X
+        types = np.bitwise_or.reduce([m.state.encoder.layout.types for m in models])
+        rows = validate_X(self, X, reset=False, types=types).X
         check_sample_shape(sample_shape(X), models[0].state.structure.sample_shape)
         return list(zip(self.estimator_weights_.tolist(), models, strict=True)), rows
 

@@ -4,9 +4,8 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from scipy.special import ndtri
 
-from .._data.encoder import InputEncoder
+from .._data.simulation import simulate_rows
 from .._models.contributions import class_coefficients, input_contributions, path_scores
 from .._utils.arrays import chunks, result_dtype
 from .._utils.memory import check_memory
@@ -46,10 +45,11 @@ def feature_importances(fitted: FittedModel) -> np.ndarray:
     A model keeps no training rows, so these are simulated. The classes take turns.
     """
     rng, squares = np.random.default_rng(0), 0.0
+    encoder = fitted.state.encoder
     n_rows = max(_N_ROWS, fitted.model.n_classes)
     for rows in chunks(n_rows, _N_ARRAYS * fitted.model.row_size):
         classes = np.arange(n_rows)[rows] % fitted.model.n_classes
-        x = _simulate_inputs(fitted.state.encoder, len(classes), rng)
+        x = encoder.encode(simulate_rows(encoder, len(classes), rng), float)
         squares += np.sum(_contributions([(1.0, fitted)], [x], classes) ** 2, axis=0)
     sizes = np.sqrt(squares)
     return sizes / (sizes.sum() or 1)
@@ -73,27 +73,3 @@ def _contributions(
         by_input = input_contributions(model, weights, x, coefficients)
         total += share * layout.sum_by_column(by_input)
     return total
-
-
-def _simulate_inputs(
-    encoder: InputEncoder, n_rows: int, rng: np.random.Generator
-) -> np.ndarray:
-    """Draw inputs with the spread of the training rows, and independent columns.
-
-    One draw for each column sets its number, its bins and its category together.
-    """
-    layout, means = encoder.layout, encoder.offset
-    draws = rng.random((n_rows, layout.n_columns))[:, layout.sources]
-    sizes = len(layout.numeric), len(layout.binned), len(layout.flagged)
-    numeric, bins, flags, codes = np.split(np.arange(len(means)), np.cumsum(sizes))
-
-    x = np.empty_like(draws)
-    x[:, numeric] = -ndtri(draws[:, numeric]) * encoder.inputs.std[numeric]
-    x[:, bins] = ((draws[:, bins] < means[bins]) - means[bins]) * encoder.scale[bins]
-    x[:, flags] = (rng.random((n_rows, len(flags))) < means[flags]) - means[flags]
-    # A column's categories divide the unit interval by their frequencies.
-    starts, block = layout.blocks
-    before = np.cumsum(means[codes]) - means[codes]
-    offsets = draws[:, codes] - (before - before[starts][block])
-    x[:, codes] = ((offsets >= 0) & (offsets < means[codes])) - means[codes]
-    return x

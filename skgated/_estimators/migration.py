@@ -1,15 +1,19 @@
 """Bringing the attributes of a gated model that an older release stored up to date."""
 
 import math
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
 
+from .._data.blocks import Bins, Block, Flags, Numbers, OneHot
 from .._data.column_stats import DISTRIBUTIONS
+from .._data.column_types import ColumnType
 from .._data.encoder import widest_limits
 from .._data.inputs import InputStats
 from .._data.layout import ColumnLayout
+from .._data.levels import Levels
+from .._data.spelling import digests, spell
 from .._recipes.kind import DataTraits
 from .state import STATE_KEY, Structure
 
@@ -57,10 +61,47 @@ def _to_format_4(attributes: dict[str, Any], structure_type: type[Structure]) ->
     )
     known = {n: v for n, v in structure.as_params().items() if n in attributes}
     attributes.update(structure.attributes(), resolved_params_=known)
-    attributes[STATE_KEY] = stored | {
+    kept = {k: v for k, v in stored.items() if k not in ("early_rows", "unscaled")}
+    weight = stored["training"]["total_weight"]
+    layout = _to_blocks(stored["layout"], attributes["input_offset_"], weight)
+    attributes[STATE_KEY] = kept | {
         "structure": asdict(structure),
         "traits": asdict(traits),
+        "layout": layout.to_stored(),
+        "summary": None,
     }
+
+
+def _to_blocks(old: dict[str, Any], means: np.ndarray, weight: float) -> ColumnLayout:
+    """Convert format 3's parallel arrays. There, a key of NaN was the input "other"."""
+    types = np.zeros(old["n_columns"], np.int8)
+    types[old["numeric"]] = ColumnType.NUMBERS
+    blocks: list[Block] = [Numbers(old["numeric"])]
+    if len(old.get("binned", ())):
+        blocks.append(Bins(old["binned"], old["edges"]))
+    missing = {}
+    if len(old.get("flagged", ())):
+        first_flag = sum(len(block.sources) for block in blocks)
+        missing = dict(zip(old["flagged"], means[first_flag:], strict=False))
+        blocks.append(Flags(old["flagged"]))
+    levels, coded = {}, old.get("coded", np.empty(0, int))
+    for j in np.unique(coded).tolist():
+        keys, labels = old["keys"][coded == j], old["texts"][coded == j]
+        totals, is_own = (
+            weight * means[len(means) - len(coded) :][coded == j],
+            ~np.isnan(keys),
+        )
+        pairs = zip(labels[is_own].tolist(), keys[is_own].tolist(), strict=True)
+        texts = [label or spell(key) for label, key in pairs]
+        levels[j] = replace(
+            Levels.of(texts, totals[is_own], totals[is_own]),
+            are_numbers=not any(labels),
+            rest=float(totals[~is_own].sum()),
+            missing=float(weight * missing.get(j, 0)),
+        )
+        blocks.append(OneHot(j, digests(texts), not is_own.all()))
+        types[j] = ColumnType.CATEGORIES | ColumnType.DECLARED
+    return ColumnLayout(types, tuple(blocks), levels)
 
 
 def _to_format_3(attributes: dict[str, Any], version: int) -> None:
@@ -79,15 +120,14 @@ def _to_format_3(attributes: dict[str, Any], version: int) -> None:
             names.append("region_gains")
             moments = []  # Zeros among the old averages would cause huge steps.
     slots = [[], ["velocity"], ["mean", "square"]][len(moments)]
+    n_columns = attributes["n_features_in_"]
     references = attributes.pop("_references", None)
     attributes[STATE_KEY] = {
         "structure": structure,
         "inputs": attributes.pop("_inputs"),
-        "layout": asdict(ColumnLayout.identity(attributes["n_features_in_"])),
-        "limits": widest_limits(attributes["n_features_in_"]),
+        "layout": {"n_columns": n_columns, "numeric": np.arange(n_columns)},
+        "limits": widest_limits(n_columns),
         "fill": math.nan if "n_mean" in structure else 0.0,
-        "unscaled": np.empty(0, np.int64),
-        "early_rows": None,
         "warned_of_range": False,
         "dtype": attributes.pop("_dtype"),
         "weight_names": names,

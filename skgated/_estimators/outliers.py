@@ -11,7 +11,8 @@ from sklearn.base import BaseEstimator, MetaEstimatorMixin, OutlierMixin, clone
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import check_is_fitted
 
-from .._data.encoder import InputEncoder
+from .._data.blocks import Rows
+from .._data.levels import MISSING
 from .._data.survey import Survey
 from .._data.targets import Targets
 from .._data.validated import ValidatedX
@@ -28,6 +29,7 @@ from .base_autoencoder import BaseGatedAutoencoder
 from .mean_covariance import MeanCovarianceAutoencoder
 from .prediction import FittedModel
 from .relational import RelationalAutoencoder
+from .state import FittedState
 from .validation import check_some_weight, validate_once, validate_X
 
 # The first autoencoder holds out one row in five, to see how new rows score.
@@ -146,10 +148,10 @@ class GatedOutlierDetector(
             template.set_params(**for_outliers(len(order), data.X.shape[1]))
         # Both fits follow one recipe, though they see different rows.
         data = data.with_targets(Targets())
-        problem = template._make_problem(
-            Survey.of(data, False), rows.sample_shape, data, Targets()
-        )
         params = template.get_params()
+        problem = template._make_problem(
+            Survey.of(data), rows.sample_shape, data, Targets(), False, params
+        )
         template.set_params(**template._make_recipe(problem, params).as_params(params))
 
         # Held-out rows score higher, since an autoencoder fits its own rows too well.
@@ -259,8 +261,8 @@ class GatedOutlierDetector(
     def _prepare(self, X: Any) -> tuple[FittedModel, Any]:
         check_is_fitted(self)
         fitted = self.estimator_._fitted_model()
-        categorical = fitted.state.encoder.layout.non_numeric
-        return fitted, validate_X(self, X, reset=False, categorical=categorical).X
+        types = fitted.state.encoder.layout.types
+        return fitted, validate_X(self, X, reset=False, types=types).X
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -291,26 +293,28 @@ def _map_errors(
     if isinstance(fitted.model, Relational):
         references = Constant(fitted.state.buffers["references"])
         errors = partial(pair_errors, fitted.model, references=references)
-    encoder = fitted.state.encoder
     return fitted.map_rows(
-        errors, X, finish=lambda e, rows: function(_by_column(e, rows, encoder))
+        errors, X, finish=lambda e, rows: function(_by_column(e, rows, fitted.state))
     )
 
 
-def _by_column(
-    errors: np.ndarray, rows: np.ndarray, encoder: InputEncoder
-) -> np.ndarray:
+def _by_column(errors: np.ndarray, rows: Rows, state: FittedState) -> np.ndarray:
     """Add up the errors of each column's inputs. They are NaN for a missing value."""
-    errors, layout, constant = errors.astype(float), encoder.layout, encoder.unscaled
-    is_same = np.isclose(rows[:, layout.numeric[constant]], encoder.offset[constant])
-    errors[:, :, constant] += _UNSEEN_ERROR * ~is_same[:, None]
+    errors, encoder, layout = errors.astype(float), state.encoder, state.encoder.layout
+    if state.structure.is_table:
+        constant = np.searchsorted(layout.numeric, encoder.constant_columns)
+        is_same = np.isclose(
+            rows.numbers[:, encoder.constant_columns], encoder.offset[constant]
+        )
+        errors[:, :, constant] += _UNSEEN_ERROR * ~is_same[:, None]
     if layout.is_identity:
         return errors
     counted = layout.sum_by_column(1.0 - np.isnan(errors[:, 0])) > 0
     by_input = np.nan_to_num(errors).reshape(-1, errors.shape[2])
     sums = layout.sum_by_column(by_input).reshape(*errors.shape[:2], -1)
-    is_unseen = np.isin(np.arange(layout.n_columns), layout.coded) & ~np.isnan(rows)
-    others = np.where(is_unseen, _UNSEEN_ERROR, np.nan)
+    others = np.full(rows.numbers.shape, np.nan)
+    for j, positions in rows.positions.items():
+        others[positions != MISSING, j] = _UNSEEN_ERROR
     return np.where(counted[:, None], sums, others[:, None])
 
 

@@ -7,8 +7,8 @@ from typing import Any, Generic, TypeVar
 
 import numpy as np
 
+from .._data.blocks import Rows
 from .._data.dataset import Encoder
-from .._data.encoder import read_rows
 from .._data.sparse_encoder import SparseEncoder, is_wide_and_sparse
 from .._models.base import Model
 from .._models.sparse_rows import fold_in, for_sparse_rows
@@ -58,20 +58,21 @@ class FittedModel(Generic[StructureT, TargetsT, ModelT]):
         X: Any,
         *others: np.ndarray,
         encoder: Encoder | None = None,
-        finish: Callable[[np.ndarray, np.ndarray], np.ndarray] | None = None,
+        finish: Callable[[np.ndarray, Rows], np.ndarray] | None = None,
     ) -> np.ndarray:
         """Apply ``function(weights, x, *others)`` to encoded chunks of X.
 
-        `finish` then gets each result, along with those rows of X as they came.
+        `finish` then gets each result, along with those rows as the layout reads them.
         """
         check_device(device := self.device)
         n_rows, dtype = X.shape[0], result_dtype(X.dtype)
         weights, encoder = self.weights(dtype, device), encoder or self.state.encoder
+        layout = self.state.encoder.layout
 
         def apply(chunk: slice) -> np.ndarray:
             arrays = encoder.transform(X, chunk, dtype), *(a[chunk] for a in others)
             result = to_numpy(function(weights, *(move(a, device) for a in arrays)))
-            return result if finish is None else finish(result, read_rows(X, chunk))
+            return result if finish is None else finish(result, layout.read(X, chunk))
 
         row_size = self.model.row_size
         if isinstance(encoder, SparseEncoder):

@@ -29,6 +29,8 @@ from .validation import INPUT_DTYPES
 
 # Each reference image costs `decision_function` one forward pass.
 _N_REFERENCES = 16
+# With 30 training images, half of a reference's variance is independent noise.
+_SHRINKAGE_ROWS = 30
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -314,8 +316,9 @@ class RelationalAutoencoder(BaseGatedAutoencoder[RelationalStructure, Relational
     def decision_function(self, X: Any) -> np.ndarray:
         """Return how much better x explains y than unrelated images do.
 
-        The unrelated images are 16 of the training x. Under squared error, images of 16
-        or more columns are first brought to one brightness and contrast.
+        The unrelated images are 16 random ones, with the covariance of the training x.
+        Under squared error, images of 16 or more columns are first brought to one
+        brightness and contrast.
 
         Parameters
         ----------
@@ -391,19 +394,24 @@ class RelationalAutoencoder(BaseGatedAutoencoder[RelationalStructure, Relational
         return replace(
             super()._make_plan(recipe, model, data, streaming),
             pretrain=partial(pretrain_planes, model=model, n_steps=self.pretrain_steps),
-            make_buffers=partial(_choose_references, model),
+            make_buffers=partial(_draw_references, model),
         )
 
 
-def _choose_references(model: Relational, data: Runner) -> Weights:
-    """Choose the unrelated images with which `decision_function` compares an x.
+def _draw_references(model: Relational, data: Runner) -> Weights:
+    """Draw the unrelated images with which `decision_function` compares an x.
 
-    Quantiles along a random direction spread them over the training images, and do not
-    depend on whether a row is repeated or weighted.
+    They are Gaussian, with the covariance of the training images. That of a few images
+    would reveal them, so it is shrunk towards its diagonal.
     """
     pairs, _, weight = data.sample(1000, seed=0).as_batch()
-    x, _ = model.split(pairs)
-    order = np.argsort(x @ np.random.default_rng(0).normal(size=x.shape[1]))
-    # An irrational offset keeps the levels off the sums of weights, where ties round.
-    levels = (np.arange(_N_REFERENCES) + 0.5**0.5) / _N_REFERENCES
-    return {"references": x[order[np.searchsorted(weight[order].cumsum(), levels)]]}
+    x, inputs = model.split(pairs)[0].astype(float), model.gating.x_inputs
+    rng = np.random.default_rng(0)
+    # Merging copies makes a repeated row the same as a weighted one.
+    x, rows = np.unique(x, axis=0, return_inverse=True)
+    shares = np.bincount(rows.ravel(), weight)
+    mixed = rng.normal(size=(_N_REFERENCES, len(x))) * shares**0.5 @ x
+    independent = rng.normal(size=mixed.shape) * inputs.std
+    trust = 1 / (1 + _SHRINKAGE_ROWS * np.sum(shares**2))
+    references = trust**0.5 * mixed + (1 - trust) ** 0.5 * independent
+    return {"references": inputs.clip(references).astype(pairs.dtype)}

@@ -15,11 +15,11 @@ from .._data.column_stats import ColumnStats
 from .._data.encoder import InputEncoder
 from .._data.inputs import InputStats
 from .._data.layout import ColumnLayout
+from .._data.summary import Summary
 from .._data.survey import Survey
 from .._data.targets import Targets
 from .._recipes.kind import DataTraits
 from .._training.optimizers import TrainingState
-from .._training.runner import LocalRunner
 from .._utils.arrays import Weights
 from .._utils.patch_grid import Shape
 from .._utils.validation import to_python
@@ -91,8 +91,7 @@ TargetsT = TypeVar("TargetsT", bound=Targets)
 class FittedState(Generic[StructureT, TargetsT]):
     """Everything that a fit has learned. `dtype` is that of the stored weights.
 
-    `early_rows` are the first rows of a stream, while it keeps them: see
-    `streaming.py`.
+    A model that `partial_fit` has trained has a `summary` of its rows.
     """
 
     structure: StructureT
@@ -105,7 +104,7 @@ class FittedState(Generic[StructureT, TargetsT]):
     buffers: Weights = field(default_factory=dict)
     loss_curve: list[float] = field(default_factory=list)
     validation_scores: list[float] | None = None
-    early_rows: LocalRunner | None = None
+    summary: Summary | None = None
     warned_of_range: bool = False
 
     @classmethod
@@ -123,7 +122,7 @@ class FittedState(Generic[StructureT, TargetsT]):
             np.array(attributes[f"input_{n}_"]) for n in ("offset", "scale")
         )
         limits, inputs = np.array(stored["limits"]), InputStats(**stored["inputs"])
-        layout = ColumnLayout(**stored["layout"])
+        layout = ColumnLayout.from_stored(**stored["layout"])
         return cls(
             structure_type(**stored["structure"]),
             DataTraits(**stored["traits"]),
@@ -136,14 +135,13 @@ class FittedState(Generic[StructureT, TargetsT]):
                 limits,
                 inputs,
                 stored["fill"],
-                stored["unscaled"],
             ),
             stored["dtype"],
             TrainingState(weights, **stored["training"]),
             stored["buffers"],
             attributes["loss_curve_"],
             attributes["validation_scores_"],
-            stored["early_rows"] and _unpack_rows(**stored["early_rows"]),
+            stored["summary"] and Summary.from_stored(**stored["summary"]),
             stored["warned_of_range"],
         )
 
@@ -165,11 +163,10 @@ class FittedState(Generic[StructureT, TargetsT]):
                 "structure": asdict(self.structure),
                 "traits": asdict(self.traits),
                 "inputs": asdict(self.encoder.inputs),
-                "layout": asdict(self.encoder.layout),
+                "layout": self.encoder.layout.to_stored(),
                 "limits": self.encoder.limits,
                 "fill": self.encoder.fill,
-                "unscaled": self.encoder.unscaled,
-                "early_rows": self.early_rows and _pack_rows(self.early_rows),
+                "summary": self.summary and asdict(self.summary),
                 "warned_of_range": self.warned_of_range,
                 "dtype": self.dtype,
                 "weight_names": list(weights),
@@ -189,19 +186,6 @@ class FittedState(Generic[StructureT, TargetsT]):
         return replace(
             self, training=training, loss_curve=losses, validation_scores=scores
         )
-
-
-def _pack_rows(rows: LocalRunner) -> dict[str, Any]:
-    labels = [
-        [column, np.array(list(texts), float), np.array(list(texts.values()), str)]
-        for column, texts in rows.labels.items()
-    ]
-    return {"X": rows.X, "y": rows.y, "weight": rows.weight, "labels": labels}
-
-
-def _unpack_rows(X: Any, y: Any, weight: np.ndarray, labels: list[Any]) -> LocalRunner:
-    texts = {j: dict(zip(k.tolist(), t.tolist(), strict=True)) for j, k, t in labels}
-    return LocalRunner(X, y, weight, np.arange(len(weight)), texts)
 
 
 def is_fitted(attributes: dict[str, Any]) -> bool:

@@ -1,32 +1,116 @@
-"""Streams whose first batch is too small to choose an encoder from.
+"""Keeping a stream's inputs up with its data, without changing the model's outputs.
 
-Such a stream keeps its first rows. Whenever their number has doubled, the model starts
-again from all of them, with as many updates as it had made. That at most doubles the
-work, and ends for good once there are enough rows.
+Every batch is added to the columns' statistics. From those, the inputs are chosen again
+whenever a column needs a new one, and whenever the rows have grown by a quarter. The
+weights are then converted to the new inputs.
 """
 
-from typing import cast
+from collections.abc import Callable
+from dataclasses import replace
 
-from .._training.runner import LocalRunner, Runner
+import numpy as np
+
+from .._data.blocks import Flags, Lookup, OneHot
+from .._data.encoder import InputEncoder
+from .._data.input_change import InputChange, steady
+from .._data.inputs import InputStats
+from .._data.levels import MAX_NARROW
+from .._data.summary import Summary
+from .._data.survey import Survey
+from .._models.base import StreamingModel
+from .._training.optimizers import TrainingState
+from .._training.runner import Runner
+from .encoding import fit_encoder
 from .state import FittedState
 
-# From this many rows, a first batch is trusted: its scales are within about a quarter.
-TYPICAL_BATCH = 30
-# A stream that began with fewer makes its final choice from this many.
-ENOUGH_ROWS = 128
+# Until it has had 30 rows, a stream may still change its mind about the kind of data.
+YOUNG_ROWS = 30
+# Until it has had 4, each batch starts from new initial weights.
+MIN_ROWS_FOR_WEIGHTS = 4
+_GROWTH = 1.25
 
 
-def collect_early_rows(
-    previous: FittedState | None, batch: Runner
-) -> tuple[LocalRunner | None, LocalRunner | None]:
-    """Return the rows to keep for later calls, and those to start again from now."""
-    earlier = None if previous is None else previous.early_rows
-    if earlier is None and (previous is not None or len(batch) >= TYPICAL_BATCH):
-        return None, None
-    rows = cast(LocalRunner, batch).compact()
-    if earlier is None:
-        return rows, None
-    rows = LocalRunner.concatenate([earlier, rows])
-    passed_power_of_two = len(rows).bit_length() > len(earlier).bit_length()
-    kept = rows if len(rows) < ENOUGH_ROWS else None
-    return kept, rows if passed_power_of_two else None
+def survey_stream(
+    previous: FittedState | None, data: Runner, n_classes: int
+) -> tuple[Survey, Summary]:
+    """Return the survey of all rows so far, without fences, and what to keep of it."""
+    if previous is None:
+        batch = Survey.unfenced(data, n_classes, (None, {}))
+        return batch, Summary.of(batch)
+    layout, training = previous.encoder.layout, previous.training
+    batch = Survey.unfenced(data, n_classes, (layout.types, layout.levels))
+    earlier = previous.summary or Summary.from_encoder(
+        previous.encoder, training.n_rows, training.total_weight
+    )
+    summary = earlier.add(batch)
+    return summary.describe(batch), summary
+
+
+def follow(
+    fitted: FittedState,
+    survey: Survey,
+    summary: Summary,
+    make_model: Callable[[InputStats], StreamingModel],
+) -> FittedState:
+    """Return the state whose inputs suit the rows so far."""
+    old = replace(fitted.encoder, layout=fitted.encoder.layout.update(survey))
+    is_due = summary.n_rows >= _GROWTH * summary.n_fitted_rows
+    if not (is_due or is_outgrown(old, survey, fitted.structure.is_table)):
+        return replace(fitted, encoder=old, summary=summary)
+    survey = survey.with_column_fences()
+    new = steady(fit_encoder(fitted.structure, survey, old.layout.blocks), old)
+    change = InputChange.between(old, new, survey.rows)
+    before, after = make_model(old.inputs), make_model(new.inputs)
+    weights = before.change_inputs(fitted.training.weights, change, new.inputs)
+    return replace(
+        fitted,
+        encoder=new,
+        training=_with_slots_for(
+            replace(fitted.training, weights=weights), after, change
+        ),
+        buffers={
+            name: _to_new_units(x, old, new) for name, x in fitted.buffers.items()
+        },
+        summary=replace(summary, n_fitted_rows=summary.n_rows),
+    )
+
+
+def is_outgrown(encoder: InputEncoder, survey: Survey, is_table: bool) -> bool:
+    """Tell whether some column needs another input, or a table's a first scale."""
+    layout = encoder.layout
+    if len(survey.numeric_columns) > len(layout.numeric):
+        return True
+    if is_table and survey.raw_stats.varies[encoder.constant_columns].any():
+        return True
+    for kind in Flags, OneHot:
+        old: list = [block for block, _ in layout.each(kind)]
+        sizes = (
+            sum(len(b.sources) for b in bs) for bs in (old, kind.fit(survey, None, old))
+        )
+        if next(sizes) < next(sizes):
+            return True
+    n_wide = sum(len(levels) > MAX_NARROW for levels in layout.levels.values())
+    return bool(survey.n_classes) and n_wide > len(list(layout.each(Lookup)))
+
+
+def _with_slots_for(
+    state: TrainingState, model: StreamingModel, change: InputChange
+) -> TrainingState:
+    """Give each new input the optimiser's averages of its origin, or else the mean."""
+    if np.array_equal(change.origin, np.arange(len(change.shift))):
+        return state
+    slots = {slot: dict(arrays) for slot, arrays in state.slots.items()}
+    for arrays in slots.values():
+        for name, values in arrays.items():
+            if name in model.reads_inputs:
+                arrays[name] = change.by_input(values, values.mean(-1, keepdims=True))
+            elif values.shape != model.parameters[name].shape:
+                return replace(state, slots={})  # The optimiser starts afresh.
+    return replace(state, slots=slots)
+
+
+def _to_new_units(x: np.ndarray, old: InputEncoder, new: InputEncoder) -> np.ndarray:
+    """Convert rows of the first numeric inputs, as a relational model keeps them."""
+    old, new = (encoder[: x.shape[1]] for encoder in (old, new))
+    rows = old.inverse_transform(x.astype(float))
+    return new.transform(rows, slice(None), x.dtype)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from .._data.encoder import InputEncoder, read_rows
+from .._data.encoder import InputEncoder
 from .._training.runner import Runner
 from .._utils.arrays import CHUNK_SIZE
 from .._utils.warnings import warn
@@ -96,8 +96,7 @@ def warn_if_out_of_range(data: Runner, encoder: InputEncoder) -> bool:
         return False
     warn(
         f"These rows are {finding} those that fixed the model's input scales, so it "
-        "will learn poorly. Check their units, or start again with a first batch that "
-        "is typical of the data."
+        "will learn poorly. Check their units, or fit it anew."
     )
     return True
 
@@ -105,4 +104,4 @@ def warn_if_out_of_range(data: Runner, encoder: InputEncoder) -> bool:
 def _scaled_sample(data: Runner, encoder: InputEncoder) -> np.ndarray:
     n_rows = np.clip(CHUNK_SIZE // len(encoder.offset), 1, _SAMPLE_ROWS)
     sample = data.sample(int(n_rows), seed=0)
-    return encoder.scale_only(read_rows(sample.X, np.sort(sample.index)))
+    return encoder.scale_only(encoder.layout.read(sample.X, np.sort(sample.index)))

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sized
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,14 +10,18 @@ from sklearn.base import clone
 from sklearn.utils import check_array, check_X_y, get_tags
 from sklearn.utils.validation import check_non_negative, validate_data
 
-from .._data.layout import ColumnLayout
-from .._data.table import (
-    Labels,
+from .._data.column_types import ColumnType
+from .._data.frames import (
+    as_frame,
     column_names,
     is_missing,
     needs_reading_by_column,
-    read_table,
+    read_frame,
+    read_matrix,
 )
+from .._data.layout import ColumnLayout
+from .._data.survey import column_type
+from .._data.table import Table, coded_columns, numbers_of
 from .._data.validated import ValidatedX
 from .._training.runner import LocalRunner
 from .._utils.patch_grid import Shape, check_one_shape, holds_images
@@ -27,11 +32,10 @@ INPUT_DTYPES = [np.dtype(code) for code in "dfe?bBhHiIlLqQ"]
 
 
 class Validated(NamedTuple):
-    """X as flat rows of numbers, y, and the labels of X's categorical columns."""
+    """X as flat rows of numbers or as a `Table`, and y."""
 
     X: Any
     y: Any
-    labels: Labels
 
 
 # scikit-learn looks for infinities in a sum, which extreme finite values make NaN.
@@ -42,25 +46,27 @@ def validate_X(
     y: Any = "no_validation",
     *,
     reset: bool,
-    categorical: list[int] | None,
+    types: np.ndarray | None,
+    training: bool = False,
 ) -> Validated:
     """Validate X, and y if it is given. A stack of images becomes flat rows.
 
-    `categorical` lists the columns that a fitted model reads as categories. With None,
-    the estimator's `categorical_features` decides.
+    `types` are a fitted model's. In `training`, the estimator's `categorical_features`
+    settles those of the columns that have none yet.
     """
     has_y = not (isinstance(y, str) and y == "no_validation")
     if isinstance(X, ValidatedX):
         X.describe_to(estimator)
-        return Validated(X.matrix, y if has_y else None, X.labels)
+        return Validated(X.matrix, y if has_y else None)
     tags = get_tags(estimator).input_tags
     if has_y:
         _check_no_missing_label(y)
+    X = as_frame(X)
     if isinstance(X, list | tuple):
         if tags.three_d_array:
             check_one_shape(X)
         array = np.asarray(X)
-        X = np.array(X, object) if array.dtype.kind == "U" else array
+        X = np.array(X, object) if array.dtype.kind in "SU" else array
     if tags.three_d_array and len(shape := sample_shape(X)) > 1:
         X = np.reshape(X, (-1, math.prod(shape)))
     options = {
@@ -74,22 +80,34 @@ def validate_X(
     )
     rows, y = checked if has_y else (checked, None)
 
-    detect = False
-    if categorical is None:
-        requested = getattr(estimator, "categorical_features", None)
-        detect, categorical = isinstance(requested, str), []
-        if not detect and requested is not None:
-            categorical = _positions(
-                requested, column_names(X), estimator.n_features_in_
-            )
+    if types is None or (training and not types.all()):
+        requested = _requested_types(estimator, X)
+        types = requested if types is None else np.where(types, types, requested)
     if not by_column:
-        return Validated(rows, y, {column: {} for column in categorical})
-    rows, labels = read_table(X, set(categorical), detect)
+        return Validated(read_matrix(rows, X, types), y)
+    table = read_frame(X, types)
     if has_y:
-        rows, y = check_X_y(rows, y, estimator=estimator, **options)
-        return Validated(rows, y, labels)
-    rows = check_array(rows, estimator=estimator, input_name="X", **options)
-    return Validated(rows, None, labels)
+        rows, y = check_X_y(numbers_of(table), y, estimator=estimator, **options)
+    else:
+        rows = check_array(
+            numbers_of(table), estimator=estimator, input_name="X", **options
+        )
+    return Validated(table if isinstance(table, Table) else rows, y)
+
+
+def _requested_types(estimator: Any, X: Any) -> np.ndarray:
+    """Return the types that `categorical_features` gives the columns."""
+    requested, n_columns = (
+        getattr(estimator, "categorical_features", None),
+        estimator.n_features_in_,
+    )
+    if isinstance(requested, str):
+        return np.full(n_columns, ColumnType.UNDECIDED, np.int8)
+    types = np.full(n_columns, ColumnType.NUMBERS, np.int8)
+    if requested is not None:
+        listed = _positions(requested, column_names(X), n_columns)
+        types[listed] = ColumnType.CATEGORIES | ColumnType.DECLARED
+    return types
 
 
 def validate_rows(
@@ -99,22 +117,23 @@ def validate_rows(
     sample_weight: Any,
     *,
     reset: bool,
-    categorical: list[int] | None,
+    types: np.ndarray | None,
+    training: bool = False,
 ) -> LocalRunner:
     """Return rows to train or validate on. An estimator without targets ignores y."""
     tags = get_tags(estimator)
     y = y if tags.target_tags.required else "no_validation"
-    X, y, labels = validate_X(estimator, X, y, reset=reset, categorical=categorical)
+    X, y = validate_X(estimator, X, y, reset=reset, types=types, training=training)
     if tags.input_tags.positive_only:
         whom = f"{type(estimator).__name__} (loss={estimator.loss!r})"
-        if labels:
+        if coded := coded_columns(X):
             raise ValueError(
-                f"{whom} models counts, but the columns {list(labels)} are "
+                f"{whom} models counts, but the columns {list(coded)} are "
                 "categorical. Drop them, or choose another loss."
             )
         check_non_negative(X, whom)
     weight = check_sample_weight(sample_weight, X.shape[0], allow_all_zero=True)
-    return LocalRunner(X, y, weight, np.arange(len(weight)), labels)
+    return LocalRunner(X, y, weight, np.arange(len(weight)))
 
 
 def validate_once(
@@ -122,9 +141,12 @@ def validate_once(
 ) -> tuple[ValidatedX, LocalRunner]:
     """Validate training rows for all the clones of an estimator."""
     reader = clone(template)
-    data = validate_rows(reader, X, y, sample_weight, reset=True, categorical=None)
+    data = validate_rows(reader, X, y, sample_weight, reset=True, types=None)
+    if counts := data.level_counts():  # Every clone must read a column alike.
+        types = {j: column_type(count, streaming=False) for j, count in counts.items()}
+        data = replace(data, X=data.X.with_types(types))
     names = getattr(reader, "feature_names_in_", None)
-    return ValidatedX(data.X, data.labels, sample_shape(X), names), data
+    return ValidatedX(data.X, sample_shape(X), names), data
 
 
 def _check_no_missing_label(y: Any) -> None:
@@ -174,7 +196,8 @@ def check_same_categorical(estimator: Any, layout: ColumnLayout) -> None:
     listed = set(
         _positions([] if requested is None else requested, names, layout.n_columns)
     )
-    if not set(layout.coded.tolist()) <= listed <= set(layout.non_numeric):
+    may_be_listed = np.flatnonzero(layout.types != ColumnType.NUMBERS).tolist()
+    if not set(layout.levels) <= listed <= set(may_be_listed):
         raise ValueError(
             f"Training cannot continue with categorical_features={requested!r}, "
             "because the model was fitted with other categorical columns. Set it back, "

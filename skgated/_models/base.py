@@ -7,6 +7,8 @@ import numpy as np
 from scipy import sparse
 
 from .._data.dataset import Batch
+from .._data.input_change import InputChange
+from .._data.inputs import InputStats
 from .._data.random import RandomStream
 from .._utils.arrays import Array, Weights
 
@@ -63,6 +65,19 @@ class Model(Protocol):
 
     def initialize(self, rng: np.random.Generator) -> Weights:
         """Draw initial weights."""
+
+
+class StreamingModel(Model, Protocol):
+    """A network whose weights can follow a change of its inputs."""
+
+    @property
+    def reads_inputs(self) -> tuple[str, ...]:
+        """The weights whose last axis runs over all the inputs."""
+
+    def change_inputs(
+        self, weights: Weights, change: InputChange, inputs: InputStats
+    ) -> Weights:
+        """Return the weights that give the same outputs from the new `inputs`."""
 
 
 class Objective(Protocol):

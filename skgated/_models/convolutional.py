@@ -19,6 +19,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .. import _ops
+from .._data.input_change import InputChange
 from .._utils.arrays import (
     Array,
     Constant,
@@ -110,6 +111,9 @@ class ConvolutionalLayer:
                 weights["class_factors"][:] = 1
         zeros = {name: np.zeros(self.parameters[name].shape) for name in _BY_REGION}
         return {**weights, **zeros, "hidden_bias": hidden_bias}
+
+    def change_inputs(self, weights: Weights, change: InputChange) -> Weights:
+        return self.tensor.change_inputs(weights, change.mean_over(self.patches))
 
     def hidden_bias(self, weights: Weights) -> Array:
         scaled = weights["hidden_bias"][:, None] * (1 + weights["region_gains"])

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from .. import _ops
+from .._data.input_change import InputChange
 from .._data.inputs import InputStats
 from .._utils.arrays import Array, Weights, log_softmax, namespace
 from .base import Model, Parameter, bias
@@ -48,6 +49,19 @@ class GatedSoftmax(Model):
             "class_bias": np.zeros(self.n_classes),
             "visible_bias": self.inputs.log_odds() if self.bernoulli else zeros,
         }
+
+    @property
+    def reads_inputs(self) -> tuple[str, ...]:
+        return self.layer.tensor.filter_name, "visible_bias"
+
+    def change_inputs(
+        self, weights: Weights, change: InputChange, inputs: InputStats
+    ) -> Weights:
+        usual = inputs.log_odds() if self.bernoulli else 0.0
+        bias = change.by_input(weights["visible_bias"], usual)
+        return (
+            weights | self.layer.change_inputs(weights, change) | {"visible_bias": bias}
+        )
 
     def forward(self, weights: Weights, projected: Any) -> tuple[Array, Array]:
         """Return log p(c | x), and p(h = 1 | x, c) for every class."""

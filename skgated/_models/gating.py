@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .. import _ops
+from .._data.input_change import InputChange
 from .._data.inputs import InputStats
 from .._utils.arrays import Array, Weights, namespace, project
 from .base import Parameter, bias
@@ -131,6 +132,19 @@ class Gating(ABC):
             weights[self._decoder] = links / links.sum(axis=0) * 0.5
             weights["mappings"] = links / links.sum(axis=1, keepdims=True)
         return weights
+
+    def change_inputs(
+        self, weights: Weights, x: InputChange, y: InputChange
+    ) -> Weights:
+        """Return the filters or mappings for new inputs. A shift is not made up for."""
+        if self.filter_inputs:
+            changes = zip(self.filter_inputs, (x, y), strict=False)
+            return {name: change.filters(weights[name]) for name, change in changes}
+        shape, changed = (self.n_hidden, len(x.shift), len(y.shift)), {}
+        for name in {"mappings", self._decoder}:
+            tensor = x.filters(y.filters(weights[name].reshape(shape)).mT).mT
+            changed[name] = tensor.reshape(self.n_hidden, len(x.origin) * len(y.origin))
+        return changed
 
     def canonicalize(self, weights: Weights) -> None:
         """Store positive mappings as the absolute values by which they act."""

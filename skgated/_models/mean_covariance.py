@@ -4,12 +4,14 @@ Covariance units are the mapping units of a row paired with itself. Mean units a
 hidden layer of an ordinary tied autoencoder (equations 1 and 2). Their outputs add up.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from .. import _ops
+from .._data.input_change import InputChange
+from .._data.inputs import InputStats
 from .._utils.arrays import Array, Weights, namespace
 from .autoencoder import Autoencoder
 from .base import Parameter, bias
@@ -55,6 +57,27 @@ class MeanCovariance(Autoencoder):
             "mean_bias": np.zeros(self.n_mean),
             "visible_bias": self.losses[1].constant_output(),
         }
+
+    @property
+    def reads_inputs(self) -> tuple[str, ...]:
+        return *self.gating.filter_inputs, "mean_filters", "visible_bias"
+
+    def change_inputs(
+        self, weights: Weights, change: InputChange, inputs: InputStats
+    ) -> Weights:
+        usual, filters = (
+            replace(self.losses[1], inputs=inputs).constant_output(),
+            weights["mean_filters"],
+        )
+        return (
+            weights
+            | self.gating.change_inputs(weights, change, change)
+            | {
+                "mean_filters": change.filters(filters),
+                "mean_bias": weights["mean_bias"] + filters @ change.shift,
+                "visible_bias": change.by_input(weights["visible_bias"], usual),
+            }
+        )
 
     def split(self, rows: Array) -> tuple[Array, Array]:
         return rows, rows

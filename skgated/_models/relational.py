@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from .._data.input_change import InputChange
 from .._data.inputs import InputStats
 from .._utils.arrays import Array, Constant, Weights, namespace
 from .autoencoder import Autoencoder
@@ -32,6 +33,16 @@ class Relational(Autoencoder):
         sides = zip(_BIASES, self.losses, strict=True)
         biases = {name: loss.constant_output() for name, loss in sides}
         return self.gating.initialize(rng, topography) | biases
+
+    @property
+    def reads_inputs(self) -> tuple[str, ...]:
+        return ()  # Each weight reads only one half.
+
+    def change_inputs(
+        self, weights: Weights, change: InputChange, inputs: InputStats
+    ) -> Weights:
+        x, y = map(change.mean_over, self.split(np.arange(len(inputs))[None]))
+        return weights | self.gating.change_inputs(weights, x, y)
 
     def split(self, rows: Array) -> tuple[Array, Array]:
         width = len(self.gating.x_inputs)

@@ -10,6 +10,7 @@ from typing import cast
 import numpy as np
 from scipy import sparse
 
+from .._data.input_change import InputChange
 from .._data.random import RandomStream
 from .._utils.arrays import Array, Weights
 from .base import Parameter, SparseGradient
@@ -61,6 +62,9 @@ class SparseLayer:
 
     def to_visible(self, weights: Weights, hidden: Array, classes: Array) -> Array:
         return self.tensor.to_visible(weights, hidden, classes)
+
+    def change_inputs(self, weights: Weights, change: InputChange) -> Weights:
+        return self.tensor.change_inputs(weights, change)
 
     def hidden_bias(self, weights: Weights) -> Array:
         return weights["hidden_bias"]

@@ -11,6 +11,7 @@ from typing import Any, ClassVar, NamedTuple, Protocol
 import numpy as np
 
 from .. import _ops
+from .._data.input_change import InputChange
 from .._data.inputs import InputStats
 from .._utils.arrays import Array, Weights, namespace
 from .base import Model, Parameter, bias
@@ -51,6 +52,9 @@ class HiddenLayer(Model, Protocol):
 
     def to_visible(self, weights: Weights, hidden: Array, classes: Array) -> Array:
         """Apply the transposed map for one class a row, giving the shape (n, d)."""
+
+    def change_inputs(self, weights: Weights, change: InputChange) -> Weights:
+        """Return the filters and biases that give the same z from new inputs."""
 
     def hidden_bias(self, weights: Weights) -> Array:
         """Return the bias of z, of shape (C, H)."""
@@ -120,6 +124,13 @@ class WeightTensor(HiddenLayer):
         hidden_bias = np.tile(shared, (self.n_classes, 1))
         arrays = self._initial_arrays(rng, response / self.inputs.row_norm)
         return {**arrays, "hidden_bias": hidden_bias}
+
+    def change_inputs(self, weights: Weights, change: InputChange) -> Weights:
+        shift = self.to_all_classes(weights, self.project(weights, change.shift[None]))
+        return {
+            self.filter_name: change.filters(weights[self.filter_name]),
+            "hidden_bias": weights["hidden_bias"] + shift[0],
+        }
 
     def hidden_bias(self, weights: Weights) -> Array:
         return weights["hidden_bias"]

@@ -21,10 +21,10 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._utils.pairs import pair_slices
 from ..preprocessing import PairTransformer
-from .encoding import read_rows
 from .graph import ML_VERSIONS, Graph, Tensor
 from .inputs import check_inputs, real_type
 from .outputs import CLASSIFIER_OPTIONS, ClassifierOutputs, name_outputs
+from .reading import read_rows
 from .steps import CLASSIFIERS, REFUSED, TRANSFORMERS, refuse
 
 _TENSOR_TYPES: dict[int, type] = {

@@ -10,8 +10,9 @@ from .._models.convolutional import ConvolutionalLayer
 from .._models.gating import FactoredGating, Gating
 from .._models.tensors import FullTensor
 from .._utils.arrays import Weights
-from .encoding import encode, read_rows
+from .encoding import encode
 from .graph import Graph, Tensor
+from .reading import GraphRows, read_rows
 
 
 def class_scores(graph: Graph, classifier: Any, inputs: Sequence[Tensor]) -> str:
@@ -23,7 +24,7 @@ def class_scores(graph: Graph, classifier: Any, inputs: Sequence[Tensor]) -> str
     return graph("Sum", *terms)
 
 
-def _model_scores(graph: Graph, classifier: Any, rows: str) -> str:
+def _model_scores(graph: Graph, classifier: Any, rows: GraphRows) -> str:
     """Treat the plain model as a convolutional one with a single position."""
     fitted = classifier._fitted_model()
     layer, weights = fitted.model.layer, fitted.weights(np.float64)
@@ -56,15 +57,15 @@ def decisions(graph: Graph, classifier: Any, scores: str) -> str:
     return graph("LogSoftmax", scores, axis=1)
 
 
-def mapping_units(graph: Graph, autoencoder: Any, rows: str) -> str:
+def mapping_units(graph: Graph, autoencoder: Any, rows: GraphRows) -> str:
     """Return `RelationalAutoencoder.transform`."""
     fitted = autoencoder._fitted_model()
-    rows = encode(graph, fitted.state.encoder, rows)
-    x, y = (graph.columns(rows, side) for side in fitted.state.structure.column_groups)
+    pairs = encode(graph, fitted.state.encoder, rows)
+    x, y = (graph.columns(pairs, side) for side in fitted.state.structure.column_groups)
     return _gating_units(graph, fitted.model.gating, fitted.weights(np.float64), x, y)
 
 
-def mean_covariance_units(graph: Graph, autoencoder: Any, rows: str) -> str:
+def mean_covariance_units(graph: Graph, autoencoder: Any, rows: GraphRows) -> str:
     """Return `MeanCovarianceAutoencoder.transform`."""
     fitted = autoencoder._fitted_model()
     model, weights = fitted.model, fitted.weights(np.float64)
@@ -76,26 +77,27 @@ def mean_covariance_units(graph: Graph, autoencoder: Any, rows: str) -> str:
     return graph.join(parts)
 
 
-def normalized_rows(graph: Graph, normalizer: Any, rows: str) -> str:
+def normalized_rows(graph: Graph, normalizer: Any, rows: GraphRows) -> str:
     """Return `ContrastNormalizer.transform`."""
 
     def mean(values: str) -> str:
         total = graph("ReduceSum", values, [1], keepdims=1)
         return graph("Div", total, float(normalizer.n_features_in_))
 
+    x = rows.numbers
     if normalizer.with_mean:
         # Less one of its own values, a flat row is exactly zero, and it stays so.
-        rows = graph("Sub", rows, graph.columns(rows, slice(0, 1)))
-        rows = graph("Sub", rows, mean(rows))
-    variance = mean(graph("Mul", rows, rows))
+        x = graph("Sub", x, graph.columns(x, slice(0, 1)))
+        x = graph("Sub", x, mean(x))
+    variance = mean(graph("Mul", x, x))
     variance = graph("Add", variance, normalizer.variance_offset_)
     variance = graph("Max", variance, np.finfo(np.float64).tiny)
-    return graph("Div", rows, graph("Sqrt", variance))
+    return graph("Div", x, graph("Sqrt", variance))
 
 
-def whitened_rows(graph: Graph, whitener: Any, rows: str) -> str:
+def whitened_rows(graph: Graph, whitener: Any, rows: GraphRows) -> str:
     """Return `Whitener.transform`."""
-    white = centred = graph("Sub", rows, whitener.mean_)
+    white = centred = graph("Sub", rows.numbers, whitener.mean_)
     for factor in whitener._factors:
         white = graph("MatMul", white, factor)
     return graph("Add", white, graph("Mul", centred, whitener._diagonal))

@@ -52,6 +52,7 @@ class Graph:
                 f"skgated's models need ONNX opset {OLDEST_OPSET} or later, but "
                 f"target_opset is {opset}. Raise it, or leave it out."
             )
+        self.opset = opset
         self.nodes: list[NodeProto] = []
         self.constants: dict[bytes, TensorProto] = {}  # By content, to store each once.
         self._new_name = new_name

@@ -27,10 +27,9 @@ def check_inputs(model: Any, inputs: Sequence[Tensor], *, numeric: bool = True) 
     if isinstance(model, GatedSoftmaxClassifierCV):
         model = model.estimators_[0]
     is_gated = isinstance(model, BaseGatedEstimator)
-    takes_text = is_gated and model._fitted_model().state.encoder.layout.non_numeric
     if (
         numeric
-        and not takes_text
+        and not is_gated
         and any(tensor.element_type == TensorProto.STRING for tensor in inputs)
     ):
         raise TypeError(f"{name} takes numbers, but is given text. Encode it first.")

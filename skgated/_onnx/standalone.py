@@ -11,10 +11,10 @@ from sklearn.utils.validation import check_is_fitted
 from .._utils.pairs import pair_slices
 from .._utils.pipelines import pipeline_steps
 from ..preprocessing import PairTransformer
-from .encoding import read_rows
 from .graph import ML_VERSIONS, Graph, Names, Tensor
 from .inputs import check_inputs, real_type
 from .outputs import ClassifierOutputs, name_outputs
+from .reading import read_rows
 from .steps import CLASSIFIERS, REFUSED, TRANSFORMERS, refuse
 
 DEFAULT_OPSET = 21

@@ -11,7 +11,7 @@ import numpy as np
 from scipy import fft
 from scipy.stats import rankdata
 
-from .._data.encoder import read_rows
+from .._data.table import read_rows
 
 # Use at most 8,192 adjacent columns, and as many rows as give 400,000 values.
 _MAX_COLUMNS = 8192
@@ -36,6 +36,9 @@ class Correlations:
     def of(cls, sample: Any, step: int = 1) -> Self:
         """Rank the `dense_window` of some rows."""
         rows = dense_window(sample, step)
+        if len(rows) == 1:  # A stream's single row can only be compared with itself.
+            ranks = rankdata(np.nan_to_num(rows), axis=1)
+            return cls((ranks - ranks.mean()) / max(ranks.std(), 1e-9))
         is_missing = np.isnan(rows)
         ranks = rankdata(np.where(is_missing, np.inf, rows), axis=0)
         ranks = np.where(is_missing, 0, ranks - (np.sum(~is_missing, axis=0) + 1) / 2)

@@ -70,12 +70,12 @@ class DataTraits:
     @classmethod
     def of(cls, survey: Survey, kind: str) -> Self:
         """Describe the training rows. `kind` is the user's, or "auto" to guess it."""
-        stats, sample = survey.stats[survey.numeric], survey.sample
+        stats = survey.stats[survey.numeric]
         kind = guess_kind(survey) if kind == "auto" else kind
         n_continuous = int(np.sum(stats.varies & ~stats.is_two_valued))
         # In two rows every column has two values, which shows nothing.
-        all_flags = n_continuous == 0 and stats.varies.any() and sample.shape[0] > 2
-        n_coded = len(np.unique(survey.layout.coded))
+        all_flags = n_continuous == 0 and stats.varies.any() and survey.n_rows > 2
+        n_coded = len(survey.levels)
         sizes = {d: stats.typical_size(d, kind == "table") for d in DISTRIBUTIONS}
         n_numeric = stats.varies.sum() if kind == "table" else len(stats.mean)
         changes = _changes(survey)
@@ -85,7 +85,7 @@ class DataTraits:
             n_columns=max(1, int(n_numeric) + n_coded),
             n_continuous=n_continuous,
             is_binary=bool(all_flags) or (kind == "pixels" and _is_ink(survey)),
-            is_complete=n_coded + len(survey.layout.flagged) == 0,
+            is_complete=not (n_coded or survey.missing[survey.numeric].any()),
             rare_share=round(float(rare / (changes.sum() + n_coded or 1)), 2),
             row_norms={
                 name: max(1.0, float(np.sum((stats.std / size) ** 2) + n_coded) ** 0.5)
@@ -117,13 +117,15 @@ def guess_kind(survey: Survey) -> str:
 def _changes(survey: Survey) -> np.ndarray:
     """Return the fraction of pairs of rows that differ, for each numeric column."""
     sample = survey.sample[:, survey.numeric]
+    if sample.shape[0] < survey.n_rows <= _FEW_ROWS:  # A stream of tiny batches.
+        return 1 - (1 - survey.stats[survey.numeric].activity) ** 2
     n_changes = np.asarray((sample[1:] != sample[:-1]).sum(axis=0)).ravel()
     return n_changes / max(1, sample.shape[0] - 1)
 
 
 def _is_sparse(survey: Survey) -> bool:
     stats, changes = survey.stats[survey.numeric], _changes(survey)
-    n_varying = stats.varies.sum() * max(1, _FEW_ROWS / survey.sample.shape[0])
+    n_varying = stats.varies.sum() * max(1, _FEW_ROWS / survey.n_rows)
     width = min(len(changes), n_varying)
     if changes.sum() > _MAX_SPARSE_CHANGES * width:
         return False
@@ -147,7 +149,7 @@ def _is_ink(survey: Survey) -> bool:
     unit = stats.rescaled(stats.low, stats.high - stats.low)
     variance_ratio = np.sum(unit.std**2) / np.sum(unit.mean * (1 - unit.mean))
     # Any column has one row at each end.
-    at_ends = np.mean(unit.at_low + unit.at_high) - 2 / survey.sample.shape[0]
+    at_ends = np.mean(unit.at_low + unit.at_high) - 2 / survey.n_rows
     return bool(at_ends >= _MIN_AT_ENDS and variance_ratio > _MIN_VARIANCE_RATIO)
 
 

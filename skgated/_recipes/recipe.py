@@ -62,7 +62,7 @@ class Problem(NamedTuple):
             n_rows=max(1, len(data)),
             n_labeled=len(data.labeled()),
             epoch_rows=len(data.with_labels_repeated()),
-            n_classes=len(getattr(targets, "classes", ())),
+            n_classes=targets.n_classes,
             streaming=streaming,
         )
 

@@ -24,7 +24,8 @@ from .recipe import Params, Problem, auto_batch_size, auto_bins, is_full_batch
 def recipe(problem: Problem, params: Params) -> ClassifierRecipe:
     """Regularise by learned input scales, which need Adam and a whole schedule."""
     n_rows, n_columns = effective_rows(problem), problem.traits.n_columns
-    width = _width(problem.n_rows, problem.n_classes)
+    # The size of a stream's first batch says nothing of its length.
+    width = _width(max(problem.n_rows, 1000 * problem.streaming), problem.n_classes)
     has_scales = params["solver"] == "adam" and not problem.streaming
     dropout = min(0.04, n_columns / 500) if has_scales else min(0.15, n_columns / 200)
     # A few hundred rows are soon memorised, which makes a model overconfident.

@@ -16,7 +16,7 @@ import numpy as np
 
 from .._data.column_stats import ColumnStats
 from .._data.dataset import Dataset, Encoder
-from .._data.layout import CategoryCounts
+from .._data.levels import Counts, Levels
 from .._data.random import RandomStream
 from .._data.targets import Targets
 from .._models.base import Objective
@@ -89,9 +89,14 @@ class DaskRunner(Runner):
     def column_stats(self, fences: Any = None) -> ColumnStats:
         return ColumnStats.merge(self._gather(lambda shard: shard.column_stats(fences)))
 
-    def category_counts(self) -> dict[int, CategoryCounts]:
-        parts = self._gather(Dataset.category_counts)  # All shards know all columns.
-        return {j: CategoryCounts.merge(part[j] for part in parts) for j in parts[0]}
+    def level_counts(self) -> dict[int, Counts]:
+        parts = self._gather(Dataset.level_counts)
+        columns = sorted({j for part in parts for j in part})
+        return {j: Counts.merge(p[j] for p in parts if j in p) for j in columns}
+
+    def level_totals(self, column: int, levels: Levels, n_classes: int) -> np.ndarray:
+        parts = self._gather(lambda s: s.level_totals(column, levels, n_classes))
+        return np.sum(parts, axis=0)
 
     def with_targets(self, targets: Targets) -> Self:
         """Encode y, and give each worker an even part of every class in every chunk."""

@@ -2,8 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from typing import Self
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -45,13 +44,6 @@ class TrainingPlan:
     make_buffers: Callable[[Runner], Weights] = lambda data: {}
     pretrains_every_fit: bool = False
     encoder: SparseEncoder | None = None
-
-    def with_n_updates(self, n_updates: int, data: Runner) -> Self:
-        """Return a minibatch plan that makes one pass in about `n_updates` updates."""
-        assert isinstance(self.solver, MinibatchSolver)
-        size = min(self.solver.batch_size, math.ceil(len(data) / n_updates))
-        solver = replace(self.solver, batch_size=size, n_steps=data.n_batches(size))
-        return replace(self, solver=solver)
 
 
 def check_training_memory(plan: TrainingPlan, data: Runner) -> None:

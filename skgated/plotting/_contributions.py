@@ -9,8 +9,9 @@ from scipy.stats import rankdata
 from sklearn.base import is_classifier
 from sklearn.utils.validation import check_is_fitted
 
-from .._data.encoder import read_rows
-from .._data.table import column_names
+from .._data.column_types import ColumnType
+from .._data.frames import column_names
+from .._data.table import NO_CODE, coded_columns, numbers_of, read_rows
 from .._estimators.validation import validate_X
 from .._utils.pipelines import names_after, pipeline_steps
 from .._utils.sklearn_compat import Interval, validate_params
@@ -161,11 +162,17 @@ def _values(
 ) -> tuple[np.ndarray, list[dict[float, str]], np.ndarray]:
     """Return some columns as numbers, their categories' names, and which have any."""
     member = getattr(model, "estimators_", [getattr(model, "estimator_", model)])[0]
-    categorical = member._fitted_model().state.encoder.layout.non_numeric
-    rows, _, labels = validate_X(model, X, reset=False, categorical=categorical)
-    numbers = read_rows(rows[:, columns], slice(None)).astype(float)
-    categories = [labels.get(j, {}) for j in columns.tolist()]
-    return numbers, categories, np.isin(columns, categorical)
+    types = member._fitted_model().state.encoder.layout.types
+    rows = validate_X(model, X, reset=False, types=types).X
+    numbers = read_rows(numbers_of(rows)[:, columns], slice(None)).astype(float)
+    is_category = (types[columns] & ColumnType.NUMBERS) == 0
+    categories: list[dict[float, str]] = [{} for _ in columns]
+    for i, j in enumerate(columns.tolist()):
+        if is_category[i] and j in (coded := coded_columns(rows)):
+            vocabulary, codes = coded[j]
+            numbers[:, i] = np.where(codes == NO_CODE, np.nan, codes)
+            categories[i] = dict(enumerate(vocabulary.texts))
+    return numbers, categories, is_category
 
 
 def _text(value: float, names: dict[float, str]) -> str:

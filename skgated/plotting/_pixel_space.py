@@ -13,6 +13,7 @@ from sklearn.preprocessing import (
 )
 from sklearn.utils.validation import check_is_fitted
 
+from .._data.blocks import Bins, Numbers
 from .._data.encoder import InputEncoder
 from .._estimators.base import BaseGatedEstimator
 from .._estimators.convolutional import ConvolutionalGatedSoftmaxClassifier
@@ -93,7 +94,7 @@ class PixelSpace:
         Bins of whitened components are not: those filters go back to the pixels.
         """
         layout = self.fitted.state.encoder.layout
-        if len(layout.coded) or len(layout.flagged):
+        if not all(isinstance(block, Numbers | Bins) for block in layout.blocks):
             return True
         mixing = [s for s in self.steps if not isinstance(s, OneToOneFeatureMixin)]
         can_undo = mixing and all(hasattr(s, "inverse_transform") for s in mixing)
@@ -212,11 +213,10 @@ def _find_model(estimator: Any) -> tuple[Any, list[Any], Any] | None:
 
 def _add_slopes_of_bins(filters: Array, encoder: InputEncoder) -> None:
     """Add to each column's weight the mean slope that its bins give over its range."""
-    layout, first = encoder.layout, len(encoder.layout.numeric)
-    bins = slice(first, first + len(layout.binned))
-    inputs = np.searchsorted(layout.numeric, layout.binned)
-    ranges = (encoder.inputs.high - encoder.inputs.low)[inputs]
-    np.add.at(filters.T, inputs, (filters[:, bins] * encoder.scale[bins] / ranges).T)
+    for bins, own in encoder.layout.each(Bins):
+        inputs = np.searchsorted(encoder.layout.numeric, bins.columns)
+        ranges = (encoder.inputs.high - encoder.inputs.low)[inputs]
+        np.add.at(filters.T, inputs, (filters[:, own] * encoder.scale[own] / ranges).T)
 
 
 def _undo(steps: list[Any], rows: Array) -> Array:

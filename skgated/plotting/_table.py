@@ -5,7 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from .._data.blocks import Bins, Rows
 from .._data.encoder import InputEncoder
+from .._data.levels import MISSING
 from .._utils.arrays import Array
 from ._canvas import MOST_LABELS, get_axes, label_bands, number_text, shorten, signed
 
@@ -25,26 +27,29 @@ def responses_by_value(
     `undo` takes rows to the units in which the values are named.
     """
     layout, names = encoder.layout, encoder.layout.names(columns)
-    is_number = np.arange(len(names)) < len(layout.numeric) + len(layout.binned)
-    is_binned = is_number & np.isin(layout.sources, layout.binned)
-    cells = [
+    is_binned, cells = np.zeros(len(names), bool), []
+    for bins, inputs in layout.each(Bins):
+        for column in np.unique(bins.columns):
+            own = np.flatnonzero(layout.sources[: inputs.stop] == column)
+            is_binned[own] = True
+            edges = np.unique(bins.edges[:, bins.columns == column])
+            below = 1 - encoder.offset[own[1:]]  # The share of the rows.
+            values = np.unique(edges[np.searchsorted(below, _QUANTILES)])
+            numbers = np.zeros((len(values), layout.n_columns))
+            numbers[:, column] = values
+            positions = dict.fromkeys(layout.levels, np.full(len(values), MISSING))
+            x = encoder.encode(Rows(numbers, positions, layout.levels), float)
+            responses = x[:, own] @ filters[:, own].T
+            for value, response in zip(
+                undo(numbers)[:, column], responses, strict=True
+            ):
+                cells.append(
+                    (column, response, f"{columns[column]}={number_text(value)}", 0.5)
+                )
+    cells += [
         (layout.sources[i], filters[:, i], names[i], encoder.inputs.std[i])
         for i in np.flatnonzero(~is_binned)
     ]
-    for column in np.unique(layout.binned):
-        bins = np.flatnonzero(layout.binned == column)
-        edges = np.unique(layout.edges[:, bins])
-        below = 1 - encoder.offset[len(layout.numeric) + bins]  # The share of the rows.
-        values = np.unique(edges[np.searchsorted(below, _QUANTILES)])
-        rows = np.full((len(values), layout.n_columns), np.nan)
-        rows[:, column] = values
-        x = encoder.transform(rows, slice(None), float)
-        own = is_binned & (layout.sources == column)
-        shown = undo(np.nan_to_num(rows))[:, column]
-        for value, response in zip(shown, x[:, own] @ filters[:, own].T, strict=True):
-            cells.append(
-                (column, response, f"{columns[column]}={number_text(value)}", 0.5)
-            )
     sources, responses, labels, sizes = map(np.array, zip(*cells, strict=True))
     order = np.argsort(sources, kind="stable")
     return responses[order].T, labels[order], sizes[order]

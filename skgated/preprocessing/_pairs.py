@@ -33,13 +33,13 @@ def make_pairs(x: Any, y: Any) -> Any:
     y : {array-like, sparse matrix, dataframe} of shape (n_samples, ...)
         The second member of each pair, whose size may differ from the first's. Rows
         are matched by position. If `x` and `y` are both pandas or both polars data
-        frames, they must have the same column names, in any order.
+        frames with the same column names, those of `y` take the order of `x`.
 
     Returns
     -------
     pairs : {ndarray, sparse matrix, dataframe} of shape (n_samples, n_features)
         The pairs, in the inputs' common data type, and sparse if either input is. Two
-        data frames give a data frame with the index and column order of `x`, and
+        data frames give a data frame with the index of `x`, and
         columns named ``x_<name>`` and ``y_<name>``.
 
     Examples
@@ -70,7 +70,7 @@ def _check_same_length(x: Any, y: Any) -> None:
 
 
 def _join_frames(x: Any, y: Any) -> Any:
-    """Join two data frames, with the columns of `y` in the order of those of `x`."""
+    """Join two data frames, with `y` in the order of `x` if their names agree."""
     if is_pandas_dataframe(x) != is_pandas_dataframe(y):
         raise TypeError(
             "One of x and y is a pandas data frame and the other a polars one. "
@@ -81,19 +81,12 @@ def _join_frames(x: Any, y: Any) -> Any:
             "x or y repeats a column name, so their columns cannot be matched by "
             "name. Make the names unique, or pass arrays to join them as they are."
         )
-    only_x = [name for name in x.columns if name not in y.columns]
-    only_y = [name for name in y.columns if name not in x.columns]
-    if only_x or only_y:
-        raise ValueError(
-            f"Data frames are matched by column name, but only x has {only_x} and "
-            f"only y has {only_y}. Give both the same names, or pass arrays "
-            "(x.to_numpy(), y.to_numpy()) to join the columns as they are."
-        )
+    y_names = x.columns if set(x.columns) == set(y.columns) else y.columns
     if is_pandas_dataframe(x):
         y = y.set_axis(x.index)  # or pandas would match the rows by label
     return type(x)(
         {f"x_{name}": x[name] for name in x.columns}
-        | {f"y_{name}": y[name] for name in x.columns}
+        | {f"y_{name}": y[name] for name in y_names}
     )
 
 

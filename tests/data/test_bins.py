@@ -1,6 +1,5 @@
 import numpy as np
 from numpy.testing import assert_allclose, assert_array_equal
-
 from skgated._data.bins import bin_code, choose_bins
 
 

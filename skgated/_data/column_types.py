@@ -1,0 +1,120 @@
+"""What a column of text holds: numbers, categories or both, or what must be refused."""
+
+import re
+from enum import IntFlag
+from typing import Any
+
+import numpy as np
+
+
+class ColumnType(IntFlag):
+    """How a column is read. A column without any flag had no value, and is ignored."""
+
+    NUMBERS = 1
+    CATEGORIES = 2
+    # Beside NUMBERS: other text is allowed, and has no number.
+    WORDS = 4
+    # Beside CATEGORIES: the user or the column's dtype said so.
+    DECLARED = 8
+    # For the reader alone: keep the text, since the training rows will decide.
+    UNDECIDED = 16
+
+
+class ColumnError(TypeError, ValueError):
+    """A column holds values that a model cannot use."""
+
+
+# Beside words, it takes 10 distinct numbers to make a column numeric.
+_MIN_NUMBERS = 10
+# Text like "12 kg" is a set of categories up to 20 distinct values, or up to 8 if most
+# occur only once. Beyond that it is a quantity, whose order would be lost.
+_MANY_VALUES = 20
+_MANY_SINGLE_VALUES = 8
+# Amounts have a few units. An identifier like "1234AB" has many endings.
+_MAX_UNITS = 5
+_MAX_EXAMINED = 200
+
+_CURRENCY = r"[$¢-¥₠-₿]"
+_AMOUNT = re.compile(
+    rf"[-+−(<>~≤≥]? ?(?:[A-Z]{{0,3}}{_CURRENCY}\s?-?|[A-Z]{{3}} (?=.*[.,]\d))?"
+    r"(?:\d{1,3}(?:[,.'\u2019\s]\d{2,3})*|\d+)(?:[.,]\d+)?(?:[eE][-+]\d+)?"
+    r"\s?(?P<unit>[^\d\s.,+-][^\d\s]{0,7}[23]?|-)?"
+)
+_TIME = r"\d{1,2}:\d\d.{0,20}"
+_DATE = re.compile(
+    r"(?:[^\W\d]{3,9},? )?"
+    r"(?:\d{4}[-/.]\d\d?(?:[-/.]\d\d?)?|\d\d?[-/.]\d\d?[-/.]\d\d(?:\d\d)?"
+    r"|\d\d?\.?[ -][^\W\d]{3,9}\.?[ -]\d\d(?:\d\d)?|[^\W\d]{3,9}\.? \d\d?,? \d{4})"
+    rf"(?:[ T,]+{_TIME})?|{_TIME}"
+)
+
+
+def decide_type(numbers: np.ndarray, n_rows: np.ndarray, streaming: bool) -> ColumnType:
+    """Return a text column's type, from the number and rows of each distinct value.
+
+    Numbers that repeat may be codes, such as postcodes, so they are categories too. A
+    stream cannot know yet whether they will.
+    """
+    n_numbers = int(np.sum(~np.isnan(numbers)))
+    n_words = len(numbers) - n_numbers
+    if len(numbers) == 0:
+        return ColumnType(0)
+    if n_words and n_numbers < max(_MIN_NUMBERS, n_words):
+        return ColumnType.CATEGORIES
+    if streaming or n_words > 1 or not _are_mostly_single(n_rows):
+        return ColumnType.NUMBERS | ColumnType.CATEGORIES | ColumnType.WORDS
+    # A single word among numbers, such as "?", marks the missing ones.
+    return ColumnType.NUMBERS | ColumnType.WORDS if n_words else ColumnType.NUMBERS
+
+
+def check_words(name: Any, words: list[str], kind: int, n_rows: np.ndarray) -> None:
+    """Refuse text that is no number, if the column's type would lose what it holds.
+
+    `n_rows` counts the rows of each distinct value that the column has had.
+    """
+    if not words or kind & ColumnType.DECLARED or not kind:
+        return
+    if kind == ColumnType.NUMBERS:
+        _refuse_quantities(name, words)
+        raise ColumnError(
+            f"Column {name!r} holds the string {words[0]!r}, but the model reads it as "
+            "numbers. If that marks a missing value, replace it with NaN, as "
+            f"read_csv(na_values={words[0]!r}) does. Otherwise convert or drop the "
+            "column, or list it in categorical_features and fit again, if the model "
+            "has that parameter."
+        )
+    least = _MANY_SINGLE_VALUES if _are_mostly_single(n_rows) else _MANY_VALUES
+    if len(n_rows) > least or not kind & ColumnType.CATEGORIES:
+        _refuse_quantities(name, words)
+
+
+def _are_mostly_single(n_rows: np.ndarray) -> bool:
+    return bool(2 * np.sum(n_rows == 1) >= n_rows.sum())
+
+
+def _refuse_quantities(name: Any, words: list[str]) -> None:
+    """Raise an error if most of the words look like amounts, or like dates."""
+    words = [word.strip() for word in words[:: -(-len(words) // _MAX_EXAMINED)]]
+    dates = [word for word in words if _DATE.fullmatch(word)]
+    amounts = [match for match in map(_AMOUNT.fullmatch, words) if match]
+    if 2 * len(dates) >= len(words):
+        example, what = dates[0], "dates or times"
+        remedy = (
+            "Parse them, as pandas.to_datetime does, and derive numbers such as the "
+            "year and the weekday. skrub's TableVectorizer does both."
+        )
+    elif 2 * len(amounts) >= len(words) and (
+        len({match["unit"] for match in amounts}) <= _MAX_UNITS
+    ):
+        example, what = amounts[0].string, "amounts"
+        remedy = (
+            'Convert them to numbers: read the file with decimal="," or thousands=",", '
+            "or strip the unit or the currency sign."
+        )
+    else:
+        return
+    raise ColumnError(
+        f"Column {name!r} holds {what} as text, such as {example!r}. {remedy} If they "
+        "are codes, give the column a categorical dtype or list it in "
+        "categorical_features."
+    )

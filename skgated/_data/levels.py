@@ -1,0 +1,218 @@
+"""The categories of a column: counting them, choosing those to keep, and finding them.
+
+A model keeps the text of a category only once two rows have had it.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from .spelling import digests, loosen
+from .table import NO_CODE, Vocabulary
+
+# The positions that `Levels.find` gives to values that are not among the levels. They
+# index the two rows that follow the levels' own in a table.
+UNKNOWN, MISSING = -2, -1
+# A category needs 5 rows for an input of its own, or its weights would only memorise
+# them. A spelling with fewer is taken for a slip, if it resembles a commoner one.
+MIN_ROWS = 5
+# A column of up to 64 levels is narrow: each of them can have an input.
+MAX_NARROW = 64
+# These bound the memory of a stream. Beyond them, the rarest levels and the oldest
+# single values are forgotten.
+_MAX_LEVELS = 100_000
+_MAX_SINGLES = 20_000
+
+
+@dataclass(frozen=True)
+class Counts:
+    """A column's distinct values, with the rows and the weight of each.
+
+    `rows` has the digest of one row for each, and `missing` the weight of the gaps.
+    """
+
+    vocabulary: Vocabulary
+    n_rows: np.ndarray
+    weight: np.ndarray
+    rows: np.ndarray
+    missing: float
+
+    @classmethod
+    def of(
+        cls,
+        vocabulary: Vocabulary,
+        codes: np.ndarray,
+        weight: np.ndarray,
+        rows: np.ndarray,
+    ) -> Self:
+        """Count the codes of some rows, whose digests are `rows`."""
+        is_present = codes != NO_CODE
+        used, first, inverse, n_rows = np.unique(
+            codes[is_present],
+            return_index=True,
+            return_inverse=True,
+            return_counts=True,
+        )
+        return cls(
+            replace(vocabulary, texts=[vocabulary.texts[i] for i in used.tolist()]),
+            n_rows,
+            np.bincount(inverse, weight[is_present], len(used)),
+            rows[is_present][first],
+            float(weight[~is_present].sum()),
+        )
+
+    @classmethod
+    def merge(cls, parts: Iterable[Self]) -> Self:
+        """Add up the counts of several sets of rows."""
+        parts = list(parts)
+        texts = [text for part in parts for text in part.vocabulary.texts]
+        keys, n_rows, weight, rows = map(
+            np.concatenate,
+            zip(
+                *((p.vocabulary.keys, p.n_rows, p.weight, p.rows) for p in parts),
+                strict=True,
+            ),
+        )
+        _, first, inverse = np.unique(keys, return_index=True, return_inverse=True)
+        vocabulary = replace(
+            parts[0].vocabulary,
+            texts=[texts[i] for i in first.tolist()],
+            are_numbers=all(part.vocabulary.are_numbers for part in parts),
+        )
+        n_rows, weight = (np.bincount(inverse, a, len(first)) for a in (n_rows, weight))
+        return cls(
+            vocabulary, n_rows, weight, rows[first], sum(p.missing for p in parts)
+        )
+
+
+def _no_keys() -> np.ndarray:
+    return np.empty(0, np.uint64)
+
+
+@dataclass(frozen=True)
+class Levels:
+    """The categories that a model knows, in the order of their `keys`.
+
+    A text is empty if only one row had it. `rest` is the weight of all other values,
+    and `missing` that of the gaps. A stream also keeps `singles`: the digests of values
+    that one row had, and of those rows.
+    """
+
+    keys: np.ndarray = field(default_factory=_no_keys)
+    loose_keys: np.ndarray = field(default_factory=_no_keys)
+    texts: list[str] = field(default_factory=list)
+    n_rows: np.ndarray = field(default_factory=lambda: np.empty(0))
+    weight: np.ndarray = field(default_factory=lambda: np.empty(0))
+    are_numbers: bool = True
+    rest: float = 0.0
+    missing: float = 0.0
+    singles: np.ndarray = field(default_factory=lambda: np.empty((0, 2), np.uint64))
+
+    def __len__(self) -> int:
+        return len(self.keys)
+
+    @classmethod
+    def of(cls, texts: list[str], n_rows: np.ndarray, weight: np.ndarray) -> Self:
+        """Return levels for distinct spellings."""
+        keys, loose_keys = digests(texts), digests(map(loosen, texts))
+        return cls(keys, loose_keys, texts, n_rows, weight)._take(np.argsort(keys))
+
+    def find(self, vocabulary: Vocabulary, codes: np.ndarray) -> np.ndarray:
+        """Return the position of each value: as it is spelled, or else loosely."""
+        positions, rows = np.full(len(codes), MISSING), np.flatnonzero(codes != NO_CODE)
+        positions[rows] = _search(self.keys, vocabulary.keys[codes[rows]])
+        if len(self) and len(rows := np.flatnonzero(positions == UNKNOWN)):
+            positions[rows] = self._find_loosely(vocabulary.loose_keys[codes[rows]])
+        return positions
+
+    def add(self, counts: Counts, streaming: bool) -> Self:
+        """Return the levels after further rows."""
+        vocabulary = counts.vocabulary
+        grown = self._with_new_levels(counts)
+        positions = grown.find(vocabulary, np.arange(len(counts.n_rows)))
+        is_known, old = positions != UNKNOWN, grown.positions_of(self.keys)
+        n_rows, weight = (
+            np.bincount(
+                np.append(old, positions[is_known]),
+                np.append(getattr(self, name), getattr(counts, name)[is_known]),
+                len(grown),
+            )
+            for name in ("n_rows", "weight")
+        )
+        is_single = (
+            ~is_known & ~np.isin(vocabulary.keys, self.singles[:, 0]) & streaming
+        )
+        found = np.column_stack([vocabulary.keys, counts.rows])[is_single]
+        waiting = self.singles[grown.positions_of(self.singles[:, 0]) == UNKNOWN]
+        return replace(
+            grown,
+            n_rows=n_rows,
+            weight=weight,
+            are_numbers=self.are_numbers and vocabulary.are_numbers,
+            rest=self.rest + float(counts.weight[~is_known].sum()),
+            missing=self.missing + counts.missing,
+            singles=np.vstack([waiting, found])[-_MAX_SINGLES:],
+        )._take(np.sort(np.argsort(-weight, kind="stable")[:_MAX_LEVELS]))
+
+    def _with_new_levels(self, counts: Counts) -> Self:
+        """Add the values that have now had two rows, except for slips of spelling."""
+        vocabulary, n_rows, weight = counts.vocabulary, counts.n_rows, counts.weight
+        # A second pass over a stream brings the same row again, which is no repeat. In
+        # a table of one column, whose digests are 0, that cannot be told.
+        keys, rows = self.singles.T
+        is_again = np.isin(vocabulary.keys ^ counts.rows, keys ^ rows) & (
+            counts.rows > 0
+        )
+        is_repeated = (n_rows > 1) | (np.isin(vocabulary.keys, keys) & ~is_again)
+        # In a short list of distinct values, a row with a large weight is a count.
+        is_tally = len(n_rows) + len(keys) <= MAX_NARROW and 2 * np.sum(
+            n_rows == 1
+        ) > len(n_rows)
+        is_kept = is_repeated | (is_tally & (weight >= MIN_ROWS))
+        new = np.flatnonzero(is_kept & (self.positions_of(vocabulary.keys) == UNKNOWN))
+
+        texts = [vocabulary.texts[i] for i in new.tolist()]
+        shown = [t * bool(r) for t, r in zip(texts, is_repeated[new], strict=True)]
+        grown = replace(
+            self,
+            keys=np.append(self.keys, vocabulary.keys[new]),
+            loose_keys=np.append(self.loose_keys, digests(map(loosen, texts))),
+            texts=self.texts + shown,
+            n_rows=np.append(self.n_rows, n_rows[new]),
+            weight=np.append(self.weight, weight[new]),
+        )
+        is_slip = np.append(np.zeros(len(self), bool), n_rows[new] < MIN_ROWS)
+        is_slip &= grown._find_loosely(grown.loose_keys) != np.arange(len(grown))
+        kept = np.flatnonzero(~is_slip)
+        return grown._take(kept[np.argsort(grown.keys[kept])])
+
+    def positions_of(self, keys: np.ndarray) -> np.ndarray:
+        """Return the position of each key, or `UNKNOWN`."""
+        return _search(self.keys, keys)
+
+    def _find_loosely(self, loose_keys: np.ndarray) -> np.ndarray:
+        """Return the position of the commonest level with each loose key."""
+        found = _search(self.loose_keys[self._loose_order], loose_keys)
+        return np.append(self._loose_order, [UNKNOWN, MISSING])[found]
+
+    @cached_property
+    def _loose_order(self) -> np.ndarray:
+        return np.lexsort([self.keys, -self.weight, self.loose_keys])
+
+    def _take(self, positions: np.ndarray) -> Self:
+        arrays = "keys", "loose_keys", "n_rows", "weight"
+        texts = [self.texts[i] for i in positions.tolist()]
+        return replace(
+            self, texts=texts, **{n: getattr(self, n)[positions] for n in arrays}
+        )
+
+
+def _search(ordered: np.ndarray, keys: np.ndarray) -> np.ndarray:
+    """Return the first position of each key in a sorted array, or `UNKNOWN`."""
+    if len(ordered) == 0:
+        return np.full(len(keys), UNKNOWN)
+    positions = np.minimum(np.searchsorted(ordered, keys), len(ordered) - 1)
+    return np.where(ordered[positions] == keys, positions, UNKNOWN)
