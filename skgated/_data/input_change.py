@@ -68,7 +68,7 @@ class InputChange:
 
     def by_input(self, values: np.ndarray, default: np.ndarray | float) -> np.ndarray:
         """Give each new input its old value on the last axis, or else `default`."""
-        return np.where(self.origin >= 0, values[..., self.origin], default)
+        return np.where(self.origin >= 0, values.take(self.origin, axis=-1), default)
 
     def mean_over(self, groups: np.ndarray) -> Self:
         """Average over the rows of `groups`, if each column is one input."""

@@ -24,10 +24,8 @@ if TYPE_CHECKING:
 N_FOLDS = 5
 # Beyond 16 classes, every 16th is counted together.
 MAX_GROUPS = 16
-# A level's class shares start from those of all rows, with the weight of 3 rows.
-_PRIOR_ROWS = 3.0
-# The standard deviation of each input after scaling.
-_SCALED_STD = 1.0
+# A level's class shares start from those of all rows, with the weight of 10 rows.
+_PRIOR_ROWS = 10.0
 
 
 @dataclass(frozen=True)
@@ -67,7 +65,7 @@ class Lookup(Block):
         weight = self.totals.sum(axis=2, dtype=float).ravel() + 1e-30
         mean = np.average(values, axis=0, weights=weight)
         std = np.average((values - mean) ** 2, axis=0, weights=weight) ** 0.5
-        scale = _SCALED_STD / np.maximum(std, 0.25)
+        scale = 1 / np.maximum(std, 0.25)
         return Moments(mean, std, values.min(axis=0), values.max(axis=0), scale)
 
     def expand(self, rows: Rows) -> np.ndarray:

@@ -16,9 +16,9 @@ from .base import Block, Moments, Rows
 if TYPE_CHECKING:
     from ..survey import Survey
 
-# Beside a lookup, the 32 commonest levels get an input. A model without labels has no
+# Beside a lookup, the 8 commonest levels get an input. A model without labels has no
 # lookup, and takes 255.
-_MAX_BESIDE_LOOKUP = 32
+_MAX_BESIDE_LOOKUP = 8
 _MAX_WITHOUT_LABELS = 255
 
 
