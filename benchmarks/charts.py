@@ -15,7 +15,7 @@ CLASSIFIER_PAPER = {"rectangles": 0.56, "mnist-basic": 3.70, "convex": 17.08}
 AUTOENCODER_PAPER = {"225/225/0": 35.5, "900/225/0": 34.6, "576/144/81": 32.3}
 _OUR_TABLE_MODELS = {
     "default": "skgated",
-    "16 bins": "skgated, 16 bins",
+    "no bins": "skgated, no bins",
     "CV": "skgated CV",
 }
 _OUR_SIGNAL_MODELS = {

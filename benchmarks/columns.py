@@ -42,21 +42,38 @@ def wide_splits(folder: Path) -> Iterator[tuple[str, Any, Any, Any, Any]]:
 def target_encoded_boosting() -> Any:
     """Return the rival."""
     categories = make_column_selector(dtype_include="category")
-    encode = make_column_transformer((TargetEncoder(), categories), remainder="passthrough")
+    encode = make_column_transformer(
+        (TargetEncoder(), categories), remainder="passthrough"
+    )
     return make_pipeline(encode, HistGradientBoostingClassifier(random_state=0))
 
 
 def levels(folder: Path) -> None:
     """Compare log loss and time with those of boosting after a TargetEncoder."""
-    row = table("many-levels", "table", "log loss", "the rival's", "ratio", "time over the rival's")
+    row = table(
+        "many-levels",
+        "table",
+        "log loss",
+        "the rival's",
+        "ratio",
+        "time over the rival's",
+    )
     ratios = []
     for name, X, X_test, y, y_test in wide_splits(folder):
         np.random.seed(0)  # noqa: NPY002  TargetEncoder shuffles its folds.
         models = GatedSoftmaxClassifier(random_state=0), target_encoded_boosting()
         seconds = [min(cpu_seconds(model, X, y) for _ in range(2)) for model in models]
-        ours, rival = (log_loss(y_test, model.predict_proba(X_test)) for model in models)
+        ours, rival = (
+            log_loss(y_test, model.predict_proba(X_test)) for model in models
+        )
         ratios.append(ours / rival)
-        row(name, f"{ours:.3f}", f"{rival:.3f}", f"{ratios[-1]:.3f}", f"{seconds[0] / seconds[1]:.1f}")
+        row(
+            name,
+            f"{ours:.3f}",
+            f"{rival:.3f}",
+            f"{ratios[-1]:.3f}",
+            f"{seconds[0] / seconds[1]:.1f}",
+        )
     row("geometric mean", "", "", f"{geometric_mean(ratios):.3f}")
 
 
@@ -64,7 +81,11 @@ def first_batches(X: Any, y: np.ndarray) -> dict[str, list[np.ndarray]]:
     """Return the rows of the first calls of each kind of stream."""
     frame = pd.DataFrame(X)
     numbers = frame.select_dtypes("number")
-    size = numbers.rank().mean(axis=1) if numbers.shape[1] else frame.astype(str).sum(axis=1)
+    size = (
+        numbers.rank().mean(axis=1)
+        if numbers.shape[1]
+        else frame.astype(str).sum(axis=1)
+    )
     return {
         "typical": [np.arange(BATCH_SIZE)],
         "one row": [np.arange(1)],
@@ -103,7 +124,9 @@ def cost(n_rows: int, n_columns: int, n_levels: int) -> np.ndarray:
     rng = np.random.default_rng(0)
     names = np.array([f"level {i}" for i in range(n_levels)], object)
     texts = {f"c{j}": rng.choice(names, n_rows) for j in range(n_columns // 2)}
-    X = pd.DataFrame(texts | {f"x{j}": rng.normal(size=n_rows) for j in range(len(texts))})
+    X = pd.DataFrame(
+        texts | {f"x{j}": rng.normal(size=n_rows) for j in range(len(texts))}
+    )
     model = GatedSoftmaxClassifier(32, max_iter=1, random_state=0)
     with warnings.catch_warnings(action="ignore"):
         start = time.process_time()

@@ -1,12 +1,17 @@
 import numpy as np
 from numpy.testing import assert_allclose, assert_array_equal
-from skgated._data.bins import bin_code, choose_bins
+
+from skgated._data.blocks import Bins, Rows
+from skgated._data.survey import Survey
+from skgated._training.runner import LocalRunner
 
 
 def edges_of(values, n_bins, weight=None):
     weight = np.ones(len(values)) if weight is None else weight
     rows = np.array(values, float)[:, None]
-    return np.unique(choose_bins(rows, weight, np.array([0]), n_bins)[1])
+    rows = np.c_[rows, np.ones(len(rows))]
+    survey = Survey.of(LocalRunner(rows, None, 1.0 * weight, np.arange(len(rows))))
+    return np.unique([block.edges for block in Bins.fit(survey, n_bins, [])])
 
 
 def test_bins_hold_equal_numbers_of_the_values_that_are_present():
@@ -30,4 +35,5 @@ def test_few_values_are_all_edges_and_two_need_no_bins():
 def test_the_code_rises_through_each_bin_and_never_overflows():
     values = np.array([[-1.7e308], [0.25], [1.5], [1.7e308], [np.nan]])
     expected = [[0, 0], [0.5, 0], [1, 0.5], [1, 1], [np.nan, np.nan]]
-    assert_allclose(bin_code(values, np.array([[0, 0.5], [0.5, 2.5]])), expected)
+    bins = Bins(np.array([0, 0]), np.array([[0, 0.5], [0.5, 2.5]]))
+    assert_allclose(bins.expand(Rows(values, {}, {})), expected)
