@@ -96,7 +96,7 @@ def first_batches(X: Any, y: np.ndarray) -> dict[str, list[np.ndarray]]:
 
 
 def stream_error(first: list[np.ndarray], seed: int, *split: Any) -> float:
-    """Stream the first batches and then three passes, and return the error in percent."""
+    """Stream the first batches and three passes, and return the error in percent."""
     X, X_test, y, y_test = split
     model, rows = GatedSoftmaxClassifier(random_state=seed), getattr(X, "iloc", X)
     for batch in first + 3 * np.array_split(np.arange(len(y)), len(y) // BATCH_SIZE):

@@ -55,6 +55,24 @@ def digits():
     return X[::2], y[::2], X[1::2], y[1::2]
 
 
+@pytest.fixture(scope="module")
+def client():
+    """The client of a real Dask cluster, of two worker processes."""
+    from distributed import Client, LocalCluster
+
+    with (
+        LocalCluster(
+            n_workers=2,
+            threads_per_worker=1,
+            host="127.0.0.1",
+            dashboard_address=None,
+            scheduler_kwargs={"dashboard_address": "127.0.0.1:0", "dashboard": False},
+        ) as cluster,
+        Client(cluster, set_as_default=False) as client,
+    ):
+        yield client
+
+
 @pytest.fixture
 def rng():
     return np.random.default_rng(0)
