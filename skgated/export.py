@@ -54,7 +54,8 @@ def to_onnx(estimator: Any, X: Any, **options: Any) -> Any:
         length, with this type and sample shape, under the name "X". A pandas data
         frame gives one input a column instead, named after it.
     **options
-        For any model, `target_opset` (13 or later) and `name`. For a classifier, also:
+        For any model, `name` and `target_opset`: 13 or later, and 20 for text that
+        holds both numbers and categories. For a classifier, also:
 
         - ``zipmap=True`` gives probabilities as one dict a row, in float32, and
           ``zipmap="columns"`` as one output a class.
@@ -75,6 +76,8 @@ def to_onnx(estimator: Any, X: Any, **options: Any) -> Any:
     ------
     NotImplementedError
         If a step is a `PatchEncoder`, a `BagOfWarps` or a `GatedOutlierDetector`.
+    ValueError
+        If the model knows a category that only one weighted row had.
     sklearn.exceptions.NotFittedError
         If the estimator is not fitted.
     ImportError

@@ -117,6 +117,32 @@ def test_an_older_model_tells_its_settings_and_keeps_its_inputs(version):
     assert "auto" not in model.resolved_params_.values()
 
 
+def text_table():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(
+        {
+            "town": rng.choice(["north", "North", "7", "07", None], 200),
+            "size": rng.choice(["small", "large", "nan"], 200),
+            "code": pd.Categorical(rng.choice([0.1, 2, 3e9], 200)),
+            "flag": pd.Categorical(rng.random(200) < 0.5),
+            "text": rng.normal(size=200).astype(str),
+            "id": [f"row {i}" for i in range(200)],
+            "empty": np.nan,
+        }
+    )
+    return X, (X.town == "north") | (X["size"] == "nan")
+
+
+def test_models_of_text_in_format_3_give_their_outputs_and_train_on():
+    X, y = text_table()
+    for model, expected in joblib.load(STORED / "format-3" / "text.joblib"):
+        method = getattr(model, "predict_proba", None) or model.transform
+        assert_allclose(method(X), expected, atol=1e-6)
+        model.set_params(learning_rate_init=1e-9).partial_fit(X[:20], y[:20])
+        assert_allclose(method(X), expected, atol=0.01)
+        assert "town=west" in model.partial_fit(X.assign(town="west"), y).input_names_
+
+
 def test_a_parameter_that_is_newer_than_the_model_takes_its_default(table):
     model = GatedSoftmaxClassifier(2, max_iter=1, random_state=0).fit(*table)
     del model.generative_weight

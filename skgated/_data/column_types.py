@@ -12,7 +12,7 @@ class ColumnType(IntFlag):
 
     NUMBERS = 1
     CATEGORIES = 2
-    # Beside NUMBERS: other text is allowed, and has no number.
+    # Beside NUMBERS: training had other text too, which has no number.
     WORDS = 4
     # Beside CATEGORIES: the user or the column's dtype said so.
     DECLARED = 8
@@ -37,13 +37,16 @@ _MAX_EXAMINED = 200
 _CURRENCY = r"[$¢-¥₠-₿]"
 _AMOUNT = re.compile(
     rf"[-+−(<>~≤≥]? ?(?:[A-Z]{{0,3}}{_CURRENCY}\s?-?|[A-Z]{{3}} (?=.*[.,]\d))?"
-    r"(?:\d{1,3}(?:[,.'\u2019\s]\d{2,3})*|\d+)(?:[.,]\d+)?(?:[eE][-+]\d+)?"
+    # Thousands, also in Indian groups of two, and decimals after another mark.
+    r"(?:\d{1,3}(?:,\d\d)*(?P<mark>[,.'\u2019\s])\d{3}(?:(?P=mark)\d{3})*|\d+)"
+    r"(?:(?!(?P=mark))[.,]\d+)?(?:[eE][-+]\d+)?"
     r"\s?(?P<unit>[^\d\s.,+-][^\d\s]{0,7}[23]?|-)?"
 )
+_DAY = r"(?:0?[1-9]|[12]\d|3[01])"  # Or a month.
 _TIME = r"\d{1,2}:\d\d.{0,20}"
 _DATE = re.compile(
     r"(?:[^\W\d]{3,9},? )?"
-    r"(?:\d{4}[-/.]\d\d?(?:[-/.]\d\d?)?|\d\d?[-/.]\d\d?[-/.]\d\d(?:\d\d)?"
+    rf"(?:[12]\d{{3}}[-/.]{_DAY}(?:[-/.]{_DAY})?|\d\d?[-/.]{_DAY}[-/.]\d\d(?:\d\d)?"
     r"|\d\d?\.?[ -][^\W\d]{3,9}\.?[ -]\d\d(?:\d\d)?|[^\W\d]{3,9}\.? \d\d?,? \d{4})"
     rf"(?:[ T,]+{_TIME})?|{_TIME}"
 )
@@ -61,10 +64,11 @@ def decide_type(numbers: np.ndarray, n_rows: np.ndarray, streaming: bool) -> Col
         return ColumnType(0)
     if n_words and n_numbers < max(_MIN_NUMBERS, n_words):
         return ColumnType.CATEGORIES
+    kind = ColumnType.NUMBERS | ColumnType.WORDS if n_words else ColumnType.NUMBERS
+    # A single word among numbers, such as "?", only marks the missing ones.
     if streaming or n_words > 1 or not _are_mostly_single(n_rows):
-        return ColumnType.NUMBERS | ColumnType.CATEGORIES | ColumnType.WORDS
-    # A single word among numbers, such as "?", marks the missing ones.
-    return ColumnType.NUMBERS | ColumnType.WORDS if n_words else ColumnType.NUMBERS
+        return kind | ColumnType.CATEGORIES
+    return kind
 
 
 def check_words(name: Any, words: list[str], kind: int, n_rows: np.ndarray) -> None:
@@ -74,8 +78,9 @@ def check_words(name: Any, words: list[str], kind: int, n_rows: np.ndarray) -> N
     """
     if not words or kind & ColumnType.DECLARED or not kind:
         return
-    if kind == ColumnType.NUMBERS:
+    if kind & ColumnType.NUMBERS and not kind & ColumnType.WORDS:
         _refuse_quantities(name, words)
+    if kind == ColumnType.NUMBERS:
         raise ColumnError(
             f"Column {name!r} holds the string {words[0]!r}, but the model reads it as "
             "numbers. If that marks a missing value, replace it with NaN, as "

@@ -70,7 +70,7 @@ def read_frame(X: Any, types: np.ndarray) -> Any:
             kind & ColumnType.UNDECIDED and not vocabulary.are_numbers
         ):
             coded[j] = vocabulary, codes
-        elif not vocabulary.are_numbers:
+        if kind & ColumnType.NUMBERS and not vocabulary.are_numbers:
             check_words(name, vocabulary.words, kind, np.empty(0))
     numbers = np.column_stack(columns) if columns else np.empty((len(X), 0))
     return _table(numbers, coded)

@@ -10,7 +10,7 @@ from typing import Self
 
 import numpy as np
 
-from .spelling import digests, loosen
+from .spelling import digests, loosen, spell
 from .table import NO_CODE, Vocabulary
 
 # The positions that `Levels.find` gives to values that are not among the levels. They
@@ -117,12 +117,22 @@ class Levels:
     @classmethod
     def of(cls, texts: list[str], n_rows: np.ndarray, weight: np.ndarray) -> Self:
         """Return levels for distinct spellings."""
-        keys, loose_keys = digests(texts), digests(map(loosen, texts))
+        spellings = [spell(text) for text in texts]
+        keys, loose_keys = digests(spellings), digests(map(loosen, spellings))
         return cls(keys, loose_keys, texts, n_rows, weight)._take(np.argsort(keys))
+
+    @cached_property
+    def gap(self) -> int:
+        """The position of a missing value. Format 3 could make "nan" a level."""
+        position = int(self.positions_of(digests([""]))[0])
+        return MISSING if position == UNKNOWN else position
 
     def find(self, vocabulary: Vocabulary, codes: np.ndarray) -> np.ndarray:
         """Return the position of each value: as it is spelled, or else loosely."""
-        positions, rows = np.full(len(codes), MISSING), np.flatnonzero(codes != NO_CODE)
+        positions, rows = (
+            np.full(len(codes), self.gap),
+            np.flatnonzero(codes != NO_CODE),
+        )
         positions[rows] = _search(self.keys, vocabulary.keys[codes[rows]])
         if len(self) and len(rows := np.flatnonzero(positions == UNKNOWN)):
             positions[rows] = self._find_loosely(vocabulary.loose_keys[codes[rows]])
@@ -172,15 +182,19 @@ class Levels:
             n_rows == 1
         ) > len(n_rows)
         is_kept = is_repeated | (is_tally & (weight >= MIN_ROWS))
-        new = np.flatnonzero(is_kept & (self.positions_of(vocabulary.keys) == UNKNOWN))
+        positions = self.positions_of(vocabulary.keys)
+        new = np.flatnonzero(is_kept & (positions == UNKNOWN))
 
         texts = [vocabulary.texts[i] for i in new.tolist()]
         shown = [t * bool(r) for t, r in zip(texts, is_repeated[new], strict=True)]
+        known = list(self.texts)
+        for i in np.flatnonzero((n_rows > 1) & (positions != UNKNOWN)).tolist():
+            known[positions[i]] = vocabulary.texts[i]
         grown = replace(
             self,
             keys=np.append(self.keys, vocabulary.keys[new]),
             loose_keys=np.append(self.loose_keys, digests(map(loosen, texts))),
-            texts=self.texts + shown,
+            texts=known + shown,
             n_rows=np.append(self.n_rows, n_rows[new]),
             weight=np.append(self.weight, weight[new]),
         )

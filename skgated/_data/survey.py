@@ -12,6 +12,7 @@ from .column_types import ColumnType, check_words, decide_type
 from .fences import column_fences, no_fences
 from .levels import Counts, Levels
 from .sparse_encoder import values_per_row
+from .spelling import to_number
 from .table import numbers_of, read_rows
 
 # The sample has about 500,000 values, in 8 to 2,000 rows.
@@ -64,6 +65,8 @@ class Survey:
                 types[j] |= earlier_types[j]
             if types[j] & ColumnType.CATEGORIES:
                 levels[j] = levels.get(j, Levels()).add(count, earlier is not None)
+                if earlier_types is not None:
+                    types[j] = _widen_type(ColumnType(int(types[j])), count, levels[j])
             _check_column(count, types[j], levels.get(j))
         if earlier_types is not None:
             types |= earlier_types
@@ -147,6 +150,21 @@ def column_type(counts: Counts, streaming: bool) -> ColumnType:
     if len(counts.n_rows) and not vocabulary.type & ColumnType.UNDECIDED:
         return vocabulary.type
     return decide_type(vocabulary.numbers, counts.n_rows, streaming)
+
+
+def _widen_type(kind: ColumnType, batch: Counts, levels: Levels) -> ColumnType:
+    """Return the type of a stream's column of categories, given all its values."""
+    numbers = batch.vocabulary.numbers
+    if kind & ColumnType.NUMBERS:
+        return kind | ColumnType.WORDS if np.isnan(numbers).any() else kind
+    if kind & ColumnType.DECLARED or np.isnan(numbers).all():
+        return kind
+    # The text of single values is not kept, so they are taken to be like this batch's.
+    singles = np.resize(numbers, len(levels.singles))
+    numbers = np.append([to_number(text) for text in levels.texts], singles)
+    if decide_type(numbers, np.empty(0), streaming=True) & ColumnType.NUMBERS:
+        return kind | ColumnType.NUMBERS | ColumnType.WORDS
+    return kind
 
 
 def _check_column(counts: Counts, kind: int, levels: Levels | None) -> None:

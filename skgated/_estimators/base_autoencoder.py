@@ -129,8 +129,8 @@ class BaseGatedAutoencoder(
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Make one pass over the rows, in minibatches, at a constant learning rate.
 
-        The first call fixes the input scales, the categories and what ``loss="auto"``
-        means. If it has under 30 rows, they are chosen again until 128 have come.
+        The inputs and their scales follow the rows, so the filters may change shape
+        between calls. What ``loss="auto"`` means is settled once 30 rows have come.
 
         Parameters
         ----------

@@ -114,11 +114,11 @@ class BaseGatedClassifier(
     ) -> Self:
         """Make one pass over the rows, in minibatches, at a constant learning rate.
 
-        The rate warms up over the first 50 updates. The first call fixes the input
-        scales and the categories, so give it typical rows. If it has under 30, they are
-        chosen again until 128 have come. There is no pre-training or early
-        stopping, and `generative_weight` is not annealed. A convolutional model that
-        had the ridge start is instead corrected by ridge regression.
+        The rate warms up over the first 50 updates. The inputs and their scales follow
+        the rows, so the filters may change shape between calls. There is no
+        pre-training or early stopping, and `generative_weight` is not annealed.
+        A convolutional model that had the ridge start is instead corrected by ridge
+        regression.
 
         Parameters
         ----------

@@ -92,8 +92,9 @@ class GatedSoftmaxClassifier(BaseGatedClassifier[ClassifierRecipe, SoftmaxStruct
     categorical_features : array-like of {str, int, bool}, "from_dtype" or None, \
 default="from_dtype"
         The columns that hold categories, by name, by index or as a mask. "from_dtype"
-        takes those of a categorical type, and those with text that is not all numbers.
-        Each is one-hot encoded, and its rare and unseen categories share one input.
+        takes those of a categorical type, and text, unless it is numbers that seldom
+        repeat. Common categories are one-hot encoded, and those of a column with over
+        64 are looked up by their shares of the classes.
     corruption : {"mask", "gaussian", "flip"} or None, default="mask"
         Noise on the training rows, as a regulariser: input dropout ("mask"), which sets
         entries to their mean; Gaussian noise; or mirroring entries within their range.
@@ -181,7 +182,7 @@ default="from_dtype"
         The weights act on ``(X - input_offset_) * input_scale_``, where X has a column
         for each input. Without bins, categories and gaps, those are the features.
     input_names_ : ndarray of shape (n_inputs,)
-        The inputs: numeric columns, bins, flags for missing values, and categories.
+        The inputs: numeric columns, bins, flags for gaps, categories and lookups.
     feature_importances_ : ndarray of shape (n_features_in_,)
         Each column's root mean square `feature_contributions`, as a share of their
         sum. It is computed on access, from simulated rows with independent columns.

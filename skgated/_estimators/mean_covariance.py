@@ -70,8 +70,9 @@ class MeanCovarianceAutoencoder(
     categorical_features : array-like of {str, int, bool}, "from_dtype" or None, \
 default="from_dtype"
         The columns that hold categories, by name, by index or as a mask. "from_dtype"
-        takes those of a categorical type, and those with text that is not all numbers.
-        Each is one-hot encoded, and its rare and unseen categories share one input.
+        takes those of a categorical type, and text, unless it is numbers that seldom
+        repeat. A column's 255 commonest categories are one-hot encoded, and rare and
+        unseen ones share one input.
     n_bins : int, "auto" or None, default="auto"
         The most quantile bins in the piecewise-linear code that is added for each
         numeric column. "auto" is 16 for a table, or fewer if it has over 256 such

@@ -99,7 +99,7 @@ def _to_blocks(old: dict[str, Any], means: np.ndarray, weight: float) -> ColumnL
             rest=float(totals[~is_own].sum()),
             missing=float(weight * missing.get(j, 0)),
         )
-        blocks.append(OneHot(j, digests(texts), not is_own.all()))
+        blocks.append(OneHot(j, digests(map(spell, texts)), not is_own.all()))
         types[j] = ColumnType.CATEGORIES | ColumnType.DECLARED
     return ColumnLayout(types, tuple(blocks), levels)
 

@@ -126,12 +126,15 @@ def validate_rows(
     X, y = validate_X(estimator, X, y, reset=reset, types=types, training=training)
     if tags.input_tags.positive_only:
         whom = f"{type(estimator).__name__} (loss={estimator.loss!r})"
-        if coded := coded_columns(X):
+        columns = {j: vocabulary for j, (vocabulary, _) in coded_columns(X).items()}
+        if coded := [
+            j for j, v in columns.items() if v.words or v.type & ColumnType.DECLARED
+        ]:
             raise ValueError(
-                f"{whom} models counts, but the columns {list(coded)} are "
+                f"{whom} models counts, but the columns {coded} are "
                 "categorical. Drop them, or choose another loss."
             )
-        check_non_negative(X, whom)
+        check_non_negative(X := numbers_of(X), whom)
     weight = check_sample_weight(sample_weight, X.shape[0], allow_all_zero=True)
     return LocalRunner(X, y, weight, np.arange(len(weight)))
 

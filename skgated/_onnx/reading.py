@@ -55,13 +55,14 @@ def read_rows(graph: Graph, model: Any, inputs: Sequence[Tensor]) -> GraphRows:
                 parts.append(graph("Unsqueeze", numbers, [1]))
             if j in layout.levels:
                 find = _find_text if is_text else _find_numbers
-                positions[j] = find(graph, values, _spellings(layout.levels[j]))
+                levels = layout.levels[j]
+                positions[j] = find(graph, values, _spellings(levels), levels.gap)
     return GraphRows(graph.join(parts), positions, layout.levels)
 
 
 def _to_numbers(graph: Graph, text: str, kind: int) -> str:
     """Return `to_number`. Where Python refuses a word, the runtime does."""
-    if kind & ColumnType.WORDS:
+    if kind & ColumnType.NUMBERS and kind != ColumnType.NUMBERS:
         if graph.opset < _REGEX_OPSET:
             raise ValueError(
                 f"A column that holds numbers as text needs ONNX opset {_REGEX_OPSET}, "
@@ -69,7 +70,7 @@ def _to_numbers(graph: Graph, text: str, kind: int) -> str:
             )
         is_number = graph("RegexFullMatch", text, pattern=NUMBER)
     elif kind & ColumnType.NUMBERS:
-        is_number = graph("Equal", _find_text(graph, text, {}), UNKNOWN)
+        is_number = graph("Equal", _find_text(graph, text, {}, MISSING), UNKNOWN)
     else:
         return graph(
             "Cast", _look_up(graph, text, "strings", {"": 0}, 0), to=TensorProto.DOUBLE
@@ -103,13 +104,13 @@ def _spellings(levels: Levels) -> dict[str, int]:
     return {text: i for text, i in zip(texts, found, strict=True) if i != UNKNOWN}
 
 
-def _find_text(graph: Graph, text: str, known: dict[str, int]) -> str:
+def _find_text(graph: Graph, text: str, known: dict[str, int], gap: int) -> str:
     return _look_up(
-        graph, text, "strings", known | dict.fromkeys(_MISSING_TEXTS, MISSING), UNKNOWN
+        graph, text, "strings", known | dict.fromkeys(_MISSING_TEXTS, gap), UNKNOWN
     )
 
 
-def _find_numbers(graph: Graph, values: str, known: dict[str, int]) -> str:
+def _find_numbers(graph: Graph, values: str, known: dict[str, int], gap: int) -> str:
     """Match whole numbers exactly, and others as float32, as `loosen` does."""
     wholes, fractions = {np.iinfo(np.int64).min: UNKNOWN}, {0.0: UNKNOWN}
     for text, position in known.items():
@@ -130,7 +131,7 @@ def _find_numbers(graph: Graph, values: str, known: dict[str, int]) -> str:
         _look_up(graph, whole, "int64s", wholes, UNKNOWN),
         _look_up(graph, single, "floats", fractions, UNKNOWN),
     )
-    return graph("Where", graph("Equal", real, real), positions, MISSING)
+    return graph("Where", graph("Equal", real, real), positions, gap)
 
 
 def _look_up(

@@ -116,6 +116,25 @@ def test_memory_is_bounded_however_many_values_pass(monkeypatch, rng):
     assert model.score(X, X.x > 0) > 0.95
 
 
+@pytest.mark.parametrize("size", [1, 50])
+@pytest.mark.parametrize("first", [["?"], ["?", "0.5", "?"]])
+def test_numbers_in_text_are_found_after_a_marker(rng, first, size):
+    x = rng.normal(size=1000)
+    X = pd.DataFrame({"x": x.astype(str), "other": rng.normal(size=1000)})
+    model = GatedSoftmaxClassifier(8, random_state=0)
+    stream(model, X[: len(first)].assign(x=first), x[: len(first)] > 0)
+    stream(stream(model, X[:20], x[:20] > 0, size), X[20:800], x[20:800] > 0, 20)
+    assert model.score(X[800:], x[800:] > 0) > 0.9
+
+
+def test_a_counted_category_is_named_once_it_has_two_rows():
+    X, y = pd.DataFrame({"c": [*"abc"], "x": range(3)}), np.array([True, False, True])
+    model = GatedSoftmaxClassifier(4, random_state=0)
+    model.partial_fit(X, y, [False, True], sample_weight=[9, 9, 9])
+    assert "c=a" not in model.input_names_
+    assert "c=a" in stream(model, pd.concat([X, X]), np.tile(y, 2)).input_names_
+
+
 def test_amounts_are_refused_though_they_come_a_row_at_a_time():
     X = pd.DataFrame({"fee": [f"${i}.50" for i in range(40)], "x": range(40)})
     with pytest.raises(ValueError, match="Column 'fee' holds amounts"):

@@ -12,7 +12,11 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.model_selection import cross_val_score
 
-from skgated import GatedSoftmaxClassifier, GatedSoftmaxClassifierCV
+from skgated import (
+    GatedSoftmaxClassifier,
+    GatedSoftmaxClassifierCV,
+    MeanCovarianceAutoencoder,
+)
 
 
 @pytest.fixture
@@ -68,6 +72,8 @@ def test_a_marker_among_numbers_is_a_missing_value(model, rng, marker):
     [
         (lambda n: f"{n / 8}".replace(".", ","), 'decimal=","'),
         (lambda n: f"{n * 1001:,}", 'thousands=","'),
+        (lambda n: f"{n}.{n:03},50", 'decimal=","'),
+        (lambda n: f"{n % 9 + 1},{n % 100:02},{n:03}", 'thousands=","'),
         (lambda n: f"€ {n}.99", "currency"),
         (lambda n: f"{n} m²", "unit"),
         (lambda n: f"{n / 10}%", "unit"),
@@ -85,7 +91,15 @@ def test_amounts_and_dates_are_refused_unless_declared_codes(model, rng, write, 
 
 
 @pytest.mark.parametrize(
-    "write", ["ID-{}".format, "{:08x}".format, "u{}@example.org".format, "{}".format]
+    "write",
+    [
+        "ID-{}".format,
+        "{:08x}".format,
+        "u{}@example.org".format,
+        "{}".format,
+        lambda n: ".".join(map(str, n.to_bytes(4))),
+        lambda n: f"{n % 1000:03}-{n % 97:02}-{n % 9973:04}",
+    ],
 )
 def test_an_identifier_is_harmless(model, rng, write):
     X = frame([write(n) for n in rng.choice(2**31, 400, replace=False).tolist()])
@@ -95,6 +109,19 @@ def test_an_identifier_is_harmless(model, rng, write):
 def test_a_few_amounts_that_repeat_are_categories(model, rng):
     size = rng.choice(["250 ml", "500 ml", "750 ml", "1 l"], 200)
     assert held_out_accuracy(model, frame(size), size == "500 ml") == 1
+
+
+def test_an_amount_is_refused_where_training_had_plain_numbers(model, rng):
+    rooms = rng.integers(1, 4, 60)
+    model.fit(frame(rooms.astype(str)), rooms > 1)
+    with pytest.raises(ValueError, match="holds amounts as text, such as '1,5'"):
+        model.predict(frame(["2", "1,5"]))
+
+
+def test_counts_in_text_suit_the_multinomial_loss(rng):
+    X = rng.poisson(2, (60, 4))
+    model = MeanCovarianceAutoencoder(2, loss="multinomial", max_iter=3, random_state=0)
+    assert_allclose(model.fit_transform(X.astype(str)), model.fit_transform(X))
 
 
 def test_a_word_in_one_row_does_not_break_other_folds(model, rng):
