@@ -499,7 +499,7 @@ def test_unsuitable_input_and_options_are_refused():
     with pytest.raises(ValueError, match="one sample"):
         to_onnx(model, X[0])
     with pytest.raises(TypeError, match="takes numbers"):
-        to_onnx(model, X.astype(str))
+        to_onnx(ContrastNormalizer().fit(X), X.astype(str))
     with pytest.raises(TypeError, match="no input of type float16"):
         to_onnx(model, X.astype(np.float16))
     with pytest.raises(ValueError, match="are for classifiers"):

@@ -108,9 +108,10 @@ def test_make_pairs_matches_rows_by_position():
 
 
 @pytest.mark.parametrize("frame", FRAMES)
-def test_make_pairs_names_unmatched_columns(frame):
-    with pytest.raises(ValueError, match=r"only x has \['b'\] and only y has \['c'\]"):
-        make_pairs(frame({"a": [1], "b": [2]}), frame({"a": [1], "c": [2]}))
+def test_make_pairs_of_frames_with_other_columns(frame):
+    pairs = make_pairs(frame({"a": [1], "b": [2]}), frame({"c": [3], "a": [4]}))
+    assert list(pairs.columns) == ["x_a", "x_b", "y_c", "y_a"]
+    assert_array_equal(pairs, [[1, 2, 3, 4]])
 
 
 @pytest.mark.parametrize("container", [np.array, sparse.csr_array, *FRAMES])

@@ -11,7 +11,7 @@ from sklearn.utils.multiclass import check_classification_targets
 
 from .._utils.arrays import Array, chunks, namespace
 from .._utils.device import data_budget, move
-from .blocks.lookup import MAX_GROUPS, N_FOLDS, row_folds
+from .blocks.lookup import count_classes, row_folds
 from .column_stats import ColumnStats
 from .encoder import InputEncoder
 from .levels import Counts, Levels
@@ -64,6 +64,7 @@ class Dataset:
     dtype: Any = None
     device: str | None = None
     mean_weight: float | None = None  # What counts as 1; by default, these rows' mean.
+    is_sample: bool = False  # Which is read too seldom to keep its encoded rows.
 
     def __len__(self) -> int:
         return len(self.index)
@@ -151,19 +152,23 @@ class Dataset:
             for j, (vocabulary, codes) in coded_columns(self.X).items()
         }
 
-    def level_totals(self, column: int, levels: Levels, n_classes: int) -> np.ndarray:
-        """Add up the weights by level, fold and class. The last row is for the rest."""
+    def level_totals(
+        self, column: int, levels: Levels, n_classes: int, splits_copies: bool
+    ) -> np.ndarray:
+        """Return a column's `Lookup.totals` on these rows."""
         is_labeled = self.strata != UNLABELED
         index = self.index[is_labeled]
         vocabulary, codes = coded_columns(self.X)[column]
-        positions = np.maximum(levels.find(vocabulary, codes[index]), -1)
-        folds = row_folds(self._digests[is_labeled], index)
-        totals = np.zeros((len(levels) + 1, N_FOLDS, min(n_classes, MAX_GROUPS)))
-        np.add.at(
-            totals, (positions, folds, self.y[index] % MAX_GROUPS), self.weight[index]
-        )
         # Weights that add up to 1 would otherwise leave every level too light to count.
-        return (totals / min(1, self.total_weight / len(self))).astype(np.float32)
+        unit = min(1, self.total_weight / len(self))
+        return count_classes(
+            (len(levels), n_classes),
+            levels.find(vocabulary, codes[index]),
+            row_folds(self._digests[is_labeled], index),
+            self.y[index],
+            self.weight[index] / unit,
+            splits_copies,
+        )
 
     @cached_property
     def _digests(self) -> np.ndarray:
@@ -190,7 +195,7 @@ class Dataset:
     def sample(self, n_rows: int, seed: int) -> Self:
         """Keep at most `n_rows` random rows, and serve them on the host."""
         chosen = np.random.default_rng(seed).permutation(self.index)[:n_rows]
-        return replace(self, index=chosen, device=None)
+        return replace(self, index=chosen, device=None, is_sample=True)
 
     def split(self, n_rows: int, rng: np.random.Generator) -> tuple[Self, Self]:
         """Hold out a stratified sample of `n_rows`, but never a class's last row.
@@ -280,6 +285,8 @@ class Dataset:
     def _encoded(self) -> Batch | None:
         """All rows as model inputs, if that is worth it and they fit twice over."""
         assert self.encoder is not None
+        if self.is_sample:
+            return None
         if isinstance(self.encoder, SparseEncoder):
             row_size, budget = self.encoder.row_size(self.X), _HOST_BUDGET
         else:

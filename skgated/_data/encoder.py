@@ -20,6 +20,8 @@ LARGEST_INPUT = 1e6
 _SENTINEL_MARGIN = 0.5
 # Pixels and word counts are bounded, so a value far beyond those seen tells no more.
 _BOUNDED_MARGIN = 1
+# Blocks expand rows in float64, so they get about 2 MB of inputs at a time.
+_EXPANDED_VALUES = 2**18
 
 
 def widest_limits(n_inputs: int) -> np.ndarray:
@@ -139,7 +141,13 @@ class InputEncoder:
 
     def encode(self, rows: Rows, dtype: Any) -> np.ndarray:
         """Return rows that the layout has read as model inputs."""
-        x = self.scale_only(rows, dtype)
+        if self.layout.is_identity:
+            x = self.scale_only(rows, dtype)
+        else:
+            x = np.empty((len(rows.numbers), len(self.offset)), dtype)
+            step = max(1, _EXPANDED_VALUES // len(self.offset))
+            for part in (slice(i, i + step) for i in range(0, len(x), step)):
+                x[part] = self.scale_only(rows.take(part), dtype)
         _ops.limit(x, self.limits, self.fill)
         return x
 

@@ -17,7 +17,7 @@ from .table import NO_CODE, Vocabulary
 # index the two rows that follow the levels' own in a table.
 UNKNOWN, MISSING = -2, -1
 # A category needs 5 rows for an input of its own, or its weights would only memorise
-# them. A spelling with fewer is taken for a slip, if it resembles a commoner one.
+# them.
 MIN_ROWS = 5
 # A column of up to 64 levels is narrow: each of them can have an input.
 MAX_NARROW = 64
@@ -119,7 +119,7 @@ class Levels:
         """Return levels for distinct spellings."""
         spellings = [spell(text) for text in texts]
         keys, loose_keys = digests(spellings), digests(map(loosen, spellings))
-        return cls(keys, loose_keys, texts, n_rows, weight)._take(np.argsort(keys))
+        return cls(keys, loose_keys, texts, n_rows, weight).take(np.argsort(keys))
 
     @cached_property
     def gap(self) -> int:
@@ -135,79 +135,73 @@ class Levels:
         )
         positions[rows] = _search(self.keys, vocabulary.keys[codes[rows]])
         if len(self) and len(rows := np.flatnonzero(positions == UNKNOWN)):
-            positions[rows] = self._find_loosely(vocabulary.loose_keys[codes[rows]])
+            positions[rows] = self.find_loosely(vocabulary.loose_keys[codes[rows]])
         return positions
 
     def add(self, counts: Counts, streaming: bool) -> Self:
         """Return the levels after further rows."""
-        vocabulary = counts.vocabulary
-        grown = self._with_new_levels(counts)
+        vocabulary, grown = counts.vocabulary, self._with_new_levels(counts)
         positions = grown.find(vocabulary, np.arange(len(counts.n_rows)))
-        is_known, old = positions != UNKNOWN, grown.positions_of(self.keys)
-        n_rows, weight = (
-            np.bincount(
-                np.append(old, positions[is_known]),
-                np.append(getattr(self, name), getattr(counts, name)[is_known]),
-                len(grown),
-            )
-            for name in ("n_rows", "weight")
-        )
-        is_single = (
-            ~is_known & ~np.isin(vocabulary.keys, self.singles[:, 0]) & streaming
-        )
-        found = np.column_stack([vocabulary.keys, counts.rows])[is_single]
-        waiting = self.singles[grown.positions_of(self.singles[:, 0]) == UNKNOWN]
-        return replace(
+        # The last two places take the unknown values and the gaps.
+        n_rows, weight = np.zeros((2, len(grown) + 2))
+        np.add.at(n_rows, positions, counts.n_rows)
+        np.add.at(weight, positions, counts.weight)
+        weight[grown.gap] += counts.missing
+        singles = self.singles
+        if streaming:
+            is_first = ~np.isin(vocabulary.keys, singles[:, 0])
+            found = np.column_stack([vocabulary.keys, counts.rows])[is_first]
+            singles = np.vstack([singles, found])
+            singles = singles[grown.positions_of(singles[:, 0]) == UNKNOWN]
+        grown = replace(
             grown,
-            n_rows=n_rows,
-            weight=weight,
+            n_rows=grown.n_rows + n_rows[:UNKNOWN],
+            weight=grown.weight + weight[:UNKNOWN],
             are_numbers=self.are_numbers and vocabulary.are_numbers,
-            rest=self.rest + float(counts.weight[~is_known].sum()),
-            missing=self.missing + counts.missing,
-            singles=np.vstack([waiting, found])[-_MAX_SINGLES:],
-        )._take(np.sort(np.argsort(-weight, kind="stable")[:_MAX_LEVELS]))
+            rest=self.rest + float(weight[UNKNOWN]),
+            missing=self.missing + float(weight[MISSING]),
+            singles=singles[-_MAX_SINGLES:],
+        )
+        if len(grown) <= _MAX_LEVELS:
+            return grown
+        commonest = np.argsort(-grown.weight, kind="stable")[:_MAX_LEVELS]
+        return grown.take(np.sort(commonest))
 
     def _with_new_levels(self, counts: Counts) -> Self:
-        """Add the values that have now had two rows, except for slips of spelling."""
-        vocabulary, n_rows, weight = counts.vocabulary, counts.n_rows, counts.weight
+        """Add the values that have now had two rows, without counting those yet."""
+        vocabulary, n_rows = counts.vocabulary, counts.n_rows
         # A second pass over a stream brings the same row again, which is no repeat. In
         # a table of one column, whose digests are 0, that cannot be told.
         keys, rows = self.singles.T
-        is_again = np.isin(vocabulary.keys ^ counts.rows, keys ^ rows) & (
-            counts.rows > 0
-        )
+        is_alone = counts.rows == 0
+        is_again = np.isin(vocabulary.keys ^ counts.rows, keys ^ rows) & ~is_alone
         is_repeated = (n_rows > 1) | (np.isin(vocabulary.keys, keys) & ~is_again)
-        # In a short list of distinct values, a row with a large weight is a count.
-        is_tally = len(n_rows) + len(keys) <= MAX_NARROW and 2 * np.sum(
-            n_rows == 1
-        ) > len(n_rows)
-        is_kept = is_repeated | (is_tally & (weight >= MIN_ROWS))
-        positions = self.positions_of(vocabulary.keys)
-        new = np.flatnonzero(is_kept & (positions == UNKNOWN))
+        # In a list of distinct values, a row with a large weight is a count, unless the
+        # list is long and stands beside other columns, as identifiers do.
+        is_short = len(n_rows) + len(keys) <= MAX_NARROW
+        is_tally = (is_short | is_alone) & (2 * np.sum(n_rows == 1) > len(n_rows))
+        is_kept = is_repeated | (is_tally & (counts.weight >= MIN_ROWS))
 
-        texts = [vocabulary.texts[i] for i in new.tolist()]
-        shown = [t * bool(r) for t, r in zip(texts, is_repeated[new], strict=True)]
-        known = list(self.texts)
-        for i in np.flatnonzero((n_rows > 1) & (positions != UNKNOWN)).tolist():
-            known[positions[i]] = vocabulary.texts[i]
+        positions, texts = self.positions_of(vocabulary.keys), list(self.texts)
+        for i in np.flatnonzero(is_repeated & (positions != UNKNOWN)).tolist():
+            texts[positions[i]] = vocabulary.texts[i]
+        new = np.flatnonzero(is_kept & (positions == UNKNOWN)).tolist()
+        loose_keys = digests(loosen(vocabulary.texts[i]) for i in new)
         grown = replace(
             self,
             keys=np.append(self.keys, vocabulary.keys[new]),
-            loose_keys=np.append(self.loose_keys, digests(map(loosen, texts))),
-            texts=known + shown,
-            n_rows=np.append(self.n_rows, n_rows[new]),
-            weight=np.append(self.weight, weight[new]),
+            loose_keys=np.append(self.loose_keys, loose_keys),
+            texts=texts + [vocabulary.texts[i] if is_repeated[i] else "" for i in new],
+            n_rows=np.append(self.n_rows, np.zeros(len(new))),
+            weight=np.append(self.weight, np.zeros(len(new))),
         )
-        is_slip = np.append(np.zeros(len(self), bool), n_rows[new] < MIN_ROWS)
-        is_slip &= grown._find_loosely(grown.loose_keys) != np.arange(len(grown))
-        kept = np.flatnonzero(~is_slip)
-        return grown._take(kept[np.argsort(grown.keys[kept])])
+        return grown.take(np.argsort(grown.keys)) if new else grown
 
     def positions_of(self, keys: np.ndarray) -> np.ndarray:
         """Return the position of each key, or `UNKNOWN`."""
         return _search(self.keys, keys)
 
-    def _find_loosely(self, loose_keys: np.ndarray) -> np.ndarray:
+    def find_loosely(self, loose_keys: np.ndarray) -> np.ndarray:
         """Return the position of the commonest level with each loose key."""
         found = _search(self.loose_keys[self._loose_order], loose_keys)
         return np.append(self._loose_order, [UNKNOWN, MISSING])[found]
@@ -216,7 +210,8 @@ class Levels:
     def _loose_order(self) -> np.ndarray:
         return np.lexsort([self.keys, -self.weight, self.loose_keys])
 
-    def _take(self, positions: np.ndarray) -> Self:
+    def take(self, positions: np.ndarray) -> Self:
+        """Return some of the levels."""
         arrays = "keys", "loose_keys", "n_rows", "weight"
         texts = [self.texts[i] for i in positions.tolist()]
         return replace(

@@ -139,9 +139,10 @@ class Survey:
         rows, stats = self.rows[:, self.numeric], self.stats[self.numeric]
         return np.where((stats.low <= rows) & (rows <= stats.high), rows, np.nan)
 
-    def class_totals(self, column: int) -> np.ndarray:
+    def class_totals(self, column: int, splits_copies: bool) -> np.ndarray:
         """Return the weight in `data` of a column's levels, by fold and class."""
-        return self.data.level_totals(column, self.levels[column], self.n_classes)
+        levels = self.levels[column]
+        return self.data.level_totals(column, levels, self.n_classes, splits_copies)
 
 
 def column_type(counts: Counts, streaming: bool) -> ColumnType:

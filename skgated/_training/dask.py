@@ -94,8 +94,12 @@ class DaskRunner(Runner):
         columns = sorted({j for part in parts for j in part})
         return {j: Counts.merge(p[j] for p in parts if j in p) for j in columns}
 
-    def level_totals(self, column: int, levels: Levels, n_classes: int) -> np.ndarray:
-        parts = self._gather(lambda s: s.level_totals(column, levels, n_classes))
+    def level_totals(
+        self, column: int, levels: Levels, n_classes: int, splits_copies: bool
+    ) -> np.ndarray:
+        parts = self._gather(
+            lambda s: s.level_totals(column, levels, n_classes, splits_copies)
+        )
         return np.sum(parts, axis=0)
 
     def with_targets(self, targets: Targets) -> Self:

@@ -51,6 +51,7 @@ def test_a_rare_level_says_less_than_a_common_one(model, rng):
     assert unseen < rare < common - 0.1
 
 
+@pytest.mark.filterwarnings("ignore:.*no better than the class shares")
 def test_weights_count_as_repeated_rows(model, rng):
     X, y = shops(rng, np.arange(600) % 100), rng.integers(2, size=600)
     counts = rng.integers(1, 5, 600)
@@ -60,13 +61,29 @@ def test_weights_count_as_repeated_rows(model, rng):
     assert_allclose(model.fit(X, y, counts).predict_proba(X), expected, atol=1e-5)
 
 
-@pytest.mark.parametrize("n_levels", [30, 200])
-def test_a_table_of_counts_is_learned(model, rng, n_levels):
+@pytest.mark.parametrize("form", ["rows", "counts by class", "one row each"])
+@pytest.mark.parametrize("n_levels", [30, 300])
+def test_a_level_whose_rows_are_all_equal_is_learned(model, rng, n_levels, form):
     X = pd.DataFrame({"shop": [f"s{i}" for i in range(n_levels)] * 2})
+    X["region"] = X.shop.str[-1]
     y, is_good = np.repeat([False, True], n_levels), rng.random(n_levels) < 0.5
-    counts = np.where(np.tile(is_good, 2) == y, 90, 10)
-    model.set_params(max_iter="auto").fit(X, y, counts)
+    counts = np.where(np.tile(is_good, 2) == y, 18, 2)
+    if form == "rows":
+        model.fit(X.loc[X.index.repeat(counts)], y.repeat(counts))
+    elif form == "counts by class":
+        model.set_params(max_iter=50).fit(X, y, counts)
+    else:
+        X = X[["shop"]][:n_levels]
+        model.set_params(max_iter=50).fit(X, is_good, np.full(n_levels, 20))
     assert_array_equal(model.predict(X[:n_levels]), is_good)
+
+
+def test_oversampled_identifiers_are_not_trusted(model, rng):
+    X = shops(rng, np.arange(3000))
+    y = X.x + 0.3 * rng.normal(size=3000) > 1.3
+    rows = np.arange(2000).repeat(np.where(y[:2000], 9, 2))
+    model.fit(X.loc[rows], y[rows])
+    assert model.predict(X[2000:])[y[2000:]].mean() > 0.8
 
 
 def test_without_labels_the_commonest_levels_get_an_input():

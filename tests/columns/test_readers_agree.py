@@ -16,7 +16,10 @@ from skgated import GatedSoftmaxClassifier, distributed
 from skgated.export import to_onnx
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
-pytestmark = pytest.mark.xdist_group("dask")
+pytestmark = [
+    pytest.mark.xdist_group("dask"),
+    pytest.mark.filterwarnings("ignore:.*no better than the class shares"),
+]
 
 # One full-batch step makes every input count, in whatever order the rows come.
 MODEL = GatedSoftmaxClassifier(
@@ -65,7 +68,8 @@ def labels(X):
 
 
 def as_pandas(X):
-    return X.to_pandas(types_mapper={pa.int64(): pd.Int64Dtype()}.get)
+    nullable = {pa.int64(): pd.Int64Dtype(), pa.bool_(): pd.BooleanDtype()}
+    return X.to_pandas(types_mapper=nullable.get)
 
 
 def check_same(model, reference, X):

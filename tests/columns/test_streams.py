@@ -61,6 +61,7 @@ def test_the_first_batch_does_not_matter(orders, first):
 
 LATER_BATCHES = {
     "new category": lambda X: X.assign(country="z"),
+    "new spelling": lambda X: X.assign(country=X.country.str.upper()),
     "first gaps": lambda X: X.assign(price=np.nan),
     "first values": lambda X: X.assign(notes=X.price),
     "other scale": lambda X: X.assign(price=2 * X.price),
@@ -123,7 +124,7 @@ def test_numbers_in_text_are_found_after_a_marker(rng, first, size):
     X = pd.DataFrame({"x": x.astype(str), "other": rng.normal(size=1000)})
     model = GatedSoftmaxClassifier(8, random_state=0)
     stream(model, X[: len(first)].assign(x=first), x[: len(first)] > 0)
-    stream(stream(model, X[:20], x[:20] > 0, size), X[20:800], x[20:800] > 0, 20)
+    stream(stream(model, X[:20], x[:20] > 0, size), X[20:800], x[20:800] > 0, 5)
     assert model.score(X[800:], x[800:] > 0) > 0.9
 
 

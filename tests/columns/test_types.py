@@ -156,7 +156,7 @@ def test_a_respelled_value_is_the_known_category(model, trained, served):
 
 
 def test_common_spellings_stay_apart_and_a_slip_joins_the_commoner(model):
-    X = frame(["mW"] * 50 + ["MW"] * 40 + ["mw "] * 2)
+    X = frame(["mW"] * 300 + ["MW"] * 200 + ["mw "] * 2)
     assert model.fit(X, X.value == "MW").score(X, X.value == "MW") == 1
     names = [name for name in model.input_names_ if name.startswith("value")]
     assert names == ["value=MW", "value=mW"]

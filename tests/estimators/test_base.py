@@ -49,12 +49,11 @@ def test_pickling_between_passes_changes_nothing(estimator, table, output, solve
 
 def test_later_passes_may_lack_classes_and_leave_the_range(estimator, table, output):
     X, y = table
-    scale = one_pass(estimator, X, y).input_scale_.copy()
-    one_pass(estimator, 3 * X[y == 1] - 5, y[y == 1])
-    assert_array_equal(estimator.input_scale_, scale)
+    estimator.fit(X, y)
     with pytest.warns(UserWarning, match="times as far from the mean") as caught:
         one_pass(estimator, 100 * X, y)
     assert caught[0].filename == __file__
+    one_pass(estimator, 3 * X[y == 1] - 5, y[y == 1])
     assert np.isfinite(output(estimator, X)).all()
 
 

@@ -23,7 +23,7 @@ from skgated import (
     GatedSoftmaxClassifier,
     GatedSoftmaxClassifierCV,
 )
-from skgated._data import table as table_module
+from skgated._data.frames import read_frame
 from skgated._estimators import cross_validated
 from skgated._search import race
 from skgated._search.folds import Folds
@@ -172,10 +172,10 @@ def test_stacks_of_images_keep_their_shape(digits):
 
 
 def test_a_frame_is_read_once_and_its_fold_models_take_frames(people, monkeypatch):
-    (X, y), calls, read = people, [], table_module.read_table
+    (X, y), calls = people, []
     monkeypatch.setattr(
-        "skgated._estimators.validation.read_table",
-        lambda *args, **kwargs: calls.append(1) or read(*args, **kwargs),
+        "skgated._estimators.validation.read_frame",
+        lambda *args, **kwargs: calls.append(1) or read_frame(*args, **kwargs),
     )
     model = search({"n_bins": [None, 4]}).fit(X, y)
     assert len(calls) == 1

@@ -162,7 +162,9 @@ def test_a_warm_start_keeps_what_was_learned(fitted, settings):
 def test_the_search_keeps_the_rows_sparse():
     search = GatedSoftmaxClassifierCV(Classifier(max_iter=20), cv=2, random_state=0)
     assert search.fit(*documents(300, 0)).score(*documents(300, 1)) > 0.85
-    assert all(np.isfortran(model.filters_) for model in search.estimators_)
+    members = [model for model in search.estimators_ if model.data_kind_ == "sparse"]
+    assert members
+    assert all(np.isfortran(model.filters_) for model in members)
 
 
 def peak_mb(function):

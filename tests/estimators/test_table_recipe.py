@@ -63,12 +63,12 @@ def test_bins_do_not_depend_on_units_or_on_the_form_of_the_input(table):
         assert_allclose(found, expected, atol=1e-4)
 
 
-def test_a_stream_keeps_its_first_bins_and_refuses_others(table):
+def test_a_streams_bins_follow_its_rows_but_not_a_new_setting(table):
     X, y = table
     model = classifier(n_bins=4).partial_fit(X, y, classes=[0, 1, 2])
-    names = model.input_names_
-    assert len(names) > 8
-    assert_array_equal(model.partial_fit(X + 1, y).input_names_, names)
+    assert "x0 from 5 to 7" in model.input_names_
+    names = model.partial_fit(X + 10, y).input_names_
+    assert any(name.startswith("x0 from") and name.endswith(" 17") for name in names)
     with pytest.raises(ValueError, match="cannot continue with n_bins"):
         model.set_params(n_bins=8).partial_fit(X, y)
 

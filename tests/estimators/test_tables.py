@@ -149,8 +149,8 @@ def test_numbers_that_come_as_text_stay_numbers(model, people):
     X, y = people
     text = X.assign(age=[repr(age) if age == age else "" for age in X.age.tolist()])
     assert_allclose(result(model.fit(text, y), text), result(model.fit(X, y), X))
-    with pytest.warns(UserWarning, match="'age' is read as categories.*'[?]'"):
-        model.fit(text.replace("", "?"), y)
+    marked = text.replace("", "?")
+    assert_allclose(result(model.fit(marked, y), marked), result(model.fit(X, y), X))
 
 
 @pytest.mark.parametrize("codes", [[3, 10, 200], [-1.0, 0.0, 1.0], [False, True]])
@@ -191,12 +191,6 @@ def test_an_identifier_costs_little_and_does_no_harm(rng):
     assert peak < 60e6
     assert len(pickle.dumps(model)) < 10_000
     assert model.score(X.assign(id="new"), X.x > 0) > 0.99
-
-
-def test_only_the_commonest_categories_get_an_input(model):
-    codes = np.repeat(np.arange(300), np.where(np.arange(300) < 255, 7, 6))[:, None]
-    model.set_params(categorical_features=[0]).fit(codes, codes[:, 0] % 2)
-    assert model.input_names_.tolist() == [*(f"x0={i}" for i in range(255)), "x0 other"]
 
 
 @pytest.mark.parametrize("gap", [None, np.nan, pd.NA])
@@ -285,10 +279,11 @@ def test_a_stream_learns_categories_and_gaps(people, size):
     assert model.score(X[400:], y[400:]) > 0.95
 
 
-def test_a_stream_keeps_inputs_for_declared_categories(model, people):
+def test_a_stream_gains_inputs_for_new_categories(model, people):
     X, y = people
     stream(model, X[X["size"] == "small"], y[X["size"] == "small"], 100)
-    assert {"size=large", "size other", "size missing"} <= set(model.input_names_)
+    assert "size=large" not in model.input_names_
+    assert "size=large" in stream(model, X[:100], y[:100], 100).input_names_
 
 
 @pytest.mark.parametrize("n_rows", [3, 200])
@@ -380,11 +375,6 @@ def test_reconstruct_gives_what_fillna_accepts(rng):
         filled = frame.fillna(clone(MODELS[1]).fit(frame).reconstruct(frame))
         assert filled.notna().all().all()
         assert filled.dtypes.equals(frame.dtypes)
-
-
-def test_a_stream_keeps_every_declared_level(model):
-    X = pd.DataFrame({"c": pd.Categorical(range(32), range(40))})
-    assert len(stream(model, X, np.arange(32) % 2 > 0, 32).input_names_) == 40 + 2
 
 
 def test_an_index_that_is_also_another_columns_name_is_refused(model, table):

@@ -145,7 +145,8 @@ def test_a_binned_filter_is_drawn_as_an_image_by_its_mean_slopes(step, given):
     encoder = binned.fit(X, labels())[-1]._fitted_model().state.encoder
     columns = X if step is None else step.transform(X)
     low, high = columns.min(axis=0), columns.max(axis=0)
-    inputs = encoder.scale_only(low + np.vstack([np.zeros(9), np.diag(high - low)]))
+    corners = low + np.vstack([np.zeros(9), np.diag(high - low)])
+    inputs = encoder.transform(corners, slice(None), float)
     rises = binned[-1].filters_ @ (inputs[1:] - inputs[0]).T
     plain.fit(X, labels())[-1].filters_ = rises / (high - low) / encoder.scale[:9]
     pictures = (plot_filters(model, image_shape=given) for model in (binned, plain))

@@ -244,8 +244,7 @@ def test_search(estimator, frame, n_jobs, capsys, monkeypatch):
     assert capsys.readouterr().out.count(f"{type(estimator).__name__} - fit") == 5
 
 
-@pytest.mark.parametrize("transform_input", [["X_val"], None])
-def test_routing_through_a_pipeline(estimator, table, output, routing, transform_input):
+def test_routing_through_a_pipeline(estimator, table, output, routing):
     X, y = table
     weight, X_val, y_val = np.arange(90.0), 2 * X[:30], y[:30]
     scaler = StandardScaler().fit(X)
@@ -253,7 +252,7 @@ def test_routing_through_a_pipeline(estimator, table, output, routing, transform
         scaler.transform(X),
         y,
         weight,
-        X_val=scaler.transform(X_val) if transform_input else X_val,
+        X_val=scaler.transform(X_val),
         y_val=y_val,
         sample_weight_val=weight[:30],
     )
@@ -265,7 +264,9 @@ def test_routing_through_a_pipeline(estimator, table, output, routing, transform
         ("scale", scaler.set_fit_request(sample_weight=False)),
         ("model", estimator),
     ]
-    Pipeline(steps + last, transform_input=transform_input).fit(X, y, **metadata)
+    with pytest.raises(ValueError, match="transform_input"):
+        Pipeline(steps + last).fit(X, y, **metadata)
+    Pipeline(steps + last, transform_input=["X_val"]).fit(X, y, **metadata)
     assert_allclose(estimator.validation_scores_, expected.validation_scores_)
     assert_allclose(output(estimator, X), output(expected, X))
 

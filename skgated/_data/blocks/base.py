@@ -15,13 +15,19 @@ if TYPE_CHECKING:
 class Rows(NamedTuple):
     """Rows as blocks read them: all columns as numbers, and positions among levels.
 
-    Training rows have `folds`, in which copies of a row are together.
+    Training rows have the `folds` of `lookup.row_folds`.
     """
 
     numbers: np.ndarray
     positions: dict[int, np.ndarray]
     levels: dict[int, Levels]
     folds: np.ndarray | None = None
+
+    def take(self, rows: slice) -> "Rows":
+        """Return some of the rows."""
+        positions = {j: column[rows] for j, column in self.positions.items()}
+        folds = None if self.folds is None else self.folds[rows]
+        return Rows(self.numbers[rows], positions, self.levels, folds)
 
 
 class Moments(NamedTuple):

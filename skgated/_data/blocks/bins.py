@@ -89,7 +89,9 @@ class Bins(Block):
     def _code(self, numbers: np.ndarray) -> np.ndarray:
         """Return how far each value is through its bin, from 0 to 1. NaN stays NaN."""
         low, high = self.edges
-        return np.clip((numbers[:, self.columns] - low) / (high - low), 0, 1)
+        code = numbers[:, self.columns] - low
+        code /= high - low
+        return np.clip(code, 0, 1, out=code)
 
 
 @np.errstate(over="ignore")

@@ -3,27 +3,36 @@
 It takes the same few inputs however many levels there are. A level's class shares are
 shrunk towards those of all rows, so a rare level says little. A training row reads only
 the other folds' labels, as in scikit-learn's TargetEncoder, or the model would learn to
-trust a copy of its own label. Copies of a row share a fold.
+trust a copy of its own label. Copies of a row share a fold, since oversampling makes
+them. That would hide a level all of whose rows are equal, so if such rows are plainly
+separate observations, they are dealt to the folds in turn.
 """
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import product
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from ..levels import MAX_NARROW, UNKNOWN, Levels
+from ..table import NO_CODE, Table
 from .base import Block, Moments, Rows
 
 if TYPE_CHECKING:
     from ..survey import Survey
 
 N_FOLDS = 5
-# Beyond 16 classes, every 16th is counted together.
-MAX_GROUPS = 16
+# Beyond 16 classes, a class is counted in two groups: the two digits of its number.
+_MAX_CLASSES = 16
+# Equal rows are separate observations if they are most of a level's rows, and disagree
+# on the class a tenth as often as any two rows do.
+_MIN_DISAGREEMENT = 0.1
+_SAMPLE_ROWS = 5000
 # A level's class shares start from those of all rows, with the weight of 10 rows.
 _PRIOR_ROWS = 10.0
 
@@ -33,22 +42,30 @@ class Lookup(Block):
     """The log of a level's weight, and of its share of each class over the usual one.
 
     `totals` has the weight by level, fold and class. Its last row is for other values.
+    With `splits_copies`, the folds are by position and not by digest.
     """
 
     column: int
     totals: np.ndarray
+    splits_copies: bool
 
     @classmethod
     def fit(cls, survey: Survey, n_bins: int | None, old: Sequence[Self]) -> list[Self]:
         earlier = {block.column: block for block in old}
         return [
-            earlier.get(j) or cls(j, survey.class_totals(j))
+            earlier.get(j) or cls._start(survey, j)
             for j, levels in survey.levels.items()
             if survey.n_classes and len(levels) > MAX_NARROW
         ]
 
+    @classmethod
+    def _start(cls, survey: Survey, column: int) -> Self:
+        sample = survey.data.labeled().sample(_SAMPLE_ROWS, seed=0).compact()
+        splits_copies = _copies_are_observations(sample.X, sample.y, column)
+        return cls(column, survey.class_totals(column, splits_copies), splits_copies)
+
     def update(self, before: dict[int, Levels], survey: Survey) -> Self:
-        totals = survey.class_totals(self.column)
+        totals = survey.class_totals(self.column, self.splits_copies)
         moved = survey.levels[self.column].positions_of(before[self.column].keys)
         np.add.at(
             totals, np.append(np.where(moved == UNKNOWN, -1, moved), -1), self.totals
@@ -69,7 +86,8 @@ class Lookup(Block):
         return Moments(mean, std, values.min(axis=0), values.max(axis=0), scale)
 
     def expand(self, rows: Rows) -> np.ndarray:
-        return self.values(rows.positions[self.column], rows.folds)
+        folds = None if rows.folds is None else rows.folds[:, int(self.splits_copies)]
+        return self.values(rows.positions[self.column], folds)
 
     def values(self, positions: np.ndarray, folds: np.ndarray | None) -> np.ndarray:
         """Return the inputs for some positions, from all folds but each one's own."""
@@ -83,7 +101,7 @@ class Lookup(Block):
 
     def names(self, columns: Sequence[Any], levels: dict[int, Levels]) -> list[str]:
         name, classes = columns[self.column], range(self.totals.shape[2])
-        return [f"{name} frequency", *(f"{name} share of class {c}" for c in classes)]
+        return [f"{name} frequency", *(f"{name} class share {c}" for c in classes)]
 
     @cached_property
     def _shares(self) -> np.ndarray:
@@ -92,5 +110,46 @@ class Lookup(Block):
 
 
 def row_folds(digests: np.ndarray, index: np.ndarray) -> np.ndarray:
-    """Return each row's fold: by its digest, or without one by its `index` in X."""
-    return np.where(digests > 0, (digests % N_FOLDS).astype(int), index % N_FOLDS)
+    """Return two folds for each row: by its digest, and by its `index` in X."""
+    return np.column_stack([(digests % N_FOLDS).astype(int), index % N_FOLDS])
+
+
+def count_classes(
+    shape: tuple[int, int],
+    positions: np.ndarray,
+    folds: np.ndarray,
+    y: np.ndarray,
+    weight: np.ndarray,
+    splits_copies: bool,
+) -> np.ndarray:
+    """Return `Lookup.totals`, given the numbers of levels and classes in `shape`."""
+    n_levels, n_groups = shape
+    groups = [y]
+    if n_groups > _MAX_CLASSES:
+        base = max(_MAX_CLASSES, math.ceil(n_groups**0.5))
+        groups, n_groups = [y % base, base + y // base], base + -(-n_groups // base)
+    parts = [(folds[:, 0], weight)]
+    if splits_copies:  # A weight of 7 is 7 rows, which go to the next folds in turn.
+        each, rest = np.divmod(weight, N_FOLDS)
+        parts = [
+            ((folds[:, 1] + k) % N_FOLDS, each + np.clip(rest - k, 0, 1))
+            for k in range(N_FOLDS)
+        ]
+    totals = np.zeros((n_levels + 1, N_FOLDS, n_groups))
+    for (fold, part), group in product(parts, groups):
+        np.add.at(totals, (np.maximum(positions, -1), fold, group), part / len(groups))
+    return totals.astype(np.float32)
+
+
+def _copies_are_observations(X: Table, y: np.ndarray, column: int) -> bool:
+    if X.shape[1] == 1:
+        return True
+    codes = X.coded_columns()[column][1]
+    order = np.argsort(codes, kind="stable")
+    codes, digests, y = codes[order], X.row_digests()[order], y[order]
+    is_pair = (codes[1:] == codes[:-1]) & (codes[1:] != NO_CODE)
+    is_copy = is_pair & (digests[1:] == digests[:-1])
+    if 2 * is_copy.sum() <= is_pair.sum():
+        return False
+    by_chance = 1 - np.sum((np.bincount(y) / len(y)) ** 2)
+    return bool(np.mean((y[1:] != y[:-1])[is_copy]) > _MIN_DISAGREEMENT * by_chance)

@@ -41,7 +41,8 @@ class OneHot(Block):
             limit = MAX_NARROW if len(levels) <= MAX_NARROW else _MAX_BESIDE_LOOKUP
             limit = limit if survey.n_classes else _MAX_WITHOUT_LABELS
             keys = np.append(before.keys, _choose(levels, before.keys, limit))
-            has_other = before.has_other or levels.rest > 0 or len(keys) < len(levels)
+            has_rest = (cls(column, keys, False).slots(levels)[:UNKNOWN] < 0).any()
+            has_other = before.has_other or levels.rest > 0 or has_rest
             if len(keys) or has_other:
                 blocks.append(cls(column, keys, bool(has_other)))
         return blocks
@@ -51,11 +52,16 @@ class OneHot(Block):
         return np.full(len(self.keys) + self.has_other, self.column)
 
     def slots(self, levels: Levels) -> np.ndarray:
-        """Return the input that is on for each position, or -1 if they are unknown."""
-        slots = np.full(len(levels) + 2, len(self.keys) if self.has_other else -1)
+        """Return the input that is on for each position, or -1 if they are unknown.
+
+        A level without an input takes that of another spelling of it, if there is one.
+        """
         positions = levels.positions_of(self.keys)
-        slots[positions[positions != UNKNOWN]] = np.flatnonzero(positions != UNKNOWN)
-        slots[MISSING] = -1
+        own = np.flatnonzero(positions != UNKNOWN)
+        other = len(self.keys) if self.has_other else -1
+        alike = levels.take(positions[own]).find_loosely(levels.loose_keys)
+        slots = np.append(own, [other, -1])[np.append(alike, [UNKNOWN, MISSING])]
+        slots[positions[own]] = own
         return slots
 
     def moments(self, survey: Survey) -> Moments:
