@@ -39,6 +39,9 @@ class SparseGradient:
         x = sparse.vstack([self.x, other.x], format="csr")
         return SparseGradient(x, np.vstack([self.d_responses, other.d_responses]))
 
+    def __mul__(self, factor: float) -> "SparseGradient":
+        return SparseGradient(self.x, self.d_responses * factor)
+
     def by_column(self) -> tuple[np.ndarray, np.ndarray]:
         """Return the columns that occur in x, and the gradient of each as a row."""
         columns, positions = np.unique(self.x.indices, return_inverse=True)

@@ -41,6 +41,8 @@ _CHECK_EVERY = 1000
 _AVERAGE_POWER = 3
 # Later updates are so alike that it is enough to average one in this many.
 _AVERAGE_EVERY = 5
+# Under this many rows, the gradient of a batch is mostly noise.
+_NOISY_ROWS = 32
 
 
 def divergence(monitor: Monitor) -> ValueError:
@@ -135,9 +137,10 @@ class MinibatchSolver:
         )
         state.step += 1
         rate = self.rate * self._rate_fraction(state.step, progress)
-        parameters = objective.parameters
+        parameters, gain = objective.parameters, self._gain(len(batch.weight))
         for name, value in gradient.items():
-            decay = 2 * self.alpha if parameters[name].penalized else 0.0
+            decay = 2 * self.alpha * gain if parameters[name].penalized else 0.0
+            value = value if gain == 1 else value * gain
             value = objective.precondition(name, value, state.weights[name], decay)
             if parameters[name].decay:
                 state.weights[name] *= math.exp(-rate * parameters[name].decay)
@@ -147,6 +150,15 @@ class MinibatchSolver:
         if self.average:
             _update_average(state)
         return loss
+
+    def _gain(self, n_rows: int) -> float:
+        """Return the factor that gives a stream's tiny batch a larger one's noise.
+
+        Adam remembers large gradients, and would shorten the next thousand steps.
+        """
+        if self.scheduled or not isinstance(self.optimizer, Adam):
+            return 1.0
+        return math.sqrt(min(1, n_rows / _NOISY_ROWS))
 
     def _rate_fraction(self, step: int, progress: float) -> float:
         if not self.scheduled:
