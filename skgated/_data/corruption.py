@@ -32,19 +32,25 @@ class Corruption:
 
     def __call__(self, x: Array, inputs: InputStats, stream: RandomStream) -> Array:
         """Return a corrupted copy of `x`, or `x` itself if there is no corruption."""
-        if self.kind is None or self.level == 0:
+        if self.is_idle:
             return x
         if self.kind == "gaussian":
             return x + self.level * stream.normal(x)
         draws = inputs.by_input(stream.integers(x[:, : inputs.n_columns]))
         if self.kind == "flip":
-            return namespace(x).where(draws < self._threshold, inputs.flip(x), x)
+            return namespace(x).where(draws < self.threshold, inputs.flip(x), x)
         return self.mask(x, draws)
 
     def mask(self, x: Array, draws: Array) -> Array:
         """Apply input dropout, given a random 16-bit integer for each entry."""
-        return _ops.mask(x, draws, self._threshold, 1 / (1 - self.level))
+        return _ops.mask(x, draws, self.threshold, 1 / (1 - self.level))
 
     @property
-    def _threshold(self) -> int:
+    def is_idle(self) -> bool:
+        """Whether the rows stay as they are."""
+        return self.kind is None or self.level == 0
+
+    @property
+    def threshold(self) -> int:
+        """The least draw with which an entry is left alone."""
         return int(self.level * N_LEVELS)

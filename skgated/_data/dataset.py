@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 from typing import Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
@@ -13,6 +14,7 @@ from .._utils.arrays import Array, chunks, namespace
 from .._utils.device import data_budget, move
 from .blocks.lookup import count_classes, row_folds
 from .column_stats import ColumnStats
+from .compact import CompactEncoder
 from .encoder import InputEncoder
 from .levels import Counts, Levels
 from .sparse_encoder import (
@@ -25,7 +27,7 @@ from .sparse_stats import measure_sparse
 from .table import Table, coded_columns, read_rows, stack_rows
 from .targets import UNLABELED, Targets, has_label, labels_of
 
-Encoder: TypeAlias = InputEncoder | SparseEncoder
+Encoder: TypeAlias = InputEncoder | SparseEncoder | CompactEncoder
 
 # Bytes that a table's encoded rows may take. Encoding bins and categories again for
 # every batch would take as long as the update itself.
@@ -258,10 +260,8 @@ class Dataset:
         order, n_batches = rng.permutation(len(self)), self.n_batches(batch_size)
         if self._encoded is not None:
             order = move(order, self.device)
-        size, n_larger = divmod(len(self), n_batches)
-        for i in range(n_batches):
-            start, n_rows = i * size + min(i, n_larger), size + (i < n_larger)
-            yield self.batch(order[start : start + n_rows], n_rows)
+        for start, stop in pairwise(batch_bounds(len(self), n_batches).tolist()):
+            yield self.batch(order[start:stop], stop - start)
 
     def batch(self, positions: Array | slice, n_rows: int) -> Batch:
         """Return some rows, weighted as a part of a mean over `n_rows` rows."""
@@ -289,6 +289,8 @@ class Dataset:
             return None
         if isinstance(self.encoder, SparseEncoder):
             row_size, budget = self.encoder.row_size(self.X), _HOST_BUDGET
+        elif isinstance(self.encoder, CompactEncoder):
+            row_size, budget = self.encoder.width, _HOST_BUDGET
         else:
             row_size = len(self.encoder.inputs)
             budget = 0 if self.encoder.layout.is_identity else _HOST_BUDGET
@@ -298,6 +300,12 @@ class Dataset:
             return None
         parts = [self._read(chunk) for chunk in chunks(len(self), row_size)]
         return Batch(*map(_concatenate, zip(*parts, strict=True)))
+
+
+def batch_bounds(n_rows: int, n_batches: int) -> np.ndarray:
+    """Return the bounds of batches whose sizes differ by at most one."""
+    (size, n_larger), numbers = divmod(n_rows, n_batches), np.arange(n_batches + 1)
+    return numbers * size + np.minimum(numbers, n_larger)
 
 
 def _concatenate(arrays: Sequence[Array]) -> Array:

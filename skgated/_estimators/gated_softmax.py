@@ -21,6 +21,7 @@ from .._models.tensors import make_tensor
 from .._recipes import plain
 from .._recipes.classifier import ClassifierRecipe
 from .._recipes.recipe import Params, Problem
+from .._training.compiled import compiled_if_possible
 from .._training.fit import TrainingPlan
 from .._training.runner import Runner
 from .._training.solvers import MinibatchSolver
@@ -330,10 +331,21 @@ default="from_dtype"
         plan = self._classification_plan(
             recipe, objective, data, streaming, consistency
         )
-        if streaming or not (recipe.average or recipe.sparsity):
-            if recipe.data_kind == "sparse" and self._allows_lazy_updates(plan, data):
-                return _on_sparse_rows(plan, data)
-            return plan
+        if not streaming and (recipe.average or recipe.sparsity):
+            plan = self._with_scales_and_average(plan, recipe, model, data)
+        elif recipe.data_kind == "sparse" and self._allows_lazy_updates(plan, data):
+            return _on_sparse_rows(plan, data)
+        if recipe.data_kind == "table" and not streaming:
+            return compiled_if_possible(plan, data)
+        return plan
+
+    def _with_scales_and_average(
+        self,
+        plan: TrainingPlan,
+        recipe: ClassifierRecipe,
+        model: GatedSoftmax,
+        data: Runner,
+    ) -> TrainingPlan:
         if not isinstance(plan.solver, MinibatchSolver):
             raise ValueError(
                 f"sparsity and average need minibatches, which solver={self.solver!r} "

@@ -22,7 +22,7 @@ from .tensors import Entries
 # brightness varies far more than its pattern, and would dominate the updates.
 _MEAN_DAMPING = 0.9
 # Sampled residuals are at least this large, or they would be skipped as too small.
-_MIN_CUTOFF = 1e-4
+MIN_CUTOFF = 1e-4
 
 
 @dataclass(frozen=True)
@@ -107,7 +107,7 @@ def _sample_classes(
     residual: Array, y: Array, per_row: float, stream: RandomStream
 ) -> Array:
     total = abs(residual).sum() - abs(residual[np.arange(len(y)), y]).sum()
-    cutoff = max(total / (per_row * len(y)), _MIN_CUTOFF)
+    cutoff = max(total / (per_row * len(y)), MIN_CUTOFF)
     return _ops.thin_residuals(residual, y, stream.generator.random(len(y)), cutoff)
 
 

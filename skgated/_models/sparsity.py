@@ -11,7 +11,7 @@ from .._utils.arrays import Array, Weights, namespace, one_hot
 from .base import Objective, Parameter
 from .gated_softmax import GatedSoftmax
 
-_SCALES = "input_scales"
+SCALES = "input_scales"
 # The L1 penalty is 1.3 * sparsity / n_rows ** 0.75.
 _L1_FACTOR = 1.3
 _L1_POWER = 0.75
@@ -31,11 +31,16 @@ _FLOOR_FRACTION = 0.4
 # memorise. So the penalty fades in while the fraction of the labels' entropy that the
 # model explains rises from 5 % to 15 %. With d columns it starts at (d / 64) ** 4 of
 # its strength.
-_FADE_IN = 0.05, 0.15
+FADE_IN = 0.05, 0.15
 _FULL_PENALTY_COLUMNS = 64
 # At least 0.3 % remains. The first gradient of the scales is otherwise rounding error,
 # which Adam would turn into a full step.
 _MIN_PENALTY_FRACTION = 0.003
+
+
+def floor_at(progress: float) -> float:
+    """Return the value towards which the penalty pulls the scales."""
+    return _FLOOR * max(0, 1 - progress / _FLOOR_FRACTION)
 
 
 @dataclass(frozen=True)
@@ -65,7 +70,7 @@ class LearnedScales(Objective):
     def parameters(self) -> dict[str, Parameter]:
         shape = (len(self.model.inputs),)
         scales = Parameter(shape, penalized=False, rate_scale=_SCALE_RATE)
-        return {_SCALES: scales} | {
+        return {SCALES: scales} | {
             name: replace(p, decay=self.decay * p.penalized)
             for name, p in self.inner.parameters.items()
         }
@@ -73,12 +78,12 @@ class LearnedScales(Objective):
     def prepare(self, weights: Weights) -> None:
         self.inner.prepare(weights)
         like = weights["visible_bias"]
-        weights[_SCALES] = namespace(like).ones_like(like)
+        weights[SCALES] = namespace(like).ones_like(like)
 
     def loss_and_gradient(
         self, weights: Weights, batch: Batch, stream: RandomStream, progress: float
     ) -> tuple[Array, Weights]:
-        xp, name, scales = namespace(batch.x), self._filter_name, weights[_SCALES]
+        xp, name, scales = namespace(batch.x), self._filter_name, weights[SCALES]
         loss, gradient = self.inner.loss_and_gradient(
             self._folded(weights), batch, stream, progress
         )
@@ -86,11 +91,10 @@ class LearnedScales(Objective):
         # A batch may come in chunks, and each takes its share of the penalty.
         weight = batch.weight * (batch.y != UNLABELED)
         strength = self.strength * xp.sum(weight)
-        floor = _FLOOR * max(0, 1 - progress / _FLOOR_FRACTION)
-        d_penalty = xp.where(scales < floor, -strength, strength)
-        if self._least_fraction < 1:
+        d_penalty = xp.where(scales < floor_at(progress), -strength, strength)
+        if self.least_fraction < 1:
             d_penalty *= self._fade_in(loss, batch.y, weight)
-        gradient[_SCALES] = xp.sum(d_scales, axis=0) + d_penalty
+        gradient[SCALES] = xp.sum(d_scales, axis=0) + d_penalty
         gradient[name] *= scales
         return loss + strength * xp.sum(xp.abs(scales)), gradient
 
@@ -102,7 +106,7 @@ class LearnedScales(Objective):
     def precondition(
         self, name: str, gradient: Array, weight: Array, decay: float
     ) -> Array:
-        if name == _SCALES:
+        if name == SCALES:
             return gradient
         return self.inner.precondition(name, gradient, weight, decay)
 
@@ -111,7 +115,7 @@ class LearnedScales(Objective):
 
     def canonicalize(self, weights: Weights) -> None:
         weights.update(self._folded(weights))
-        weights.pop(_SCALES, None)
+        weights.pop(SCALES, None)
         self.inner.canonicalize(weights)
 
     def _fade_in(self, loss: Array, y: Array, weight: Array) -> Array:
@@ -121,11 +125,12 @@ class LearnedScales(Objective):
         entropy = -weight @ xp.log(shares)
         # A batch of one class has no entropy, and counts as unexplained.
         explained = 1 - loss / xp.clip(entropy, 1e-12, None)
-        start, end = _FADE_IN
-        return xp.clip((explained - start) / (end - start), self._least_fraction, 1)
+        start, end = FADE_IN
+        return xp.clip((explained - start) / (end - start), self.least_fraction, 1)
 
     @cached_property
-    def _least_fraction(self) -> float:
+    def least_fraction(self) -> float:
+        """The fraction of its strength at which the penalty starts."""
         n_columns = self.model.inputs.n_columns
         return max(_MIN_PENALTY_FRACTION, (n_columns / _FULL_PENALTY_COLUMNS) ** 4)
 
@@ -135,4 +140,4 @@ class LearnedScales(Objective):
 
     def _folded(self, weights: Weights) -> Weights:
         name = self._filter_name
-        return weights | {name: weights[name] * weights.get(_SCALES, 1)}
+        return weights | {name: weights[name] * weights.get(SCALES, 1)}

@@ -47,6 +47,11 @@ def _import_backend() -> ModuleType:
     return import_module(".compiled", __name__)
 
 
+def is_compiled() -> bool:
+    """Tell whether the kernels can be used."""
+    return _numpy_backend() is not plain
+
+
 def _fused(operation: _Operation) -> _Operation:
     @wraps(operation)
     def dispatch(array: Any, *args: Any) -> Any:
@@ -60,6 +65,7 @@ adam_step = _fused(plain.adam_step)
 add_columns = _fused(plain.add_columns)
 add_products_by_row = _fused(plain.add_products_by_row)
 add_rows = _fused(plain.add_rows)
+bin_positions = _fused(plain.bin_positions)
 box_muller = _fused(plain.box_muller)
 column_sums = _fused(plain.column_sums)
 equalize_lengths = _fused(plain.equalize_lengths)

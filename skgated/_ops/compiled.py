@@ -42,6 +42,24 @@ def limit(x: Array, limits: Array, fill: float) -> None:
             row[i] = fill if np.isnan(value) else value
 
 
+def bin_positions(x: Array, edges: Array, runs: Array) -> Array:
+    out = np.empty(x.shape)
+    _bin_positions(np.ascontiguousarray(x, float), *np.array(edges), runs, out)
+    return out
+
+
+@kernel
+def _bin_positions(x: Array, low: Array, high: Array, runs: Array, out: Array) -> None:
+    for n in range(x.shape[0]):
+        for j in range(x.shape[1]):
+            value, start, n_passed = x[n, j], runs[j, 0], 0
+            for i in range(np.uintp(start), np.uintp(runs[j, 1] - 1)):
+                n_passed += value >= high[i]
+            last = start + n_passed
+            part = (value - low[last]) / (high[last] - low[last])
+            out[n, j] = n_passed + (0.0 if part < 0 else 1.0 if part > 1 else part)
+
+
 def column_sums(x: Array, low: Array, high: Array, weights: Array) -> Array:
     sums = np.zeros((5, x.shape[1]))
     span = np.where(high > low, high - low, 1)

@@ -1,8 +1,4 @@
-"""Elementary functions as series, which Numba can vectorise, unlike libm.
-
-Numba's cache is invalidated only by changes to `compiled.py`, so a change here needs
-one there too, or users keep their old kernels.
-"""
+"""Elementary functions as series, which Numba can vectorise, unlike libm."""
 
 import math
 from typing import Any

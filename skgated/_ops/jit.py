@@ -1,8 +1,10 @@
 """How kernels are compiled and cached."""
 
+import zlib
 from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
+from functools import cache, partial
+from pathlib import Path
 from threading import RLock
 from typing import Any
 
@@ -22,6 +24,15 @@ OPTIONS: Any = {
 _COMPILING = RLock()
 
 inlined: Any = numba.njit(forceinline=True, **OPTIONS)
+# A function that only kernels call.
+helper: Any = numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, **OPTIONS)
+
+
+@cache
+def _fingerprint() -> int:
+    """Return a checksum of all the source that a kernel may be compiled from."""
+    paths = sorted(Path(__file__).parent.rglob("*.py"))
+    return zlib.crc32(b"".join(path.read_bytes() for path in paths))
 
 
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -30,6 +41,8 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     A kernel must not return an array. Numba runs Python code to hand one over, and
     turns a Ctrl-C that arrives there into a SystemError.
     """
+    # Numba files a kernel by its name, and sees changes to its own module alone.
+    function.__qualname__ += f"_{_fingerprint():08x}"
     try:
         dispatcher = numba.njit(cache=True, **OPTIONS)(function)
     except RuntimeError:

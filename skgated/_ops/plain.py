@@ -24,6 +24,16 @@ def limit(x: Array, limits: Array, fill: float) -> None:
     x[...] = xp.where(xp.isnan(x), fill, xp.clip(x, limits[0], limits[1]))
 
 
+@np.errstate(over="ignore")
+def bin_positions(x: Array, edges: Array, runs: Array) -> Array:
+    """Return how many bins lie below each value, counting a part of its own bin.
+
+    Column j has the adjacent bins from ``runs[j, 0]`` to ``runs[j, 1]``.
+    """
+    (low, high), values = edges, x.repeat(runs[:, 1] - runs[:, 0], axis=1)
+    return np.add.reduceat(np.clip((values - low) / (high - low), 0, 1), runs[:, 0], 1)
+
+
 def column_sums(x: Array, low: Array, high: Array, weights: Array) -> Array:
     """Return five weighted sums for each column, as rows.
 

@@ -2,7 +2,8 @@
 
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from .._utils.arrays import Weights, namespace
@@ -41,6 +42,13 @@ class Monitor:
         if self.max_time is None:
             return 0.0
         return (time.perf_counter() - self.started) / self.max_time
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        """Keep the time of some work from counting towards `max_time`."""
+        before = time.perf_counter()
+        yield
+        self.started += time.perf_counter() - before
 
     def check(self, loss: float, weights: Weights) -> bool:
         """Record the loss since the last check, and tell whether to stop."""

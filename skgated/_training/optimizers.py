@@ -70,10 +70,14 @@ class Adam:
         """Update one weight, in place."""
         if isinstance(gradient, SparseGradient):
             return self._update_lazily(state, name, gradient, decay, rate)
-        rate *= math.sqrt(1 - self.beta_2**state.step) / (1 - self.momentum**state.step)
+        rate *= self.correction(state.step)
         mean, square = state.slots["mean"][name], state.slots["square"][name]
         settings = decay, rate, self.momentum, self.beta_2, self.epsilon
         _ops.adam_step(state.weights[name], gradient, mean, square, *settings)
+
+    def correction(self, step: int) -> float:
+        """Return the factor that makes up for averages that started at zero."""
+        return math.sqrt(1 - self.beta_2**step) / (1 - self.momentum**step)
 
     def _update_lazily(
         self,

@@ -5,9 +5,11 @@ weights, change a `TrainingState` in place, and report each epoch to a `Monitor`
 """
 
 import math
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from itertools import product
+from typing import TypeAlias
 
 import numpy as np
 from scipy import optimize
@@ -28,6 +30,9 @@ from .._utils.device import move_weights
 from .monitor import Clock, Monitor
 from .optimizers import AVERAGE, LAZY_SLOTS, Adam, Momentum, TrainingState
 from .runner import Runner, batch_gradient
+
+# Trains while a clock runs, and yields the losses. It is told how many lie between checks.
+Epoch: TypeAlias = Callable[[Clock, int], Iterator[Array]]
 
 SCIPY_METHODS = {"lbfgs": "L-BFGS-B", "cg": "CG"}
 # The fraction of a schedule over which the rate rises from zero.
@@ -95,8 +100,8 @@ class MinibatchSolver:
         self, objective: Objective, state: TrainingState, data: Runner, monitor: Monitor
     ) -> None:
         """Train until the steps are done or the monitor says stop."""
-        self._prepare(objective, state)
-        clock, update = Clock(self.n_steps, monitor), partial(self.update, objective)
+        run_epoch = self._start(objective, state, data, monitor)
+        clock = Clock(self.n_steps, monitor)
         n_batches = data.n_batches(self.batch_size)
         check_every = math.ceil(n_batches / math.ceil(n_batches / _CHECK_EVERY))
 
@@ -111,7 +116,7 @@ class MinibatchSolver:
         while not clock.finished:
             monitor.begin_epoch()
             losses, checked = [], 0
-            for loss in data.run_epoch(update, state, self.batch_size, clock):
+            for loss in run_epoch(clock, check_every):
                 losses.append(loss)
                 if len(losses) - checked == check_every:
                     recent, checked = losses[checked:], len(losses)
@@ -136,7 +141,7 @@ class MinibatchSolver:
             objective, state.weights, batch, stream, progress
         )
         state.step += 1
-        rate = self.rate * self._rate_fraction(state.step, progress)
+        rate = self.rate_at(state.step, progress)
         parameters, gain = objective.parameters, self._gain(len(batch.weight))
         for name, value in gradient.items():
             decay = 2 * self.alpha * gain if parameters[name].penalized else 0.0
@@ -160,12 +165,20 @@ class MinibatchSolver:
             return 1.0
         return math.sqrt(min(1, n_rows / _NOISY_ROWS))
 
-    def _rate_fraction(self, step: int, progress: float) -> float:
+    def rate_at(self, step: int, progress: float) -> float:
+        """Return the learning rate of an update."""
         if not self.scheduled:
-            return min(1, step / _WARM_UP_STEPS)
-        return (
-            min(1, progress / _WARM_UP_FRACTION) if self.average else schedule(progress)
-        )
+            return self.rate * min(1, step / _WARM_UP_STEPS)
+        if self.average:
+            return self.rate * min(1, progress / _WARM_UP_FRACTION)
+        return self.rate * schedule(progress)
+
+    def _start(
+        self, objective: Objective, state: TrainingState, data: Runner, monitor: Monitor
+    ) -> Epoch:
+        self._prepare(objective, state)
+        update, size = partial(self.update, objective), self.batch_size
+        return lambda clock, check_every: data.run_epoch(update, state, size, clock)
 
     def _prepare(self, objective: Objective, state: TrainingState) -> None:
         """Lay out the weights, and start the optimiser unless the state holds one."""
@@ -187,10 +200,16 @@ class MinibatchSolver:
             _update_average(state)
 
 
+def average_share(step: int) -> float:
+    """Return the share of the average that the weights after an update get."""
+    stride = 1 if step <= _WARM_UP_STEPS else _AVERAGE_EVERY
+    if step % stride:
+        return 0.0
+    return stride * (_AVERAGE_POWER + 1) / (max(step, 1) + _AVERAGE_POWER)
+
+
 def _update_average(state: TrainingState) -> None:
-    stride = 1 if state.step <= _WARM_UP_STEPS else _AVERAGE_EVERY
-    if state.step % stride == 0:
-        share = stride * (_AVERAGE_POWER + 1) / (max(state.step, 1) + _AVERAGE_POWER)
+    if share := average_share(state.step):
         for name, average in state.slots[AVERAGE].items():
             average += share * (state.weights[name] - average)
 

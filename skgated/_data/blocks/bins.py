@@ -9,11 +9,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from sklearn.utils import gen_batches
 
+from ... import _ops
 from ..column_stats import ColumnStats
 from ..levels import Levels
 from .base import Block, Moments, Rows
@@ -64,6 +66,17 @@ class Bins(Block):
 
     def expand(self, rows: Rows) -> np.ndarray:
         return self._code(rows.numbers)
+
+    @cached_property
+    def runs(self) -> np.ndarray:
+        """The start and stop of each column's inputs."""
+        bounds = np.flatnonzero(np.diff(self.columns, prepend=-1, append=-1))
+        return np.column_stack([bounds[:-1], bounds[1:]])
+
+    def positions(self, rows: Rows) -> np.ndarray:
+        """Return the sum of each column's inputs, from which they all follow."""
+        values = rows.numbers[:, self.columns[self.runs[:, 0]]]
+        return _ops.bin_positions(values, self.edges, self.runs)
 
     def names(self, columns: Sequence[Any], levels: dict[int, Levels]) -> list[str]:
         bins = zip(self.columns, *self.edges, strict=True)

@@ -74,6 +74,16 @@ class OneHot(Block):
         slots = self.slots(rows.levels[self.column])[rows.positions[self.column], None]
         return np.where(slots < 0, np.nan, slots == np.arange(len(self.sources)))
 
+    @property
+    def runs(self) -> np.ndarray:
+        """The start and stop of the column's inputs."""
+        return np.array([[0, len(self.keys) + self.has_other]])
+
+    def positions(self, rows: Rows) -> np.ndarray:
+        """Return the input that is on, counted from one, or NaN if they are unknown."""
+        slots = self.slots(rows.levels[self.column])
+        return np.where(slots < 0, np.nan, slots + 1)[rows.positions[self.column], None]
+
     def names(self, columns: Sequence[Any], levels: dict[int, Levels]) -> list[str]:
         name, texts = columns[self.column], self._texts(levels[self.column])
         own = [f"{name}={t}" if t else f"{name} level {i}" for i, t in enumerate(texts)]

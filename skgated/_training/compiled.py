@@ -1,0 +1,191 @@
+"""A solver that runs whole epochs on a table in compiled code.
+
+It draws the same random numbers as `MinibatchSolver`, and differs only by rounding.
+"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import islice
+from typing import Any, cast
+
+import numpy as np
+
+from .. import _ops
+from .._data.compact import CompactEncoder
+from .._data.dataset import Batch, batch_bounds
+from .._data.encoder import InputEncoder
+from .._data.random import RandomStream
+from .._models.base import Objective, Parameter
+from .._models.objectives import MIN_CUTOFF, Classification
+from .._models.sparsity import FADE_IN, SCALES, LearnedScales, floor_at
+from .._models.tensors import FactoredTensor
+from .._utils.arrays import CHUNK_SIZE, Array, aligned_copy
+from .fit import TrainingPlan
+from .monitor import Clock, Monitor
+from .optimizers import AVERAGE, Adam, TrainingState
+from .runner import LocalRunner, Runner
+from .solvers import Epoch, MinibatchSolver, average_share
+
+# A call of the kernel does about this many products, which takes some hundredths of a
+# second. Ctrl-C, max_time and progress are seen to between calls.
+_PRODUCTS_PER_CALL = 2**28
+
+
+def compiled_if_possible(plan: TrainingPlan, data: Runner) -> TrainingPlan:
+    """Return the plan with a `CompiledSolver`, if that has all that the plan needs."""
+    solver, objective = plan.solver, _classification(plan.objective)
+    if (
+        isinstance(solver, MinibatchSolver)
+        and isinstance(solver.optimizer, Adam)
+        and isinstance(objective.model.layer, FactoredTensor)
+        and objective.corruption.kind in ("mask", None)
+        and objective.consistency is None
+        and objective.generative_weight == 0
+        and isinstance(data, LocalRunner)
+        and data.device is None
+        # The array code cuts a larger batch into chunks, and runs them on threads.
+        and min(solver.batch_size, len(data)) * objective.model.row_size <= CHUNK_SIZE
+        and _ops.is_compiled()
+    ):
+        return replace(plan, solver=CompiledSolver(**vars(solver)))
+    return plan
+
+
+def _classification(objective: Objective) -> Classification:
+    inner = objective.inner if isinstance(objective, LearnedScales) else objective
+    return cast(Classification, inner)
+
+
+@dataclass(frozen=True)
+class CompiledSolver(MinibatchSolver):
+    """Adam on a schedule, for a factored classifier with input dropout."""
+
+    def _start(
+        self, objective: Objective, state: TrainingState, data: Runner, monitor: Monitor
+    ) -> Epoch:
+        super()._start(objective, state, data, monitor)
+        encoder = CompactEncoder(cast(InputEncoder, data.encoder))
+        rows = cast(LocalRunner, data).with_encoder(encoder, np.float32, None)
+        trainer = _Trainer(self, objective, state, rows)
+        with monitor.paused():  # This compiles, once for each installation.
+            trainer.update(np.arange(0), np.zeros(1, np.intp), RandomStream(0), [])
+        return trainer.run_epoch
+
+
+class _Trainer:
+    """The kernel's arguments. The weights of `state` become views of its vectors."""
+
+    def __init__(
+        self,
+        solver: CompiledSolver,
+        objective: Objective,
+        state: TrainingState,
+        data: LocalRunner,
+    ) -> None:
+        from .._ops.tables.losses import LogLoss
+        from .._ops.tables.updates import run_updates
+
+        self.solver, self.state, self.data = solver, state, data
+        self.adam, inner = cast(Adam, solver.optimizer), _classification(objective)
+        self.codes = cast(CompactEncoder, data.encoder).codes(np.float32)
+        self.loss = LogLoss(float(inner.classes_per_row or 0), MIN_CUTOFF)
+        self.has_dropout = not inner.corruption.is_idle
+        self.kernel = run_updates
+        self.settings = self._settings(objective)
+        self.arrays = self._join_arrays(objective)
+        (C, K), F = state.weights["hidden_bias"].shape, len(state.weights["filters"])
+        n_rows, width = min(solver.batch_size, len(data)), len(self.codes.columns)
+        n_products = F * (n_rows * (C * K + 8 * width) + 32 * self.codes.n_rows)
+        self.steps_per_call = max(1, _PRODUCTS_PER_CALL // n_products)
+
+    def run_epoch(self, clock: Clock, check_every: int) -> Iterator[Array]:
+        """Yield the losses of an epoch. At each check, the weights are up to date."""
+        stream = RandomStream(self.state.seed, self.state.epoch)
+        self.state.epoch += 1
+        order = stream.generator.permutation(len(self.data))
+        bounds = batch_bounds(len(order), self.data.n_batches(self.solver.batch_size))
+        done, n_batches = 0, len(bounds) - 1
+        while done < n_batches and not clock.finished:
+            n_steps = min(n_batches - done, check_every - done % check_every)
+            progress = list(islice(clock, min(n_steps, self.steps_per_call)))
+            own = bounds[done : (done := done + len(progress)) + 1]
+            rows = order[own[0] : own[-1]]
+            yield from self.update(rows, own - own[0], stream, progress).tolist()
+
+    def update(
+        self, rows: Array, bounds: Array, stream: RandomStream, progress: list[float]
+    ) -> Array:
+        """Take a step on each batch of `rows`, and return the losses."""
+        from .._ops.tables.updates import Steps
+
+        solver, sizes = self.solver, np.diff(bounds)
+        x, y, weight = self.data.batch(rows, 1)
+        weight /= sizes.repeat(sizes).astype(weight.dtype)
+        n_words = np.zeros(2 * len(sizes) + 1, np.intp)
+        n_words[1::2] = (sizes * self.codes.n_columns // 4 + 1) * self.has_dropout
+        n_words[2::2] = sizes * self.loss.words_per_row
+        words = stream.generator.bit_generator.random_raw(n_words.sum())
+        numbers = range(self.state.step + 1, self.state.step + 1 + len(sizes))
+        steps = Steps(
+            bounds,
+            words,
+            n_words.cumsum(),
+            np.array(list(map(solver.rate_at, numbers, progress))),
+            np.array(list(map(self.adam.correction, numbers))),
+            np.array(list(map(floor_at, progress))),
+            np.array(list(map(average_share, numbers))) * solver.average,
+        )
+        batches, losses = Batch(x, y.astype(np.intp), weight), np.empty(len(sizes))
+        self.state.step += len(sizes)
+        self.kernel(
+            self.loss, self.settings, self.codes, *self.arrays, batches, steps, losses
+        )
+        return losses
+
+    def _settings(self, objective: Objective) -> Any:
+        from .._ops.tables.updates import Settings
+
+        inner, adam = _classification(objective), self.adam
+        scales = 0.0, 1.0
+        if isinstance(objective, LearnedScales):
+            scales = float(objective.strength), float(objective.least_fraction)
+        return Settings(
+            inner.corruption.threshold * self.has_dropout,
+            np.float32(1 / (1 - inner.corruption.level * self.has_dropout)),
+            inner.skip_below,
+            *scales,
+            *FADE_IN,
+            *np.array([adam.momentum, adam.beta_2, adam.epsilon], np.float32),
+        )
+
+    def _join_arrays(self, objective: Objective) -> tuple[Any, Any, Any]:
+        """Return the weights and their gradient as networks, and all as vectors."""
+        from .._ops.tables.network import Network
+        from .._ops.tables.updates import Vectors
+
+        state, fixed = self.state, Parameter((self.codes.offset.size,), False, 0.0)
+        parameters = [objective.parameters.get(n, fixed) for n in Network._fields]
+        bounds = np.cumsum([0, *(math.prod(p.shape) for p in parameters)])
+
+        def join(arrays: dict[str, Array]) -> tuple[Array, Any]:
+            vector, views = aligned_copy(np.zeros(bounds[-1]), np.float32), []
+            parts = np.split(vector, bounds[1:-1])
+            for name, p, part in zip(Network._fields, parameters, parts, strict=True):
+                view = part.reshape(p.shape, order="F" if name == "filters" else "C")
+                views.append(view.T if name == "filters" else view)
+                if name in arrays:
+                    view[...], arrays[name] = arrays[name], view
+            return vector, Network(*views)
+
+        (weights, net), (gradient, d_net) = join(state.weights), join({})
+        if SCALES not in state.weights:
+            net.input_scales.fill(1)
+        slots = (state.slots.get(slot, {}) for slot in (*Adam.slots, AVERAGE))
+        settings = [
+            (p.rate_scale, p.decay, 2 * self.solver.alpha * p.penalized)
+            for p in parameters
+        ]
+        kept = [join(slot)[0] for slot in slots]
+        rest = bounds, *np.array(settings, float).T.copy()
+        return net, d_net, Vectors(weights, gradient, *kept, *rest)
