@@ -85,7 +85,8 @@ class CompactEncoder:
         x = _ops.rescale(x, full.offset[dense], full.scale[dense], dtype)
         _ops.limit(x, full.limits.take(dense, axis=1), 0.0)
         positions = [block.positions(rows) for block, _ in self._coded]
-        return np.hstack([x, *positions], dtype=dtype)
+        out = np.empty((len(x), self.width), dtype)
+        return np.concatenate([x, *positions], axis=1, out=out)
 
     @cached_property
     def _coded(self) -> list[tuple[Bins | OneHot, slice]]:
