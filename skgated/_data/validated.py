@@ -1,20 +1,38 @@
 """Rows that are validated once, and then shared by many fits."""
 
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
 
 from .._utils.patch_grid import Shape
 
+_Value = TypeVar("_Value")
+
+
+class Memo(dict[Hashable, Any]):
+    """Results by their keys."""
+
+    def get_or_make(self, key: Hashable, make: Callable[[], _Value]) -> _Value:
+        """Return the result for a key, which is made on its first use."""
+        if (value := self.get(key)) is None:
+            value = self[key] = make()
+        return value
+
 
 @dataclass(frozen=True)
 class ValidatedX:
-    """An X that one estimator has validated, so that its clones need not do so."""
+    """An X that one estimator has validated, so that its clones need not do so.
+
+    Clones that train on the same rows, with the same labels and weights, may share a
+    `memo` of what they derive from those.
+    """
 
     matrix: Any
     sample_shape: Shape
     names: np.ndarray | None
+    memo: "Memo | None" = None
 
     @property
     def shape(self) -> Shape:
@@ -23,7 +41,7 @@ class ValidatedX:
 
     def take(self, rows: np.ndarray) -> Self:
         """Return some of the rows."""
-        return replace(self, matrix=self.matrix[rows])
+        return replace(self, matrix=self.matrix[rows], memo=None)
 
     def describe_to(self, estimator: Any) -> None:
         """Give an estimator the attributes that validating X would."""

@@ -18,6 +18,7 @@ from .._data.inputs import InputStats
 from .._data.summary import Summary
 from .._data.survey import Survey
 from .._data.targets import Targets
+from .._data.validated import Memo, ValidatedX
 from .._recipes.kind import KINDS, DataTraits
 from .._recipes.recipe import Params, Problem, Recipe, RecipeT
 from .._training.callbacks import Callbacks, has_callbacks
@@ -70,7 +71,7 @@ DATA_KIND = [StrOptions({"auto", *KINDS})]
 class _Call(NamedTuple):
     """What a call of `fit` or `partial_fit` was given, apart from its training rows.
 
-    `arguments` are those that callbacks may see.
+    `arguments` are those that callbacks may see. `memo` is that of a `ValidatedX`.
     """
 
     shape: Shape
@@ -78,6 +79,7 @@ class _Call(NamedTuple):
     validation: dict[str, Any]
     arguments: dict[str, Any]
     started: float
+    memo: Memo
 
 
 def has_minibatch_solver(estimator: "BaseGatedEstimator") -> bool:
@@ -182,9 +184,9 @@ class BaseGatedEstimator(
         data = data.with_targets(targets)
 
         given = {"X": X, "y": y, "sample_weight": sample_weight} | validation
-        call = _Call(
-            sample_shape(X), streaming, validation, {} if client else given, started
-        )
+        memo = X.memo if isinstance(X, ValidatedX) and X.memo is not None else Memo()
+        given = {} if client else given
+        call = _Call(sample_shape(X), streaming, validation, given, started, memo)
         if streaming:
             self._stream(call, data, targets, previous)
         else:
@@ -197,7 +199,8 @@ class BaseGatedEstimator(
     ) -> None:
         """Train on a whole schedule, with any validation, and judge the result."""
         if previous is None:
-            survey = Survey.of(data, targets.n_classes)
+            look = partial(Survey.of, data, targets.n_classes)
+            survey = call.memo.get_or_make("survey", look)
             fitted, recipe = self._start(call, survey, targets, self.get_params(False))
         else:
             fitted, recipe = self._resume(call, data, targets, previous)
@@ -289,12 +292,14 @@ class BaseGatedEstimator(
         recipe = self._make_recipe(problem, params)
         structure = self._make_structure(recipe, call.shape)
         check_sample_shape(call.shape, structure.sample_shape)
+        unsized = replace(structure, n_hidden=0, n_factors=0)
+        encoder = call.memo.get_or_make(unsized, lambda: fit_encoder(structure, survey))
         return {
             "structure": structure,
             "traits": problem.traits,
             "resolved_params": recipe.as_params(params),
             "targets": targets,
-            "encoder": fit_encoder(structure, survey),
+            "encoder": encoder,
         }, recipe
 
     def _restart(

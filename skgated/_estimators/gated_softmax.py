@@ -325,7 +325,9 @@ default="from_dtype"
         corruption = Corruption(recipe.corruption, float(recipe.corruption_level))
         objective = Classification(model, corruption)
         is_large = model.row_size - len(model.inputs) >= _MIN_SAMPLED_SIZE
-        if is_large and not self._is_full_batch:
+        if recipe.classes_per_row and len(data.labeled()) == len(data):
+            objective = replace(objective, classes_per_row=recipe.classes_per_row)
+        elif is_large and not self._is_full_batch:
             objective = replace(objective, classes_per_row=CLASSES_PER_ROW)
         consistency = FOR_TABLES if recipe.data_kind == "table" else FOR_IMAGES
         plan = self._classification_plan(

@@ -101,8 +101,8 @@ default="from_dtype"
         decays to zero along a cosine. L-BFGS and conjugate gradients use the exact
         full gradient, with one fixed draw of the corruption.
     learning_rate_init : float or "auto", default="auto"
-        The peak learning rate. "auto" is 0.005 for Adam, and less for SGD the wider
-        the rows are. SGD's gradients are clipped.
+        The peak learning rate. "auto" is 0.005 for Adam, or less with over 80 bins in
+        all, and for SGD less the wider the rows are. SGD's gradients are clipped.
         `partial_fit` takes a third of "auto".
     momentum : float, default=0.9
         SGD's momentum, and the decay of Adam's first moment.

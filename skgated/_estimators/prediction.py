@@ -7,12 +7,14 @@ from typing import Any, Generic, TypeVar
 
 import numpy as np
 
+from .. import _ops
 from .._data.blocks import Rows
+from .._data.compact import CompactEncoder
 from .._data.dataset import Encoder
 from .._data.sparse_encoder import SparseEncoder, is_wide_and_sparse
 from .._models.base import Model
 from .._models.sparse_rows import fold_in, for_sparse_rows
-from .._models.tensors import WeightTensor
+from .._models.tensors import FactoredTensor, WeightTensor
 from .._utils.arrays import (
     Array,
     Weights,
@@ -32,6 +34,8 @@ ModelT = TypeVar("ModelT", bound=Model)
 
 # The most working memory for one thread, in numbers, however large the model is.
 _MAX_THREAD_BUDGET = 2**24
+# Fewer rows are expanded sooner than a table of responses is filled.
+_MIN_LOOKUP_ROWS = 32
 
 
 @dataclass(frozen=True)
@@ -77,6 +81,8 @@ class FittedModel(Generic[StructureT, TargetsT, ModelT]):
         row_size = self.model.row_size
         if isinstance(encoder, SparseEncoder):
             row_size += encoder.row_size(X)
+        elif isinstance(encoder, CompactEncoder):
+            row_size += 4 * encoder.width - len(encoder.inputs)
         if device is None:
             n_weights = sum(weight.size for weight in weights.values())
             budget = min(chunk_budget(n_weights), _MAX_THREAD_BUDGET)
@@ -101,16 +107,35 @@ class FittedModel(Generic[StructureT, TargetsT, ModelT]):
 
 
 def predict_log_proba(fitted: FittedModel, X: Any) -> np.ndarray:
-    """Return a classifier's log probabilities. Wide, sparse rows stay sparse."""
-    model, state = fitted.model, fitted.state
-    can_stay_sparse = (
-        is_wide_and_sparse(X)
-        and isinstance(model.layer, WeightTensor)
-        and state.encoder.layout.is_identity
-        and fitted.device is None
+    """Return a classifier's log probabilities, without expanding rows if possible."""
+    model, layout = fitted.model, fitted.state.encoder.layout
+    if fitted.device is None and layout.is_identity:
+        if is_wide_and_sparse(X) and isinstance(model.layer, WeightTensor):
+            return _from_sparse_rows(fitted, X)
+    elif (
+        fitted.device is None
+        and X.shape[0] >= _MIN_LOOKUP_ROWS
+        and isinstance(model.layer, FactoredTensor)
+        and _ops.is_compiled()
+    ):
+        return _from_compact_rows(fitted, X)
+    return fitted.map_rows(model.log_proba, X)
+
+
+def _from_compact_rows(fitted: FittedModel, X: Any) -> np.ndarray:
+    from .._ops.tables.lookups import make_responder
+
+    encoder, dtype = CompactEncoder(fitted.state.encoder), result_dtype(X.dtype)
+    respond = make_responder(encoder.codes(dtype), fitted.weights(dtype)["filters"].T)
+    return fitted.map_rows(
+        lambda weights, x: fitted.model.forward(weights, respond(x))[0],
+        X,
+        encoder=encoder,
     )
-    if not can_stay_sparse:
-        return fitted.map_rows(model.log_proba, X)
+
+
+def _from_sparse_rows(fitted: FittedModel, X: Any) -> np.ndarray:
+    model, state = fitted.model, fitted.state
     model, encoder = for_sparse_rows(model), SparseEncoder(state.encoder)
     weights = fitted.weights(result_dtype(X.dtype))
     fold_in(model, weights, encoder.background)

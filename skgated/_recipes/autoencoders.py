@@ -18,6 +18,9 @@ from .recipe import (
 _ADAM_RATE = 0.005
 # SGD's steps grow with the loss, a sum over inputs, so this is divided by the row norm.
 _SGD_RATE = 0.1
+# Bins rise together, so the steps of their weights add up, and can saturate the gating
+# units. Beyond this many bins in all, Adam's rate falls with the root of their number.
+_FULL_RATE_BINS = 80
 _FLIP_LEVEL = 0.1
 
 
@@ -38,6 +41,10 @@ def mean_covariance(problem: Problem, params: Params) -> AutoencoderRecipe:
     # Bins are not counts, and an unfactored model would multiply every two of them.
     takes_bins = recipe.loss != "multinomial" and params["n_factors"] is not None
     recipe = replace(recipe, n_bins=auto_bins(traits) if takes_bins else None)
+    n_bins = (resolve(params["n_bins"], recipe.n_bins) or 0) * traits.n_continuous
+    if n_bins > _FULL_RATE_BINS and params["solver"] != "sgd":
+        rate = recipe.learning_rate_init * (_FULL_RATE_BINS / n_bins) ** 0.5
+        recipe = replace(recipe, learning_rate_init=rate)
     return complete(recipe, problem, params)
 
 

@@ -18,12 +18,17 @@ _SGD_RATE = 0.05
 
 @dataclass(frozen=True, kw_only=True)
 class ClassifierRecipe(Recipe):
-    """A recipe, with the settings that only classifiers have."""
+    """A recipe, with the settings that only classifiers have.
+
+    `classes_per_row` is no parameter. It is that of `Classification`, or None to
+    sample only where the model is large.
+    """
 
     visible: str
     pretrain_steps: int = 0
     sparsity: float = 0.0
     average: bool = False
+    classes_per_row: float | None = None
 
 
 def auto_visible(problem: Problem) -> str:

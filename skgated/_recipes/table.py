@@ -40,12 +40,14 @@ def recipe(problem: Problem, params: Params) -> ClassifierRecipe:
     rate = 0.02 * (min(1, n_rows / 128) ** 0.25 if problem.streaming else 1)
     return ClassifierRecipe(
         data_kind="table",
-        **auto_sizes(problem, params, width, width),
+        **auto_sizes(problem, params, _round_width(2 / 3 * width), width),
         n_bins=auto_bins(problem.traits),
         visible=auto_visible(problem),
         alpha=0.0 if has_scales else alpha,
         sparsity=round(1 + 2 * rarity, 2) if has_scales else 0.0,
         average=has_scales,
+        # The average removes the noise of sampling, so most rows can be left out.
+        classes_per_row=min(2.0, 0.35 * problem.n_classes**0.5) if has_scales else None,
         # A full-batch solver uses one fixed draw, which would only lose information.
         corruption_level=0.0 if is_full_batch(params) else dropout,
         learning_rate_init=auto_rate(params, rate),
@@ -72,6 +74,10 @@ def candidates(auto: ClassifierRecipe, problem: Problem) -> list[dict[str, Any]]
 
 
 def _width(n_rows: int, n_classes: int) -> int:
-    """Return a multiple of eight: 32 for 1,000 rows of two classes."""
-    size = 32 * (n_rows / 1000 * n_classes / 2) ** 0.25
+    """Return the number of filters: 32 for 1,000 rows of two classes."""
+    return _round_width(32 * (n_rows / 1000 * n_classes / 2) ** 0.25)
+
+
+def _round_width(size: float) -> int:
+    """Return a multiple of eight, which suits vector instructions."""
     return min(MAX_WIDTH, max(MIN_WIDTH, 8 * round(size / 8)))

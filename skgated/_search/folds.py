@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from inspect import signature
 from numbers import Integral
 from typing import Any
@@ -13,7 +13,7 @@ from sklearn.model_selection import PredefinedSplit, StratifiedGroupKFold, check
 from sklearn.utils import check_consistent_length, column_or_1d
 
 from .._data.targets import UNLABELED
-from .._data.validated import ValidatedX
+from .._data.validated import Memo, ValidatedX
 
 Split = tuple[np.ndarray, np.ndarray]
 
@@ -34,14 +34,21 @@ class Folds:
     splits: list[Split]
     scorer: Callable[..., float] | None
     X: Any
+    _memos: Memo = field(default_factory=Memo)
 
     def __len__(self) -> int:
         return len(self.splits)
 
     def fit(self, model: Any, split: int) -> None:
-        """Fit on a split. Other rows get no weight, so that none has to be copied."""
+        """Fit on a split. Other rows get no weight, so that none has to be copied.
+
+        Successive fits on one split share its statistics and its encoders.
+        """
+        if (key := (split, repr(model.class_weight))) not in self._memos:
+            self._memos.clear()
+        rows = replace(self.rows, memo=self._memos.get_or_make(key, Memo))
         counts = np.bincount(self.splits[split][0], minlength=len(self.y))
-        model.fit(self.rows, self.y, self.weight * counts)
+        model.fit(rows, self.y, self.weight * counts)
 
     def predict(self, model: Any, split: int) -> np.ndarray:
         """Return the log probabilities for a split's validation rows."""

@@ -5,6 +5,8 @@ import time
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import pairwise, product
+from operator import itemgetter
 from typing import Any, NamedTuple, cast
 
 import numpy as np
@@ -108,15 +110,10 @@ class Race:
 
     def run(self, candidates: list[Candidate]) -> list[Candidate]:
         """Add trials to the candidates, and return the finalists, the best first."""
-        ends = sorted({math.ceil(part * len(self.folds)) for part in _ROUNDS})
-        rounds = [range(a, b) for a, b in zip([0, *ends], ends, strict=False)]
-        sizes = [
-            min(len(candidates), max(N_FINALISTS, math.ceil(len(candidates) / 2**i)))
-            for i in range(len(rounds))
-        ]
-        n_fits = sum(n * len(splits) for n, splits in zip(sizes, rounds, strict=True))
+        rounds = self._rounds(len(candidates))
+        n_fits = sum(size * len(splits) for size, splits in rounds)
         ranking = candidates
-        for size, splits in zip(sizes, rounds, strict=True):
+        for size, splits in rounds:
             if splits.start and self._time_left() <= 0:
                 break
             entrants = self._affordable(ranking[:size], splits)
@@ -129,6 +126,18 @@ class Race:
                 f"splits, best score {mean_score(ranking[0].scores(self.folds)):.4g}"
             )
         return ranking[:N_FINALISTS]
+
+    def _rounds(self, n_candidates: int) -> list[tuple[int, range]]:
+        """Return the number of candidates in each round, and its splits."""
+        ends = sorted({math.ceil(part * len(self.folds)) for part in _ROUNDS})
+        rounds: list[tuple[int, range]] = []
+        for i, (start, stop) in enumerate(pairwise([0, *ends])):
+            size = min(n_candidates, max(N_FINALISTS, math.ceil(n_candidates / 2**i)))
+            # Workers idle at the end of a round, so one that decides nothing goes on.
+            if rounds and size == rounds[-1][0] and self.deadline == math.inf:
+                start = rounds.pop()[1].start
+            rounds.append((size, range(start, stop)))
+        return rounds
 
     def _time_left(self) -> float:
         return self.deadline - time.perf_counter()
@@ -151,16 +160,19 @@ class Race:
         max_time = self._time_for_a_fit(splits)
         is_first = splits.start == 0
         reserve = (1 - _FIRST_ROUND_TIME) * self._time_left() if is_first else 0
+        pairs = list(product(entrants, splits))
+        if self.deadline == math.inf:  # All will run, and fits on a split share work.
+            pairs.sort(key=itemgetter(1))
         started: list[Candidate] = []  # The candidate of each task, in their order.
 
         def tasks() -> Iterator[Any]:  # joblib asks for each when a worker is free.
-            for candidate in entrants:
-                if started and self._time_left() < reserve:
+            for candidate, split in pairs:
+                is_new = candidate not in started
+                if started and is_new and self._time_left() < reserve:
                     return
-                for split in splits:
-                    started.append(candidate)
-                    model = candidate.model_for(split, max_time)
-                    yield delayed(_run_trial)(model, self.folds, split)
+                started.append(candidate)
+                model = candidate.model_for(split, max_time)
+                yield delayed(_run_trial)(model, self.folds, split)
 
         parallel = Parallel(
             self.n_jobs, return_as="generator", pre_dispatch="n_jobs", batch_size=1

@@ -31,7 +31,7 @@ from .monitor import Clock, Monitor
 from .optimizers import AVERAGE, LAZY_SLOTS, Adam, Momentum, TrainingState
 from .runner import Runner, batch_gradient
 
-# Trains while a clock runs, and yields the losses. It is told how many lie between checks.
+# Yields losses while a clock runs. It is told how many lie between two checks.
 Epoch: TypeAlias = Callable[[Clock, int], Iterator[Array]]
 
 SCIPY_METHODS = {"lbfgs": "L-BFGS-B", "cg": "CG"}

@@ -75,6 +75,7 @@ CHANGES = {
 FOLLOWERS = {
     "n_hidden": {"n_factors"},
     "batch_size": {"max_iter"},
+    "n_bins": {"learning_rate_init"},
     "early_stopping": {"tol"},
     "solver": {
         "learning_rate_init",

@@ -56,6 +56,9 @@ class OneHot(Block):
 
         A level without an input takes that of another spelling of it, if there is one.
         """
+        if np.array_equal(np.sort(self.keys), levels.keys):  # Each level has its own.
+            other = len(self.keys) if self.has_other else -1
+            return np.append(np.argsort(self.keys), [other, -1])
         positions = levels.positions_of(self.keys)
         own = np.flatnonzero(positions != UNKNOWN)
         other = len(self.keys) if self.has_other else -1
