@@ -17,14 +17,16 @@ MAX_TRAINING_ROWS = 6000
 HIDDEN_FRACTION = 0.1
 
 
-def splits(folder: Path) -> Iterator[tuple[str, Any, Any, np.ndarray, np.ndarray]]:
+def splits(
+    folder: Path, max_rows: int = MAX_TRAINING_ROWS
+) -> Iterator[tuple[str, Any, Any, np.ndarray, np.ndarray]]:
     """Yield each table's name, with a stratified split into two thirds and one."""
     for path in all_files(folder, "tables"):
         X = pd.read_parquet(path)
         X = X[X.groupby("target", observed=True).target.transform("size") >= 10]
         y = np.unique(X.pop("target").astype(str), return_inverse=True)[1]
         sizes = {
-            "train_size": min(MAX_TRAINING_ROWS, len(X) * 2 // 3),
+            "train_size": min(max_rows, len(X) * 2 // 3),
             "test_size": len(X) // 3,
         }
         yield path.stem, *train_test_split(X, y, stratify=y, random_state=0, **sizes)

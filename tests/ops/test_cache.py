@@ -6,6 +6,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
+from skgated._ops import jit
+
 SOURCE = """
 from skgated._ops.jit import kernel
 
@@ -81,3 +83,10 @@ def test_a_cache_that_cannot_be_saved_costs_nothing_else(load, monkeypatch):
 def test_an_error_in_a_kernel_still_shows(load):
     with pytest.raises(numba.TypingError):
         load()("text")
+
+
+def test_a_change_to_any_module_of_kernels_compiles_again(load, monkeypatch):
+    check(load(), np.float32)
+    monkeypatch.setattr(jit, "_fingerprint", lambda: 0)
+    check(double := load(), np.float32)
+    assert double.stats.cache_hits.total() == 0

@@ -273,3 +273,11 @@ def test_thinned_residuals_are_few_balanced_unbiased_and_of_bounded_variance(res
 def test_the_float64_exponential_is_exact_but_for_rounding():
     z = np.linspace(-40, 40, 100_001)[None]
     assert_allclose(compiled.sigmoid(z.copy()), 1 / (1 + np.exp(-z)), rtol=2e-14)
+
+
+def test_bin_positions(agree, extremes):
+    edges = np.array([[0.0, 1, 3, -5, -1], [1, 3, 4, -1, 1e-300]])
+    values = np.append(extremes, [0.5, 1, 2, 3, 4, -5, -1, -3])
+    x = np.column_stack([values, values])
+    (positions,) = agree("bin_positions", x, edges, np.array([[0, 3], [3, 5]]))
+    assert_allclose(positions[-8:, 0], [0.5, 1, 1.5, 2, 3, 0, 0, 0])
