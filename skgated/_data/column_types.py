@@ -18,6 +18,8 @@ class ColumnType(IntFlag):
     DECLARED = 8
     # For the reader alone: keep the text, since the training rows will decide.
     UNDECIDED = 16
+    # Beside WORDS: some of them, such as "12A", look like amounts or dates.
+    LOOKALIKES = 32
 
 
 class ColumnError(TypeError, ValueError):
@@ -40,15 +42,20 @@ _AMOUNT = re.compile(
     # Thousands, also in Indian groups of two, and decimals after another mark.
     r"(?:\d{1,3}(?:,\d\d)*(?P<mark>[,.'\u2019\s])\d{3}(?:(?P=mark)\d{3})*|\d+)"
     r"(?:(?!(?P=mark))[.,]\d+)?(?:[eE][-+]\d+)?"
-    r"\s?(?P<unit>[^\d\s.,+-][^\d\s]{0,7}[23]?|-)?"
+    r"\s?(?P<unit>[^\d\s.,+-][^\d\s]{0,7}[23]?(?: [^\d\s]{1,8}){0,2}|[,.]?-)?"
 )
+# A decimal fraction is an amount in any wrapping, unless a letter makes it a code.
+_WRAPPED = re.compile(r"\D{0,8}(?<![^\W\d])\d[\d,]*[.,]\d+(?P<unit>\D{0,20})")
 _DAY = r"(?:0?[1-9]|[12]\d|3[01])"  # Or a month.
+_MONTH = "(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
 _TIME = r"\d{1,2}:\d\d.{0,20}"
 _DATE = re.compile(
     r"(?:[^\W\d]{3,9},? )?"
     rf"(?:[12]\d{{3}}[-/.]{_DAY}(?:[-/.]{_DAY})?|\d\d?[-/.]{_DAY}[-/.]\d\d(?:\d\d)?"
-    r"|\d\d?\.?[ -][^\W\d]{3,9}\.?[ -]\d\d(?:\d\d)?|[^\W\d]{3,9}\.? \d\d?,? \d{4})"
-    rf"(?:[ T,]+{_TIME})?|{_TIME}"
+    r"|\d\d?\.?[ -][^\W\d]{3,9}\.?[ -]\d\d(?:\d\d)?|[^\W\d]{3,9}\.? \d\d?,? \d{4}"
+    rf"|\d\d?{_MONTH}\d\d(?:\d\d)?|{_MONTH}[ -]+\d\d?(?:\d\d)?"
+    rf"|\d{{4}}\D{_DAY}\D{_DAY}[日일])"
+    rf"(?:[ T,]+{_TIME})?|{_TIME}|\d+ ?[dhm][a-z]* ?\d+ ?[hms][a-z]*"
 )
 
 
@@ -78,8 +85,13 @@ def check_words(name: Any, words: list[str], kind: int, n_rows: np.ndarray) -> N
     """
     if not words or kind & ColumnType.DECLARED or not kind:
         return
-    if kind & ColumnType.NUMBERS and not kind & ColumnType.WORDS:
+    if kind & ColumnType.NUMBERS and not kind & ColumnType.LOOKALIKES:
         _refuse_quantities(name, words)
+    if kind == ColumnType.NUMBERS and words[0].strip().lower() in ("true", "false"):
+        raise ColumnError(
+            f"Column {name!r} holds the string {words[0]!r}, but the model reads it as "
+            "numbers. Convert it to booleans."
+        )
     if kind == ColumnType.NUMBERS:
         raise ColumnError(
             f"Column {name!r} holds the string {words[0]!r}, but the model reads it as "
@@ -93,6 +105,18 @@ def check_words(name: Any, words: list[str], kind: int, n_rows: np.ndarray) -> N
         _refuse_quantities(name, words)
 
 
+def with_lookalikes(kind: ColumnType, words: list[str]) -> ColumnType:
+    """Note in a type whether some of its words look like amounts or dates."""
+    stripped = map(str.strip, words if kind & ColumnType.WORDS else ())
+    if any(_DATE.fullmatch(word) or _match_amount(word) for word in stripped):
+        return kind | ColumnType.LOOKALIKES
+    return kind
+
+
+def _match_amount(word: str) -> re.Match[str] | None:
+    return _AMOUNT.fullmatch(word) or _WRAPPED.fullmatch(word)
+
+
 def _are_mostly_single(n_rows: np.ndarray) -> bool:
     return bool(2 * np.sum(n_rows == 1) >= n_rows.sum())
 
@@ -101,7 +125,7 @@ def _refuse_quantities(name: Any, words: list[str]) -> None:
     """Raise an error if most of the words look like amounts, or like dates."""
     words = [word.strip() for word in words[:: -(-len(words) // _MAX_EXAMINED)]]
     dates = [word for word in words if _DATE.fullmatch(word)]
-    amounts = [match for match in map(_AMOUNT.fullmatch, words) if match]
+    amounts = [match for match in map(_match_amount, words) if match]
     if 2 * len(dates) >= len(words):
         example, what = dates[0], "dates or times"
         remedy = (

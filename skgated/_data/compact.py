@@ -84,7 +84,7 @@ class CompactEncoder:
         x = np.hstack([block.expand(rows) for block in blocks], dtype=float)
         x = _ops.rescale(x, full.offset[dense], full.scale[dense], dtype)
         _ops.limit(x, full.limits.take(dense, axis=1), 0.0)
-        positions = [block.positions(rows) for block, _ in self._coded]
+        positions = [block.compact(rows) for block, _ in self._coded]
         out = np.empty((len(x), self.width), dtype)
         return np.concatenate([x, *positions], axis=1, out=out)
 

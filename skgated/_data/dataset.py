@@ -12,6 +12,7 @@ from sklearn.utils.multiclass import check_classification_targets
 
 from .._utils.arrays import Array, chunks, namespace
 from .._utils.device import data_budget, move
+from .._utils.memory import bytes_in_memory
 from .blocks.lookup import count_classes, row_folds
 from .column_stats import ColumnStats
 from .compact import CompactEncoder
@@ -24,7 +25,7 @@ from .sparse_encoder import (
     values_per_row,
 )
 from .sparse_stats import measure_sparse
-from .table import Table, coded_columns, read_rows, stack_rows
+from .table import Table, coded_columns, numbers_of, read_rows, stack_rows
 from .targets import UNLABELED, Targets, has_label, labels_of
 
 Encoder: TypeAlias = InputEncoder | SparseEncoder | CompactEncoder
@@ -55,7 +56,7 @@ class Dataset:
 
     X is never copied or converted whole: a batch is read and encoded when it is needed,
     and splitting only splits `index`. All rows are encoded at once only for a device
-    with enough memory, or if they are a small table that is slow to encode.
+    with enough memory, or if they are a table that is slow to encode.
     """
 
     X: Any
@@ -66,6 +67,7 @@ class Dataset:
     dtype: Any = None
     device: str | None = None
     mean_weight: float | None = None  # What counts as 1; by default, these rows' mean.
+    class_weight: np.ndarray | None = None  # By class. It is a factor of `weight`.
     is_sample: bool = False  # Which is read too seldom to keep its encoded rows.
 
     def __len__(self) -> int:
@@ -131,7 +133,15 @@ class Dataset:
     def with_targets(self, targets: Targets, name: str = "y") -> Self:
         """Encode y, and keep the rows whose weight is then positive."""
         y, weight = targets.encode(self.y, self.weight, name)
-        return replace(self, y=y, weight=weight, index=np.flatnonzero(weight))
+        index, by_class = np.flatnonzero(weight), getattr(targets, "class_weight", None)
+        return replace(self, y=y, weight=weight, index=index, class_weight=by_class)
+
+    def _repeats(self) -> np.ndarray:
+        """Return how many rows each one stands for, which no class weight changes."""
+        weight, y = self.weight[self.index], self.strata
+        if self.class_weight is None:
+            return weight
+        return weight / np.where(y == UNLABELED, 1, self.class_weight[y])
 
     def column_stats(self, fences: np.ndarray | None = None) -> ColumnStats:
         """Return the statistics of the user's columns, within `fences` if given."""
@@ -148,7 +158,7 @@ class Dataset:
 
     def level_counts(self) -> dict[int, Counts]:
         """Count the distinct values of each column that may have categories."""
-        weight = self.weight[self.index]
+        weight = self._repeats()
         return {
             j: Counts.of(vocabulary, codes[self.index], weight, self._digests)
             for j, (vocabulary, codes) in coded_columns(self.X).items()
@@ -162,13 +172,14 @@ class Dataset:
         index = self.index[is_labeled]
         vocabulary, codes = coded_columns(self.X)[column]
         # Weights that add up to 1 would otherwise leave every level too light to count.
-        unit = min(1, self.total_weight / len(self))
+        weight = self._repeats()
+        unit = min(1, weight.mean())
         return count_classes(
             (len(levels), n_classes),
             levels.find(vocabulary, codes[index]),
             row_folds(self._digests[is_labeled], index),
             self.y[index],
-            self.weight[index] / unit,
+            weight[is_labeled] / unit,
             splits_copies,
         )
 
@@ -287,10 +298,10 @@ class Dataset:
         assert self.encoder is not None
         if self.is_sample:
             return None
+        if isinstance(self.encoder, CompactEncoder):
+            return self._encode_compactly(self.encoder.width)
         if isinstance(self.encoder, SparseEncoder):
             row_size, budget = self.encoder.row_size(self.X), _HOST_BUDGET
-        elif isinstance(self.encoder, CompactEncoder):
-            row_size, budget = self.encoder.width, _HOST_BUDGET
         else:
             row_size = len(self.encoder.inputs)
             budget = 0 if self.encoder.layout.is_identity else _HOST_BUDGET
@@ -300,6 +311,19 @@ class Dataset:
             return None
         parts = [self._read(chunk) for chunk in chunks(len(self), row_size)]
         return Batch(*map(_concatenate, zip(*parts, strict=True)))
+
+    def _encode_compactly(self, width: int) -> Batch | None:
+        """Keep compact rows that are small, or at most twice the X in memory."""
+        budget = max(_HOST_BUDGET // 2, 2 * bytes_in_memory(numbers_of(self.X)))
+        if len(self) * width * np.dtype(self.dtype).itemsize > budget:
+            return None
+        x, weight = (
+            np.empty((len(self), width), self.dtype),
+            np.empty(len(self), self.dtype),
+        )
+        for chunk in chunks(len(self), 4 * width):
+            x[chunk], _, weight[chunk] = self._read(chunk)
+        return Batch(x, self.y[self.index], weight)
 
 
 def batch_bounds(n_rows: int, n_batches: int) -> np.ndarray:

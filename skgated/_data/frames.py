@@ -190,7 +190,8 @@ def _encode(name: Any, values: list[Any], kind: ColumnType) -> tuple[Vocabulary,
         text = "" if is_missing(value) else spell(value)
         codes[value] = positions.setdefault(text, len(positions) - 1)
     are_numbers = not any(issubclass(t, texts) for t in types)
-    vocabulary = Vocabulary(name, kind, list(positions)[1:], are_numbers)
+    has_floats = any(isinstance(v, float) and not is_missing(v) for v in codes)
+    vocabulary = Vocabulary(name, kind, list(positions)[1:], are_numbers, has_floats)
     return vocabulary, np.fromiter(map(codes.get, values), np.int32, len(values))
 
 

@@ -6,12 +6,13 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
-from .blocks import OneHot, Rows
+from .blocks import Bins, OneHot, Rows
 from .encoder import InputEncoder
 from .levels import MISSING, UNKNOWN
 
 # A weight grows at most 4 times when its column's scale widens. Kept whole, what it has
-# learned on a narrow range would swamp all others on the wide one.
+# learned on a narrow range would swamp all others on the wide one. With bins it does
+# not grow at all: they can hold what it has learned, and a drift widens it often.
 _MAX_GROWTH = 4
 # An input keeps its offset until its mean has moved by a quarter of its deviation, and
 # its scale until that is off by a quarter. Autoencoders cannot fully undo a change.
@@ -38,7 +39,9 @@ class InputChange:
         with np.errstate(over="ignore"):
             growth = old.scale[sources] / new.scale[kept]
         # The weights of an input that never varied are still the initial ones.
-        is_exact = (growth <= _MAX_GROWTH) & (old.inputs.std[sources] > 0)
+        binned = [bins.columns for bins, _ in new.layout.each(Bins)]
+        most = np.where(np.isin(new.layout.sources[kept], binned), 1, _MAX_GROWTH)
+        is_exact = (growth <= most) & (old.inputs.std[sources] > 0)
         growth = np.where(is_exact, growth, 1)
         shape = len(old.offset), len(new.offset)
         matrix = sparse.csr_array((growth, (sources, kept)), shape)

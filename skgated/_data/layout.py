@@ -97,7 +97,8 @@ class ColumnLayout:
         """Yield the blocks of a kind, with the inputs that they are."""
         start = 0
         for block in self.blocks:
-            inputs = slice(start, start := start + len(block.sources))
+            inputs = slice(start, start + len(block.sources))
+            start = inputs.stop
             if isinstance(block, kind):
                 yield block, inputs
 

@@ -10,7 +10,8 @@ from typing import Self
 
 import numpy as np
 
-from .spelling import digests, loosen, spell
+from .column_types import ColumnError
+from .spelling import digests, loosen, spell, to_number
 from .table import NO_CODE, Vocabulary
 
 # The positions that `Levels.find` gives to values that are not among the levels. They
@@ -25,6 +26,7 @@ MAX_NARROW = 64
 # single values are forgotten.
 _MAX_LEVELS = 100_000
 _MAX_SINGLES = 20_000
+_EXACT_IN_FLOAT64 = 2**53
 
 
 @dataclass(frozen=True)
@@ -136,7 +138,20 @@ class Levels:
         positions[rows] = _search(self.keys, vocabulary.keys[codes[rows]])
         if len(self) and len(rows := np.flatnonzero(positions == UNKNOWN)):
             positions[rows] = self.find_loosely(vocabulary.loose_keys[codes[rows]])
+            if vocabulary.has_floats:
+                self._check_not_rounded(vocabulary, codes[positions == UNKNOWN])
         return positions
+
+    def _check_not_rounded(self, vocabulary: Vocabulary, unknown: np.ndarray) -> None:
+        """Refuse unknown floats that are what rounding makes of known integers."""
+        numbers = vocabulary.numbers[unknown]
+        large = numbers[abs(numbers) >= _EXACT_IN_FLOAT64]
+        if len(large) and np.isin(large, list(map(to_number, self.texts))).any():
+            raise ColumnError(
+                f"Column {vocabulary.name!r} holds floats such as {large[0]}, which "
+                "have lost the last digits of its categories. One gap makes pandas do "
+                'that. Read the column as integers, with dtype="Int64", or as text.'
+            )
 
     def add(self, counts: Counts, streaming: bool) -> Self:
         """Return the levels after further rows."""
@@ -173,13 +188,13 @@ class Levels:
         # A second pass over a stream brings the same row again, which is no repeat. In
         # a table of one column, whose digests are 0, that cannot be told.
         keys, rows = self.singles.T
-        is_alone = counts.rows == 0
-        is_again = np.isin(vocabulary.keys ^ counts.rows, keys ^ rows) & ~is_alone
+        is_only_column = counts.rows == 0
+        is_again = np.isin(vocabulary.keys ^ counts.rows, keys ^ rows) & ~is_only_column
         is_repeated = (n_rows > 1) | (np.isin(vocabulary.keys, keys) & ~is_again)
-        # In a list of distinct values, a row with a large weight is a count, unless the
-        # list is long and stands beside other columns, as identifiers do.
+        # A value in one row with a large weight is a count, if most values occur once.
+        # A long list of those beside other columns is more likely one of identifiers.
         is_short = len(n_rows) + len(keys) <= MAX_NARROW
-        is_tally = (is_short | is_alone) & (2 * np.sum(n_rows == 1) > len(n_rows))
+        is_tally = (is_short | is_only_column) & (2 * np.sum(n_rows == 1) > len(n_rows))
         is_kept = is_repeated | (is_tally & (counts.weight >= MIN_ROWS))
 
         positions, texts = self.positions_of(vocabulary.keys), list(self.texts)

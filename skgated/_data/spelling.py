@@ -4,6 +4,7 @@ A category is identified by its *spelling*, which does not depend on the library
 type that held it: the number 7, the float 7.0 and the text "7" are all spelled "7".
 """
 
+import math
 import re
 import unicodedata
 from collections.abc import Iterable
@@ -46,7 +47,10 @@ def spell(value: Any) -> str:
 
 def to_number(text: str) -> float:
     """Return the number that a spelling plainly is, and otherwise NaN."""
-    return float(text) if _is_number(text) else np.nan
+    number = float(text) if _is_number(text) else math.nan
+    return (
+        number if math.isfinite(number) else math.nan
+    )  # Hundreds of digits are a code.
 
 
 def to_value(text: str) -> Any:

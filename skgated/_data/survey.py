@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from .column_stats import ColumnStats
-from .column_types import ColumnType, check_words, decide_type
+from .column_types import ColumnType, check_words, decide_type, with_lookalikes
 from .fences import column_fences, no_fences
 from .levels import Counts, Levels
 from .sparse_encoder import values_per_row
@@ -66,7 +66,8 @@ class Survey:
             if types[j] & ColumnType.CATEGORIES:
                 levels[j] = levels.get(j, Levels()).add(count, earlier is not None)
                 if earlier_types is not None:
-                    types[j] = _widen_type(ColumnType(int(types[j])), count, levels[j])
+                    kind = _widen_type(ColumnType(int(types[j])), count, levels[j])
+                    types[j] = with_lookalikes(kind, count.vocabulary.words)
             _check_column(count, types[j], levels.get(j))
         if earlier_types is not None:
             types |= earlier_types
@@ -150,7 +151,8 @@ def column_type(counts: Counts, streaming: bool) -> ColumnType:
     vocabulary = counts.vocabulary
     if len(counts.n_rows) and not vocabulary.type & ColumnType.UNDECIDED:
         return vocabulary.type
-    return decide_type(vocabulary.numbers, counts.n_rows, streaming)
+    kind = decide_type(vocabulary.numbers, counts.n_rows, streaming)
+    return with_lookalikes(kind, vocabulary.words)
 
 
 def _widen_type(kind: ColumnType, batch: Counts, levels: Levels) -> ColumnType:

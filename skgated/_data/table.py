@@ -13,16 +13,21 @@ from .spelling import digests, loosen, to_number
 
 # The code of a missing value.
 NO_CODE = -1
+_EXACT_IN_FLOAT32 = 2**24
 
 
 @dataclass(frozen=True, eq=False)
 class Vocabulary:
-    """The distinct spellings in one column. `are_numbers` says that none was text."""
+    """The distinct spellings in one column.
+
+    `are_numbers` says that none was text, and `has_floats` that some were floats.
+    """
 
     name: Any
     type: ColumnType
     texts: list[str]
     are_numbers: bool
+    has_floats: bool = False
 
     @cached_property
     def numbers(self) -> np.ndarray:
@@ -84,8 +89,9 @@ class Table:
         return replace(self, vocabularies=settled)
 
     def row_digests(self) -> np.ndarray:
-        """Return a hash of each row, in which a category counts by its spelling.
+        """Return a hash of each row, whichever types its columns are read as.
 
+        A category counts by its spelling, unless float32 tells it from other numbers.
         It is 0 in a table of one column, where equal rows are no sign of a copy.
         """
         if self.shape[1] == 1:
@@ -96,7 +102,8 @@ class Table:
             np.nan_to_num(numbers + 0.0, nan=np.pi).view(np.uint32).astype(np.uint64)
         )
         for j, (vocabulary, codes) in self.coded_columns().items():
-            cells[:, j] = np.append(vocabulary.keys, np.uint64(0))[codes]
+            is_spelled = (codes != NO_CODE) & ~(abs(numbers[:, j]) < _EXACT_IN_FLOAT32)
+            cells[is_spelled, j] = vocabulary.keys[codes[is_spelled]]
         cells += _mix(np.arange(1, 1 + self.shape[1], dtype=np.uint64))
         return _mix(cells).sum(axis=1)
 

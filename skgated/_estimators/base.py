@@ -212,13 +212,14 @@ class BaseGatedEstimator(
         validation = self._load_validation(fitted, **call.validation)
         is_validated = validation is not None or self.early_stopping
         n_holdout = self._n_holdout(recipe, len(data.labeled()))
+        is_surveyed = validation is None  # Rows that are held out were surveyed too.
         if validation is None and n_holdout:
             data, validation = data.split(n_holdout, rng)
         model, plan = self._plan(fitted, recipe, data, call, is_new=previous is None)
         data = self._encode(data, fitted, plan)
-        held_out = (
-            data if validation is None else self._encode(validation, fitted, plan)
-        )
+        held_out = data
+        if validation is not None:
+            held_out = self._encode(validation, fitted, plan, is_surveyed)
         name = type(self).__name__
         monitor = Monitor(
             name,
@@ -387,12 +388,18 @@ class BaseGatedEstimator(
         return model, plan
 
     def _encode(
-        self, data: Runner, fitted: FittedState, plan: TrainingPlan | None
+        self,
+        data: Runner,
+        fitted: FittedState,
+        plan: TrainingPlan | None,
+        is_training: bool = True,
     ) -> Runner:
         # A minibatch's gradient is far noisier than float32's rounding, so minibatch
         # solvers take the faster type whatever they are given.
         dtype = fitted.dtype if self._is_full_batch else np.float32
-        encoder = (plan and plan.encoder) or replace(fitted.encoder, is_training=True)
+        encoder = (plan and plan.encoder) or replace(
+            fitted.encoder, is_training=is_training
+        )
         return data.with_encoder(encoder, dtype, device_name(self.device))
 
     def _train(

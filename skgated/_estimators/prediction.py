@@ -34,7 +34,7 @@ ModelT = TypeVar("ModelT", bound=Model)
 
 # The most working memory for one thread, in numbers, however large the model is.
 _MAX_THREAD_BUDGET = 2**24
-# Fewer rows are expanded sooner than a table of responses is filled.
+# Under 32 rows, expanding them is faster than filling a table of responses.
 _MIN_LOOKUP_ROWS = 32
 
 

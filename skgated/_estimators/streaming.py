@@ -84,13 +84,14 @@ def is_outgrown(encoder: InputEncoder, survey: Survey, is_table: bool) -> bool:
         return True
     for kind in Flags, OneHot:
         old: list = [block for block, _ in layout.each(kind)]
-        sizes = (
-            sum(len(b.sources) for b in bs) for bs in (old, kind.fit(survey, None, old))
-        )
-        if next(sizes) < next(sizes):
+        if _n_inputs(old) < _n_inputs(kind.fit(survey, None, old)):
             return True
     n_wide = sum(len(levels) > MAX_NARROW for levels in layout.levels.values())
     return bool(survey.n_classes) and n_wide > len(list(layout.each(Lookup)))
+
+
+def _n_inputs(blocks: list) -> int:
+    return sum(len(block.sources) for block in blocks)
 
 
 def _with_slots_for(

@@ -24,7 +24,7 @@ _FULL_BATCH_ITERATIONS = 500
 _VALIDATION_FRACTION = 0.1
 _MAX_VALIDATION_ROWS = 10_000
 # A numeric column of a table gets 16 bins, or fewer if that makes over 4,096 in all.
-_BINS = 16
+BINS = 16
 _MAX_BINS_IN_ALL = 4096
 
 
@@ -136,7 +136,7 @@ def auto_batch_size(n_rows: int, largest: int = 128) -> int:
     return min(largest, max(32, n_rows // 16))
 
 
-def auto_bins(traits: DataTraits) -> int | None:
+def auto_bins(traits: DataTraits, most: int = BINS) -> int | None:
     """Return the number of bins for each numeric column, or None for no bins."""
-    n_bins = min(_BINS, _MAX_BINS_IN_ALL // max(1, traits.n_continuous))
+    n_bins = min(most, _MAX_BINS_IN_ALL // max(1, traits.n_continuous))
     return n_bins if traits.kind == "table" and n_bins > 1 else None

@@ -5,7 +5,6 @@ The numbers are tuned on the training rows of half the tables of
 """
 
 import math
-from functools import partial
 from typing import Any
 
 from .classifier import (
@@ -18,7 +17,12 @@ from .classifier import (
     effective_rows,
     scaled_sizes,
 )
-from .recipe import Params, Problem, auto_batch_size, auto_bins, is_full_batch
+from .recipe import BINS, Params, Problem, auto_batch_size, auto_bins, is_full_batch
+
+# Beyond this many rows, a table gains from finer bins, less noise and larger batches, and
+# hardly from more filters.
+_LARGE_ROWS = 6000
+_MAX_BINS = 64
 
 
 def recipe(problem: Problem, params: Params) -> ClassifierRecipe:
@@ -26,8 +30,10 @@ def recipe(problem: Problem, params: Params) -> ClassifierRecipe:
     n_rows, n_columns = effective_rows(problem), problem.traits.n_columns
     # The size of a stream's first batch says nothing of its length.
     width = _width(max(problem.n_rows, 1000 * problem.streaming), problem.n_classes)
+    excess = 1.0 if problem.streaming else max(1, n_rows / _LARGE_ROWS)
     has_scales = params["solver"] == "adam" and not problem.streaming
     dropout = min(0.04, n_columns / 500) if has_scales else min(0.15, n_columns / 200)
+    dropout /= excess
     # A few hundred rows are soon memorised, which makes a model overconfident.
     dropout = max(dropout, min(0.3, 40 / n_rows, n_columns / 30) * has_scales)
     # Rare columns are easy to memorise. Where they make over half of the differences
@@ -41,7 +47,7 @@ def recipe(problem: Problem, params: Params) -> ClassifierRecipe:
     return ClassifierRecipe(
         data_kind="table",
         **auto_sizes(problem, params, _round_width(2 / 3 * width), width),
-        n_bins=auto_bins(problem.traits),
+        n_bins=auto_bins(problem.traits, min(_MAX_BINS, round(BINS * excess))),
         visible=auto_visible(problem),
         alpha=0.0 if has_scales else alpha,
         sparsity=round(1 + 2 * rarity, 2) if has_scales else 0.0,
@@ -51,22 +57,26 @@ def recipe(problem: Problem, params: Params) -> ClassifierRecipe:
         # A full-batch solver uses one fixed draw, which would only lose information.
         corruption_level=0.0 if is_full_batch(params) else dropout,
         learning_rate_init=auto_rate(params, rate),
-        batch_size=auto_batch_size(n_rows, largest=256),
+        batch_size=auto_batch_size(n_rows, largest=round(256 * excess**0.2)),
         n_updates=max(500, round(18 * n_rows**0.5)),
     )
 
 
 def candidates(auto: ClassifierRecipe, problem: Problem) -> list[dict[str, Any]]:
     """Return the settings to cross-validate, which vary the bins and the penalties."""
-    sizes, n_bins = partial(scaled_sizes, auto), auto.n_bins
-    finer, coarser = n_bins and 2 * n_bins, n_bins and max(2, n_bins // 2)
-    usual = auto.sparsity
+    n_bins, usual = auto.n_bins, auto.sparsity
+    finer, coarser = n_bins and 4 * n_bins, n_bins and max(2, n_bins // 2)
+    no_dropout = {"corruption_level": 0.0}
+
+    def sizes(hidden: float, factors: float) -> dict[str, Any]:
+        scaled = scaled_sizes(auto, hidden, factors)
+        return {name: 8 * math.ceil(size / 8) for name, size in scaled.items()}
+
     grid = [
-        sizes(1, 1) | {"n_bins": finer},
-        sizes(3, 2) | {"sparsity": usual / 10, "corruption_level": 0.0},
+        sizes(1, 1) | no_dropout | {"n_bins": finer, "sparsity": usual / 2},
+        sizes(1.5, 1.5) | no_dropout | {"sparsity": usual / 10},
         sizes(1, 1) | {"sparsity": usual / 2, "corruption_level": 0.2},
-        sizes(2, 2) | {"n_bins": None, "sparsity": usual / 5, "pretrain_steps": 100},
-        sizes(1, 1) | {"sparsity": usual / 5, "alpha": 1e-5},
+        sizes(1.5, 1.5) | no_dropout | {"n_bins": None, "sparsity": usual / 5},
         sizes(1, 0.5) | {"n_bins": coarser, "sparsity": 2 * usual, "alpha": 1e-4},
     ]
     # The average of the fold models removes the noise that more epochs would.
@@ -75,7 +85,8 @@ def candidates(auto: ClassifierRecipe, problem: Problem) -> list[dict[str, Any]]
 
 def _width(n_rows: int, n_classes: int) -> int:
     """Return the number of filters: 32 for 1,000 rows of two classes."""
-    return _round_width(32 * (n_rows / 1000 * n_classes / 2) ** 0.25)
+    counted = min(n_rows, (n_rows * _LARGE_ROWS) ** 0.5)
+    return _round_width(32 * (counted / 1000 * n_classes / 2) ** 0.25)
 
 
 def _round_width(size: float) -> int:

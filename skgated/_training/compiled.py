@@ -1,6 +1,7 @@
 """A solver that runs whole epochs on a table in compiled code.
 
-It draws the same random numbers as `MinibatchSolver`, and differs only by rounding.
+Where `MinibatchSolver` takes a batch in one chunk, both draw the same random numbers,
+and differ only by rounding.
 """
 
 import math
@@ -35,6 +36,7 @@ _PRODUCTS_PER_CALL = 2**28
 def compiled_if_possible(plan: TrainingPlan, data: Runner) -> TrainingPlan:
     """Return the plan with a `CompiledSolver`, if that has all that the plan needs."""
     solver, objective = plan.solver, _classification(plan.objective)
+    hidden_size = objective.model.row_size - len(objective.model.inputs)
     if (
         isinstance(solver, MinibatchSolver)
         and isinstance(solver.optimizer, Adam)
@@ -45,7 +47,7 @@ def compiled_if_possible(plan: TrainingPlan, data: Runner) -> TrainingPlan:
         and isinstance(data, LocalRunner)
         and data.device is None
         # The array code cuts a larger batch into chunks, and runs them on threads.
-        and min(solver.batch_size, len(data)) * objective.model.row_size <= CHUNK_SIZE
+        and min(solver.batch_size, len(data)) * hidden_size <= CHUNK_SIZE
         and _ops.is_compiled()
     ):
         return replace(plan, solver=CompiledSolver(**vars(solver)))
@@ -109,7 +111,8 @@ class _Trainer:
         while done < n_batches and not clock.finished:
             n_steps = min(n_batches - done, check_every - done % check_every)
             progress = list(islice(clock, min(n_steps, self.steps_per_call)))
-            own = bounds[done : (done := done + len(progress)) + 1]
+            own = bounds[done : done + len(progress) + 1]
+            done += len(progress)
             rows = order[own[0] : own[-1]]
             yield from self.update(rows, own - own[0], stream, progress).tolist()
 
@@ -147,16 +150,18 @@ class _Trainer:
         from .._ops.tables.updates import Settings
 
         inner, adam = _classification(objective), self.adam
-        scales = 0.0, 1.0
-        if isinstance(objective, LearnedScales):
-            scales = float(objective.strength), float(objective.least_fraction)
+        scales = objective if isinstance(objective, LearnedScales) else None
         return Settings(
-            inner.corruption.threshold * self.has_dropout,
-            np.float32(1 / (1 - inner.corruption.level * self.has_dropout)),
-            inner.skip_below,
-            *scales,
-            *FADE_IN,
-            *np.array([adam.momentum, adam.beta_2, adam.epsilon], np.float32),
+            threshold=inner.corruption.threshold * self.has_dropout,
+            gain=np.float32(1 / (1 - inner.corruption.level * self.has_dropout)),
+            skip_below=inner.skip_below,
+            strength=float(scales.strength if scales else 0),
+            least_fraction=float(scales.least_fraction if scales else 1),
+            fade_start=FADE_IN[0],
+            fade_end=FADE_IN[1],
+            beta_1=np.float32(adam.momentum),
+            beta_2=np.float32(adam.beta_2),
+            epsilon=np.float32(adam.epsilon),
         )
 
     def _join_arrays(self, objective: Objective) -> tuple[Any, Any, Any]:
@@ -164,7 +169,9 @@ class _Trainer:
         from .._ops.tables.network import Network
         from .._ops.tables.updates import Vectors
 
-        state, fixed = self.state, Parameter((self.codes.offset.size,), False, 0.0)
+        state = self.state
+        # Without sparsity, the scales stay at 1.
+        fixed = Parameter(self.codes.offset.shape, penalized=False, rate_scale=0.0)
         parameters = [objective.parameters.get(n, fixed) for n in Network._fields]
         bounds = np.cumsum([0, *(math.prod(p.shape) for p in parameters)])
 
@@ -181,11 +188,16 @@ class _Trainer:
         (weights, net), (gradient, d_net) = join(state.weights), join({})
         if SCALES not in state.weights:
             net.input_scales.fill(1)
-        slots = (state.slots.get(slot, {}) for slot in (*Adam.slots, AVERAGE))
-        settings = [
-            (p.rate_scale, p.decay, 2 * self.solver.alpha * p.penalized)
-            for p in parameters
-        ]
-        kept = [join(slot)[0] for slot in slots]
-        rest = bounds, *np.array(settings, float).T.copy()
-        return net, d_net, Vectors(weights, gradient, *kept, *rest)
+        alpha = self.solver.alpha
+        vectors = Vectors(
+            weights,
+            gradient,
+            mean=join(state.slots["mean"])[0],
+            square=join(state.slots["square"])[0],
+            average=join(state.slots.get(AVERAGE, {}))[0],
+            bounds=bounds,
+            rate_scales=np.array([p.rate_scale for p in parameters], float),
+            decays=np.array([p.decay for p in parameters], float),
+            penalties=np.array([2 * alpha * p.penalized for p in parameters], float),
+        )
+        return net, d_net, vectors

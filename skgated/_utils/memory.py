@@ -1,9 +1,13 @@
 """Refusal of arrays that cannot fit in memory, before any work is done."""
 
+import mmap
 import os
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
+
+import numpy as np
 
 _OWN_CGROUPS = Path("/proc/self/cgroup")
 _CGROUP_ROOT = Path("/sys/fs/cgroup")
@@ -34,6 +38,14 @@ def _cgroup_limit_files() -> Iterator[Path]:
         own = Path(groups[controller].lstrip("/"))
         for folder in own, *own.parents:
             yield _CGROUP_ROOT / controller / folder / name
+
+
+def bytes_in_memory(array: Any) -> int:
+    """Return the size of a dense array, and 0 for a memory map or a sparse matrix."""
+    owner = array
+    while isinstance(owner, np.ndarray):
+        owner = owner.base
+    return 0 if isinstance(owner, mmap.mmap) else getattr(array, "nbytes", 0)
 
 
 def check_memory(n_bytes: float, *, what: str, remedy: str) -> None:

@@ -91,3 +91,25 @@ def test_without_labels_the_commonest_levels_get_an_input():
     model = MeanCovarianceAutoencoder(4, categorical_features=[0], max_iter=5)
     names = model.set_params(random_state=0).fit(codes).input_names_
     assert names.tolist() == [*(f"x0={i}" for i in range(255)), "x0 other"]
+
+
+def test_a_class_weight_makes_no_level_of_an_identifier(model, rng):
+    X, y = shops(rng, np.arange(1000))[["shop"]], np.arange(1000) % 20 == 0
+    with pytest.warns(UserWarning, match="no better than the class shares"):
+        model.set_params(class_weight="balanced").fit(X, y)
+    assert list(model.input_names_) == ["shop other"]
+
+
+def test_training_on_does_not_show_a_row_its_own_label(model, rng):
+    X, y = shops(rng, rng.integers(600, size=4000)), rng.integers(2, size=4000)
+    X["x"] = X.x.astype(str)
+    model.set_params(warm_start=True).fit(X[:2000], y[:2000]).fit(X[:2000], y[:2000])
+    assert log_loss(y[2000:], model.predict_proba(X[2000:])) < np.log(2) + 0.02
+
+
+def test_validation_rows_read_all_folds(model, rng):
+    level = rng.integers(200, size=2000)
+    X, y = shops(rng, level), level % 2
+    model.fit(X[::2], y[::2], X_val=X[1::2], y_val=y[1::2])
+    expected = log_loss(y[1::2], model.predict_proba(X[1::2]))
+    assert_allclose(-model.validation_scores_[-1], expected, rtol=1e-4)

@@ -140,3 +140,10 @@ def test_amounts_are_refused_though_they_come_a_row_at_a_time():
     X = pd.DataFrame({"fee": [f"${i}.50" for i in range(40)], "x": range(40)})
     with pytest.raises(ValueError, match="Column 'fee' holds amounts"):
         stream(GatedSoftmaxClassifier(4), X, X.x % 2 > 0, size=1)
+
+
+def test_a_useless_column_that_keeps_widening_does_no_harm(rng):
+    X = np.c_[rng.normal(size=N), rng.lognormal(5, 1, N)]
+    rows = X[np.argsort(X[:2000, 1])]
+    model = stream(GatedSoftmaxClassifier(random_state=0), rows, rows[:, 0] > 0, 50)
+    assert model.score(X[2000:], X[2000:, 0] > 0) > 0.95

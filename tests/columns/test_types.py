@@ -77,6 +77,15 @@ def test_a_marker_among_numbers_is_a_missing_value(model, rng, marker):
         (lambda n: f"€ {n}.99", "currency"),
         (lambda n: f"{n} m²", "unit"),
         (lambda n: f"{n / 10}%", "unit"),
+        (lambda n: f"{n} sq ft", "unit"),
+        (lambda n: f"{n},-", "currency"),
+        (lambda n: f"Rs. {n / 8} per month", "currency"),
+        (lambda n: f'="{n / 8}"', "currency"),
+        (lambda n: f"{n // 60}h {n % 60}m", "skrub"),
+        (lambda n: f"{1 + n % 28}Aug{1950 + n % 70}", "skrub"),
+        (lambda n: f"Apr-{n % 100:02}", "skrub"),
+        (lambda n: f"{1950 + n % 70}年08月{1 + n % 28}日", "skrub"),
+        (lambda n: f"Tue Aug {1 + n % 28} 10:00:00 {1950 + n % 70}", "skrub"),
         (lambda n: str(np.datetime64("2001-01-01") + n), "skrub"),
         (lambda n: f"{1 + n % 28}/{1 + n % 12}/{1950 + n % 70}", "skrub"),
         (lambda n: f"{n % 24}:{n % 60:02}", "skrub"),
@@ -95,6 +104,7 @@ def test_amounts_and_dates_are_refused_unless_declared_codes(model, rng, write, 
     [
         "ID-{}".format,
         "{:08x}".format,
+        "E{}.9".format,
         "u{}@example.org".format,
         "{}".format,
         lambda n: ".".join(map(str, n.to_bytes(4))),
@@ -116,6 +126,28 @@ def test_an_amount_is_refused_where_training_had_plain_numbers(model, rng):
     model.fit(frame(rooms.astype(str)), rooms > 1)
     with pytest.raises(ValueError, match="holds amounts as text, such as '1,5'"):
         model.predict(frame(["2", "1,5"]))
+
+
+def test_an_amount_is_refused_where_training_had_other_words(model, rng):
+    X = frame([*rng.normal(size=90).astype(str), *["?", "N/A"] * 5])
+    with pytest.raises(ValueError, match="holds amounts as text"):
+        model.fit(X, X.other > 0).predict(frame(["1,5"]))
+    X.loc[:1, "value"] = "12A"
+    assert len(model.fit(X, X.other > 0).predict(X[:1])) == 1
+
+
+def test_large_integers_that_became_floats_are_refused(model, rng):
+    level = rng.integers(10, size=100)
+    X = frame(rng.integers(2**60, 2**62, 10)[level])
+    model.set_params(categorical_features=["value"]).fit(X, level % 2)
+    with pytest.raises(ValueError, match=r"Column 'value' .*Int64"):
+        model.predict(X.mask(X.value[0] == X))
+    assert model.fit(X.astype(float), level % 2).score(X.astype(float), level % 2) == 1
+
+
+def test_hundreds_of_digits_are_a_code(model):
+    X = frame(["10" * 200, "11" * 200] * 30)
+    assert model.fit(X, X.index % 2).score(X, X.index % 2) == 1
 
 
 def test_counts_in_text_suit_the_multinomial_loss(rng):

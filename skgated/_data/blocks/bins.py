@@ -73,7 +73,7 @@ class Bins(Block):
         bounds = np.flatnonzero(np.diff(self.columns, prepend=-1, append=-1))
         return np.column_stack([bounds[:-1], bounds[1:]])
 
-    def positions(self, rows: Rows) -> np.ndarray:
+    def compact(self, rows: Rows) -> np.ndarray:
         """Return the sum of each column's inputs, from which they all follow."""
         values = rows.numbers[:, self.columns[self.runs[:, 0]]]
         return _ops.bin_positions(values, self.edges, self.runs)

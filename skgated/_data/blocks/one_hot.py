@@ -56,12 +56,11 @@ class OneHot(Block):
 
         A level without an input takes that of another spelling of it, if there is one.
         """
+        other = len(self.keys) if self.has_other else -1
         if np.array_equal(np.sort(self.keys), levels.keys):  # Each level has its own.
-            other = len(self.keys) if self.has_other else -1
             return np.append(np.argsort(self.keys), [other, -1])
         positions = levels.positions_of(self.keys)
         own = np.flatnonzero(positions != UNKNOWN)
-        other = len(self.keys) if self.has_other else -1
         alike = levels.take(positions[own]).find_loosely(levels.loose_keys)
         slots = np.append(own, [other, -1])[np.append(alike, [UNKNOWN, MISSING])]
         slots[positions[own]] = own
@@ -82,7 +81,7 @@ class OneHot(Block):
         """The start and stop of the column's inputs."""
         return np.array([[0, len(self.keys) + self.has_other]])
 
-    def positions(self, rows: Rows) -> np.ndarray:
+    def compact(self, rows: Rows) -> np.ndarray:
         """Return the input that is on, counted from one, or NaN if they are unknown."""
         slots = self.slots(rows.levels[self.column])
         return np.where(slots < 0, np.nan, slots + 1)[rows.positions[self.column], None]

@@ -23,6 +23,10 @@ _BLOCK_ROWS = 32
 def make_responder(codes: Any, filters: Array) -> Callable[[Array], Array]:
     """Return the function that gives fixed filters' responses to compact rows."""
     filters, n_dense = np.array(filters, order="C"), len(codes.dense)
+    if not len(filters) == len(codes.offset) == len(codes.scale):
+        raise ValueError(
+            f"filters_ has {len(filters)} columns for {len(codes.offset)} inputs."
+        )
     table = np.zeros((codes.n_rows, filters.shape[1]), filters.dtype)
     fill_table(codes, filters, np.ones(len(filters), filters.dtype), table)
 
