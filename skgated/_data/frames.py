@@ -31,6 +31,8 @@ def as_frame(X: Any) -> Any:
 
 def column_names(X: Any) -> list[Any] | None:
     """Return the names of a data frame's columns, and None for anything else."""
+    if isinstance(X, np.ndarray):
+        return None
     if is_pandas_dataframe(X):  # narwhals would refuse repeated names.
         return list(X.columns)
     frame = nw.from_native(as_frame(X), pass_through=True)

@@ -39,7 +39,7 @@ class Validated(NamedTuple):
 
 
 # scikit-learn looks for infinities in a sum, which extreme finite values make NaN.
-@np.errstate(invalid="ignore")
+@np.errstate(invalid="ignore", over="ignore")
 def validate_X(
     estimator: Any,
     X: Any,
@@ -58,6 +58,8 @@ def validate_X(
     if isinstance(X, ValidatedX):
         X.describe_to(estimator)
         return Validated(X.matrix, y if has_y else None)
+    if not (has_y or reset or training) and _is_plainly_valid(estimator, X, types):
+        return Validated(X, None)
     tags = get_tags(estimator).input_tags
     if has_y:
         _check_no_missing_label(y)
@@ -93,6 +95,20 @@ def validate_X(
             numbers_of(table), estimator=estimator, input_name="X", **options
         )
     return Validated(table if isinstance(table, Table) else rows, y)
+
+
+def _is_plainly_valid(estimator: Any, X: Any, types: np.ndarray | None) -> bool:
+    """Tell whether X needs no checks, which take longer than predicting a row does."""
+    return (
+        type(X) is np.ndarray
+        and X.dtype in (np.float64, np.float32)
+        and X.shape[1:] == (estimator.n_features_in_,)
+        and len(X) > 0
+        and not hasattr(estimator, "feature_names_in_")
+        and types is not None
+        and not (types & ColumnType.CATEGORIES).any()
+        and math.isfinite(X.sum())
+    )
 
 
 def _requested_types(estimator: Any, X: Any) -> np.ndarray:

@@ -9,6 +9,7 @@ from threading import RLock
 from typing import Any
 
 import numba
+from numba.extending import register_jitable
 
 from .._utils.parallel import run_to_completion
 
@@ -23,9 +24,9 @@ OPTIONS: Any = {
 
 _COMPILING = RLock()
 
-inlined: Any = numba.njit(forceinline=True, **OPTIONS)
+inlined: Any = register_jitable(forceinline=True, **OPTIONS)
 # A function that only kernels call.
-helper: Any = numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, **OPTIONS)
+helper: Any = register_jitable(**OPTIONS)
 
 
 @cache

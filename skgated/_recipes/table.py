@@ -19,8 +19,8 @@ from .classifier import (
 )
 from .recipe import BINS, Params, Problem, auto_batch_size, auto_bins, is_full_batch
 
-# Beyond this many rows, a table gains from finer bins, less noise and larger batches, and
-# hardly from more filters.
+# Beyond this many rows, a table gains from finer bins, less noise and larger batches,
+# and hardly from more filters.
 _LARGE_ROWS = 6000
 _MAX_BINS = 64
 

@@ -49,8 +49,7 @@ def add_product(
         target[i, f] += left[j, f] * right[k, f]
 
 
-@intrinsic
-def _add_lanes(typing_context: Any, target: Any, factors: Any, start: Any) -> Any:
+def _type_lanes(typing_context: Any, target: Any, factors: Any, start: Any) -> Any:
     """Add the product of each two factors to `target`, on the lanes from `start` on.
 
     An operand is a matrix in row-major order with the number of a row, or a scalar.
@@ -90,3 +89,6 @@ def _add_lanes(typing_context: Any, target: Any, factors: Any, start: Any) -> An
         return context.get_dummy_value()
 
     return numba.void(target, factors, numba.intp), generate
+
+
+_add_lanes: Any = intrinsic(_type_lanes)
