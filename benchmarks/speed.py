@@ -34,6 +34,8 @@ from skgated.datasets import make_transformed_patches
 from skgated.preprocessing import ContrastNormalizer, PairTransformer
 
 from . import problems
+from .boosting import geometric_mean
+from .frames import splits
 from .report import run_parts, table, timed
 from .rivals.recipe import Recipe
 
@@ -210,6 +212,26 @@ def search(folder: Path) -> None:
     row(*(f"{value:.2f}" for value in (one, two, one / two, one / cold)))
 
 
+def tuned_jobs(folder: Path) -> None:
+    """Time GatedSoftmaxClassifierCV on the 34 tables, with one job and with two."""
+    models = [
+        skgated.GatedSoftmaxClassifierCV(n_jobs=n, random_state=0) for n in (1, 2)
+    ]
+    with threadpool_limits(1), warnings.catch_warnings(action="ignore"):
+        for model in models:  # This compiles, and starts the workers.
+            model.fit(*load_wine(return_X_y=True))
+        one, two = np.transpose(
+            [
+                [timed(model.fit, X, y)[1] for model in models]
+                for _, X, _, y, _ in splits(folder)
+            ]
+        )
+    ratios = "ratio", "mean ratio of a table"
+    row = table("tuned-jobs", "one job, s", "two jobs, s", *ratios, n_keys=0)
+    figures = one.sum() / two.sum(), geometric_mean(one / two)
+    row(f"{one.sum():.0f}", f"{two.sum():.0f}", *(f"{f:.2f}" for f in figures))
+
+
 _START = """
 import sys, time, warnings, numpy as np, sklearn.base
 ticks = [time.perf_counter()]
@@ -249,5 +271,5 @@ def start(folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    parts = factored, other_classifiers, autoencoders, one_row, predict, search, start
-    run_parts(__doc__, *parts)
+    races = factored, other_classifiers, autoencoders
+    run_parts(__doc__, *races, one_row, predict, search, tuned_jobs, start)

@@ -161,8 +161,11 @@ class Race:
         is_first = splits.start == 0
         reserve = (1 - _FIRST_ROUND_TIME) * self._time_left() if is_first else 0
         pairs = list(product(entrants, splits))
+        dispatch = {"pre_dispatch": "n_jobs", "batch_size": 1}
         if self.deadline == math.inf:  # All will run, and fits on a split share work.
             pairs.sort(key=itemgetter(1))
+            if len(splits) % effective_n_jobs(self.n_jobs) == 0:  # No worker idles.
+                dispatch = {"pre_dispatch": "all", "batch_size": len(entrants)}
         started: list[Candidate] = []  # The candidate of each task, in their order.
 
         def tasks() -> Iterator[Any]:  # joblib asks for each when a worker is free.
@@ -174,9 +177,7 @@ class Race:
                 model = candidate.model_for(split, max_time)
                 yield delayed(_run_trial)(model, self.folds, split)
 
-        parallel = Parallel(
-            self.n_jobs, return_as="generator", pre_dispatch="n_jobs", batch_size=1
-        )
+        parallel = Parallel(self.n_jobs, return_as="generator", **dispatch)
         for position, result in enumerate(parallel(tasks())):
             if isinstance(result, Trial):
                 started[position].trials.append(result)
