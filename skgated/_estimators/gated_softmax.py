@@ -77,8 +77,8 @@ class GatedSoftmaxClassifier(BaseGatedClassifier[ClassifierRecipe, SoftmaxStruct
         not affect, and is "table" where the evidence is weak.
     n_bins : int, "auto" or None, default="auto"
         The most quantile bins in the piecewise-linear code that is added for each
-        numeric column. "auto" is 16 for a table, or fewer if it has over 256 such
-        columns, and otherwise None, for no bins.
+        numeric column. "auto" is None, for no bins, except on a table. There it is 16,
+        or up to 64 on many rows, or fewer if that makes over 4,096 in all.
     pretrain_steps : int or "auto", default="auto"
         Updates of class-conditional contrastive divergence before the first `fit`.
         "auto" is a quarter of the updates that ``max_iter="auto"`` makes, or none for
