@@ -63,13 +63,17 @@ class CompactEncoder:
         columns = np.arange(len(inputs)) if inputs.columns is None else inputs.columns
         # A column has a row for each position, and a last one that is read with gain 0.
         rows = np.cumsum(np.append(len(dense), stops - starts + 2))
+        # Those of the dense inputs are applied already, and could overflow the type.
+        scaling = np.array([self.full.offset, self.full.scale])
+        scaling[:, dense] = 0
+        offset, scale = scaling.astype(dtype)
         return Codes(
             dense,
             starts,
             stops,
             sum(len(bins.runs) for bins, _ in self.full.layout.each(Bins)),
-            self.full.offset.astype(dtype),
-            self.full.scale.astype(dtype),
+            offset,
+            scale,
             int(rows[-1]),
             rows[:-1],
             inputs.n_columns,

@@ -64,7 +64,7 @@ class GatedSoftmaxClassifierCV(
         Rows that it marks as `unlabeled` train every fold model, and validate none.
     param_grid : "auto", dict or list of dicts, default="auto"
         The candidates, as for `GridSearchCV`. "auto" is a short list that suits the
-        data. It varies K, F, the penalties, the bins, input dropout and pre-training,
+        data. It varies K, F, the penalties, input dropout, and bins or pre-training,
         but no parameter that `estimator` sets to other than its default.
     cv : int, cross-validation splitter or iterable, default=5
         An integer gives shuffled, stratified folds, which keep any `groups` together.

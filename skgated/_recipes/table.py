@@ -23,6 +23,10 @@ from .recipe import BINS, Params, Problem, auto_batch_size, auto_bins, is_full_b
 # and hardly from more filters.
 _LARGE_ROWS = 6000
 _MAX_BINS = 64
+# An interaction of many columns gives only a weak signal at first. To find it takes
+# this many hidden units, and this many wrong classes sampled in each batch.
+_MIN_HIDDEN = 24
+_MIN_SAMPLED = 64
 
 
 def recipe(problem: Problem, params: Params) -> ClassifierRecipe:
@@ -34,8 +38,10 @@ def recipe(problem: Problem, params: Params) -> ClassifierRecipe:
     has_scales = params["solver"] == "adam" and not problem.streaming
     dropout = min(0.04, n_columns / 500) if has_scales else min(0.15, n_columns / 200)
     dropout /= excess
-    # A few hundred rows are soon memorised, which makes a model overconfident.
-    dropout = max(dropout, min(0.3, 40 / n_rows, n_columns / 30) * has_scales)
+    # A few hundred rows are soon memorised, which makes a model overconfident. Flags
+    # and categories tell far fewer rows apart than numbers do.
+    detail = 0.9 * problem.traits.n_continuous + 0.1 * n_columns
+    dropout = max(dropout, min(0.3, 40 / n_rows, detail / 30) * has_scales)
     # Rare columns are easy to memorise. Where they make over half of the differences
     # between rows, dropout rises towards 0.2 and sparsity towards 3.
     rarity = max(0.0, 2 * problem.traits.rare_share - 1)
@@ -44,20 +50,25 @@ def recipe(problem: Problem, params: Params) -> ClassifierRecipe:
     alpha = min(6 / n_rows, 0.003) if is_full_batch(params) else 1e-4
     # The steps of a stream's tiny batches are noisy, and nothing averages them.
     rate = 0.02 * (min(1, n_rows / 128) ** 0.25 if problem.streaming else 1)
+    batch_size = auto_batch_size(n_rows, largest=round(256 * excess**0.2))
+    # The average removes the noise of sampling, so a large batch can lose most rows.
+    per_row = max(min(2.0, 0.35 * problem.n_classes**0.5), _MIN_SAMPLED / batch_size)
+    # Many classes leave few rows to each, and the model then memorises them.
+    sparsity = max(1 + 2 * rarity, min(3.0, problem.n_classes / 10))
+    n_hidden = max(_round_width(2 / 3 * width), min(width, _MIN_HIDDEN))
     return ClassifierRecipe(
         data_kind="table",
-        **auto_sizes(problem, params, _round_width(2 / 3 * width), width),
+        **auto_sizes(problem, params, n_hidden, width),
         n_bins=auto_bins(problem.traits, min(_MAX_BINS, round(BINS * excess))),
         visible=auto_visible(problem),
         alpha=0.0 if has_scales else alpha,
-        sparsity=round(1 + 2 * rarity, 2) if has_scales else 0.0,
+        sparsity=round(sparsity, 2) if has_scales else 0.0,
         average=has_scales,
-        # The average removes the noise of sampling, so most rows can be left out.
-        classes_per_row=min(2.0, 0.35 * problem.n_classes**0.5) if has_scales else None,
+        classes_per_row=per_row if has_scales else None,
         # A full-batch solver uses one fixed draw, which would only lose information.
         corruption_level=0.0 if is_full_batch(params) else dropout,
         learning_rate_init=auto_rate(params, rate),
-        batch_size=auto_batch_size(n_rows, largest=round(256 * excess**0.2)),
+        batch_size=batch_size,
         n_updates=max(500, round(18 * n_rows**0.5)),
     )
 

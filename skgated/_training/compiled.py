@@ -99,7 +99,10 @@ class _Trainer:
         (C, K), F = state.weights["hidden_bias"].shape, len(state.weights["filters"])
         n_rows, width = min(solver.batch_size, len(data)), len(self.codes.columns)
         n_products = F * (n_rows * (C * K + 8 * width) + 32 * self.codes.n_rows)
-        self.steps_per_call = max(1, _PRODUCTS_PER_CALL // n_products)
+        # The rows of a call are read at once, so they must also fit in a chunk.
+        self.steps_per_call = max(
+            1, min(_PRODUCTS_PER_CALL // n_products, CHUNK_SIZE // (n_rows * width))
+        )
 
     def run_epoch(self, clock: Clock, check_every: int) -> Iterator[Array]:
         """Yield the losses of an epoch. At each check, the weights are up to date."""

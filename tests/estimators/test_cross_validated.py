@@ -90,9 +90,9 @@ def test_with_no_grid_it_beats_the_single_model_and_its_own_members(rng):
         "n_hidden",
         "n_factors",
         "alpha",
+        "sparsity",
         "n_bins",
         "corruption_level",
-        "pretrain_steps",
     ]:
         assert len(set(results[f"param_{name}"])) > 1, name
 

@@ -15,6 +15,7 @@ from sklearn.preprocessing import StandardScaler
 
 from skgated import GatedSoftmaxClassifier
 from skgated._estimators import gated_softmax
+from skgated._recipes import table as table_recipe
 
 
 @pytest.fixture(params=[5, None], ids=["factored", "unfactored"])
@@ -228,13 +229,17 @@ def test_one_wild_row_does_not_ruin_the_units(digits):
     assert model.score(X_test, y_test) > 0.9
 
 
-def test_sampling_the_wrong_classes_costs_no_accuracy(monkeypatch):
+@pytest.mark.parametrize("kind", ["table", "pixels"])
+def test_sampling_the_wrong_classes_costs_no_accuracy(kind, monkeypatch):
     X, y = make_classification(
         4000, 12, n_informative=10, n_classes=25, class_sep=2, random_state=0
     )
-    model, losses = GatedSoftmaxClassifier(24, max_iter=30, random_state=0), []
-    for per_row in gated_softmax.CLASSES_PER_ROW, None:
-        monkeypatch.setattr(gated_softmax, "CLASSES_PER_ROW", per_row)
+    model = GatedSoftmaxClassifier(24, data_kind=kind, max_iter=30, random_state=0)
+    losses = []
+    for is_exact in False, True:
+        if is_exact:
+            monkeypatch.setattr(gated_softmax, "CLASSES_PER_ROW", None)
+            monkeypatch.setattr(table_recipe, "_MIN_SAMPLED", 1e9)
         proba = model.fit(X[:2000], y[:2000]).predict_proba(X[2000:])
         losses.append(-np.log(proba[range(2000), y[2000:]]).mean())
     assert losses[0] != losses[1]

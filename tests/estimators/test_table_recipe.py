@@ -107,6 +107,18 @@ def test_the_defaults_learn_parity(rng, n_bits, order):
     assert model.score(X[500:], y[500:]) > 0.97
 
 
+def test_many_classes_get_more_sparsity(rng):
+    X = rng.normal(size=(4500, 8))
+    score = np.sin(X[:, 0]) + X[:, 1] * X[:, 2] + 0.5 * rng.normal(size=len(X))
+    y = score.argsort().argsort() * 30 // len(X)
+    models = (GatedSoftmaxClassifier(sparsity=s, random_state=0) for s in ("auto", 1))
+    default, usual = (
+        log_loss(y[2500:], model.fit(X[:2500], y[:2500]).predict_proba(X[2500:]))
+        for model in models
+    )
+    assert default < 0.9 * min(usual, np.log(30))
+
+
 def test_learned_scales_are_folded_into_the_filters(table):
     plain, sparse_inputs = (
         classifier(sparsity=sparsity, max_iter=5).fit(*table) for sparsity in (0, 1)

@@ -189,7 +189,8 @@ def test_an_identifier_costs_little_and_does_no_harm(rng):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 60e6
-    assert len(pickle.dumps(model)) < 10_000
+    without = clone(model).fit(X[["x"]], X.x > 0)
+    assert len(pickle.dumps(model)) < len(pickle.dumps(without)) + 1000
     assert model.score(X.assign(id="new"), X.x > 0) > 0.99
 
 

@@ -91,6 +91,7 @@ FOLLOWERS = {
     "padding": {"stride"},
     "dilation": {"n_factors"},
 }
+WITH_BINS = {"n_bins", *FOLLOWERS["n_bins"]}
 
 
 @pytest.fixture(params=["numbers", "flags", "images", "counts"])
@@ -154,10 +155,12 @@ def test_a_parameter_changes_only_itself_and_its_followers(name, data, monkeypat
     [
         ("classifier", {"n_factors": None}, set()),
         ("classifier", {"solver": "cg"}, {"max_iter", "tol", *FOLLOWERS["solver"]}),
-        ("mean-covariance", {"n_factors": None}, {"n_bins"}),
-        ("mean-covariance", {"loss": "multinomial"}, {"n_bins", *FOLLOWERS["loss"]}),
+        ("mean-covariance", {"n_factors": None}, WITH_BINS),
+        ("mean-covariance", {"loss": "multinomial"}, WITH_BINS | FOLLOWERS["loss"]),
         ("relational", {"solver": "cg"}, {"max_iter", "tol"}),
-        ("CV", {"n_jobs": 1, "scoring": "accuracy"}, set()),
+        ("CV", {"n_jobs": 1}, set()),
+        # The candidates for images include a table's recipe, which the score may pick.
+        ("CV", {"scoring": "accuracy"}, {"kind"}),
         ("CV", {"estimator__momentum": 0.5}, set()),
         ("detector", {"contamination": 0.2}, set()),
         ("detector", {"estimator__alpha": 0.01}, {"alpha"}),
