@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.metrics import log_loss
 
 from skgated import GatedSoftmaxClassifier, MeanCovarianceAutoencoder
+from skgated._data.table import Table
 
 
 @pytest.fixture
@@ -113,3 +114,20 @@ def test_validation_rows_read_all_folds(model, rng):
     model.fit(X[::2], y[::2], X_val=X[1::2], y_val=y[1::2])
     expected = log_loss(y[1::2], model.predict_proba(X[1::2]))
     assert_allclose(-model.validation_scores_[-1], expected, rtol=1e-4)
+
+
+def test_rows_are_hashed_no_more_often_for_more_columns(rng, monkeypatch):
+    hashed, row_digests = [], Table.row_digests
+
+    def counted(table):
+        hashed[-1] += table.shape[0]
+        return row_digests(table)
+
+    monkeypatch.setattr(Table, "row_digests", counted)
+    for n_columns in 2, 8:
+        hashed.append(0)
+        X = pd.DataFrame(rng.integers(400, size=(2000, n_columns))).astype("category")
+        GatedSoftmaxClassifier(4, max_iter=0, random_state=0).fit(
+            X, np.arange(2000) % 2
+        )
+    assert hashed[0] == hashed[1] > 0

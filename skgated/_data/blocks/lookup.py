@@ -20,7 +20,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from ..levels import MAX_NARROW, UNKNOWN, Levels
-from ..table import NO_CODE, Table
+from ..table import NO_CODE
 from .base import Block, Moments, Rows
 
 if TYPE_CHECKING:
@@ -51,18 +51,19 @@ class Lookup(Block):
 
     @classmethod
     def fit(cls, survey: Survey, n_bins: int | None, old: Sequence[Self]) -> list[Self]:
-        earlier = {block.column: block for block in old}
-        return [
-            earlier.get(j) or cls._start(survey, j)
-            for j, levels in survey.levels.items()
-            if survey.n_classes and len(levels) > MAX_NARROW
-        ]
-
-    @classmethod
-    def _start(cls, survey: Survey, column: int) -> Self:
-        sample = survey.data.labeled().sample(_SAMPLE_ROWS, seed=0).compact()
-        splits_copies = _copies_are_observations(sample.X, sample.y, column)
-        return cls(column, survey.class_totals(column, splits_copies), splits_copies)
+        if not survey.n_classes:
+            return []
+        many = [j for j, levels in survey.levels.items() if len(levels) > MAX_NARROW]
+        blocks = {block.column: block for block in old}
+        if new := [j for j in many if j not in blocks]:
+            sample = survey.data.labeled().sample(_SAMPLE_ROWS, seed=0).compact()
+            digests, coded = sample.X.row_digests(), sample.X.coded_columns()
+            for j in new:
+                splits_copies = sample.X.shape[1] == 1 or _copies_are_observations(
+                    coded[j][1], digests, sample.y
+                )
+                blocks[j] = cls(j, survey.class_totals(j, splits_copies), splits_copies)
+        return [blocks[j] for j in many]
 
     def update(self, before: dict[int, Levels], survey: Survey) -> Self:
         totals = survey.class_totals(self.column, self.splits_copies)
@@ -141,12 +142,11 @@ def count_classes(
     return totals.astype(np.float32)
 
 
-def _copies_are_observations(X: Table, y: np.ndarray, column: int) -> bool:
-    if X.shape[1] == 1:
-        return True
-    codes = X.coded_columns()[column][1]
+def _copies_are_observations(
+    codes: np.ndarray, digests: np.ndarray, y: np.ndarray
+) -> bool:
     order = np.argsort(codes, kind="stable")
-    codes, digests, y = codes[order], X.row_digests()[order], y[order]
+    codes, digests, y = codes[order], digests[order], y[order]
     is_pair = (codes[1:] == codes[:-1]) & (codes[1:] != NO_CODE)
     is_copy = is_pair & (digests[1:] == digests[:-1])
     if 2 * is_copy.sum() <= is_pair.sum():
