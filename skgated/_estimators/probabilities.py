@@ -10,6 +10,7 @@ from sklearn.utils import check_consistent_length, column_or_1d
 
 from .._data.targets import has_label, labels_of
 from .._utils.validation import check_sample_weight
+from .validation import check_no_missing_label
 
 
 def round_certain(log_proba: np.ndarray) -> np.ndarray:
@@ -96,6 +97,7 @@ class LogProbaClassifierMixin(ClassifierMixin):
             The fraction of right predictions.
         """
         if self._unlabeled is None:
+            check_no_missing_label(y)
             return super().score(X, y, sample_weight)
         predicted, y = self.predict(X), column_or_1d(y)
         check_consistent_length(predicted, y)

@@ -62,7 +62,7 @@ def validate_X(
         return Validated(X, None)
     tags = get_tags(estimator).input_tags
     if has_y:
-        _check_no_missing_label(y)
+        check_no_missing_label(y)
     X = as_frame(X)
     if isinstance(X, list | tuple):
         if tags.three_d_array:
@@ -168,7 +168,8 @@ def validate_once(
     return ValidatedX(data.X, sample_shape(X), names), data
 
 
-def _check_no_missing_label(y: Any) -> None:
+def check_no_missing_label(y: Any) -> None:
+    """Raise an error that names the first row of y that has no label."""
     labels = np.ravel(np.asarray([] if y is None else y))
     if labels.dtype.kind != "O":  # scikit-learn names a numeric NaN.
         return

@@ -260,3 +260,11 @@ def test_more_classes_get_fewer_hidden_units(n_classes, settings, expected):
     model = GatedSoftmaxClassifier(data_kind="pixels", max_iter=0, pretrain_steps=0)
     model.set_params(**settings).fit(X, y)
     assert model.hidden_factors_.shape == expected
+
+
+def test_score_names_a_missing_label(model, table):
+    X, y = table[0], np.array(["a", "b", "c"], object)[table[1]]
+    model.fit(X, y)
+    y[7] = np.nan
+    with pytest.raises(ValueError, match=r"missing label.*row 7"):
+        model.score(X, y)
