@@ -24,7 +24,8 @@ _OUR_SIGNAL_MODELS = {
     "PatchEncoder": "skgated, PatchEncoder",
     "untrained": "PatchEncoder, untrained",
 }
-_LABELLED_LEFT = "forest", "CatBoost", "MiniRocket"  # Others would be in their way.
+# Other labels would be in the way of these.
+_LABELLED_LEFT = "no bins", "default", "CatBoost", "MiniRocket"
 
 
 def _number(cell: str) -> float:
@@ -57,12 +58,12 @@ def accuracy_and_time() -> Any:
     figure, (left, right) = plt.subplots(1, 2, figsize=(10, 4), layout="constrained")
     tables = {r[0]: (_number(r[4]), _number(r[1])) for r in Record.load("tables").rows}
     _points(left, tables, _OUR_TABLE_MODELS)
-    left.set(title="34 real tables", xlim=(0.05, 300))
+    left.set(title="34 real tables", xlim=(0.015, 300))
     left.set(xlabel="time to fit, over boosting's", ylabel="error over boosting's")
     rows = Record.load("signals").rows
     signals = {r[0]: (_number(r[2]), 100 - _number(r[1])) for r in rows if r[2]}
     _points(right, signals, _OUR_SIGNAL_MODELS)
-    right.set(title="21 signal problems", xlim=(0.1, 40))
+    right.set(title="21 signal problems", xlim=(0.08, 60))
     right.set(xlabel="median seconds to fit", ylabel="mean test error %")
     return figure
 
