@@ -86,7 +86,7 @@ def test_a_marker_among_numbers_is_a_missing_value(model, rng, marker):
         (lambda n: f"Apr-{n % 100:02}", "skrub"),
         (lambda n: f"{1950 + n % 70}年08月{1 + n % 28}日", "skrub"),
         (lambda n: f"Tue Aug {1 + n % 28} 10:00:00 {1950 + n % 70}", "skrub"),
-        (lambda n: str(np.datetime64("2001-01-01") + n), "skrub"),
+        (lambda n: str(np.datetime64(11_323 + n, "D")), "skrub"),
         (lambda n: f"{1 + n % 28}/{1 + n % 12}/{1950 + n % 70}", "skrub"),
         (lambda n: f"{n % 24}:{n % 60:02}", "skrub"),
     ],

@@ -81,7 +81,8 @@ def test_one_more_column_causes_no_jump_in_text(rng, width):
     topics /= np.arange(10, width + 11)
     X = sparse.csr_array(rng.poisson(min(10, width / 25) * topics[y] / topics[0].sum()))
     scores = [accuracy(CLASSIFIER, Z, y) for Z in (X[:, :width], X)]
-    assert min(scores) > accuracy(LogisticRegression(C=0.1), X, y) - 0.02
+    # Smaller values give the rival ten times its usual penalty.
+    assert min(scores) > accuracy(LogisticRegression(), X * 0.1**0.5, y) - 0.02
     assert np.ptp(scores) < 0.02
 
 

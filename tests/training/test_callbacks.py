@@ -265,7 +265,7 @@ def test_routing_through_a_pipeline(estimator, table, output, routing):
         ("model", estimator),
     ]
     with pytest.raises(ValueError, match="transform_input"):
-        Pipeline(steps + last).fit(X, y, **metadata)
+        Pipeline(steps + last, transform_input=[]).fit(X, y, **metadata)
     Pipeline(steps + last, transform_input=["X_val"]).fit(X, y, **metadata)
     assert_allclose(estimator.validation_scores_, expected.validation_scores_)
     assert_allclose(output(estimator, X), output(expected, X))
