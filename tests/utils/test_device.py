@@ -15,6 +15,7 @@ from skgated import (
     RelationalAutoencoder,
 )
 from skgated._data import dataset
+from skgated._recipes import table as table_recipe
 from skgated._utils.device import move
 
 torch = pytest.importorskip("torch")
@@ -27,6 +28,12 @@ METHODS += " transform reconstruct score_samples"
 @pytest.fixture(params=["cpu", *["cuda"] * torch.cuda.is_available()])
 def device(request):
     return request.param
+
+
+@pytest.fixture(autouse=True)
+def all_classes(monkeypatch):
+    """A device samples no wrong classes, so the default path must not either."""
+    monkeypatch.setattr(table_recipe, "_MIN_SAMPLED", 1e9)
 
 
 def without_noise(estimator):
