@@ -96,8 +96,8 @@ class LogProbaClassifierMixin(ClassifierMixin):
         score : float
             The fraction of right predictions.
         """
+        check_no_missing_label(y)
         if self._unlabeled is None:
-            check_no_missing_label(y)
             return super().score(X, y, sample_weight)
         predicted, y = self.predict(X), column_or_1d(y)
         check_consistent_length(predicted, y)

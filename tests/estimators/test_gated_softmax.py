@@ -262,9 +262,10 @@ def test_more_classes_get_fewer_hidden_units(n_classes, settings, expected):
     assert model.hidden_factors_.shape == expected
 
 
-def test_score_names_a_missing_label(model, table):
+@pytest.mark.parametrize("unlabeled", [None, "?"])
+def test_score_names_a_missing_label(model, table, unlabeled):
     X, y = table[0], np.array(["a", "b", "c"], object)[table[1]]
-    model.fit(X, y)
+    model.set_params(unlabeled=unlabeled).fit(X, y)
     y[7] = np.nan
     with pytest.raises(ValueError, match=r"missing label.*row 7"):
         model.score(X, y)
