@@ -63,7 +63,7 @@ class CompactEncoder:
         columns = np.arange(len(inputs)) if inputs.columns is None else inputs.columns
         # A column has a row for each position, and a last one that is read with gain 0.
         rows = np.cumsum(np.append(len(dense), stops - starts + 2))
-        # Those of the dense inputs are applied already, and could overflow the type.
+        # `transform` has scaled the dense inputs, whose scales could overflow `dtype`.
         scaling = np.array([self.full.offset, self.full.scale])
         scaling[:, dense] = 0
         offset, scale = scaling.astype(dtype)

@@ -38,10 +38,10 @@ def recipe(problem: Problem, params: Params) -> ClassifierRecipe:
     has_scales = params["solver"] == "adam" and not problem.streaming
     dropout = min(0.04, n_columns / 500) if has_scales else min(0.15, n_columns / 200)
     dropout /= excess
-    # A few hundred rows are soon memorised, which makes a model overconfident. Flags
-    # and categories tell far fewer rows apart than numbers do.
-    detail = 0.9 * problem.traits.n_continuous + 0.1 * n_columns
-    dropout = max(dropout, min(0.3, 40 / n_rows, detail / 30) * has_scales)
+    # A few hundred rows are soon memorised, which makes a model overconfident. A flag
+    # or a category tells few rows apart, so it counts as a tenth of a numeric column.
+    effective_columns = 0.9 * problem.traits.n_continuous + 0.1 * n_columns
+    dropout = max(dropout, min(0.3, 40 / n_rows, effective_columns / 30) * has_scales)
     # Rare columns are easy to memorise. Where they make over half of the differences
     # between rows, dropout rises towards 0.2 and sparsity towards 3.
     rarity = max(0.0, 2 * problem.traits.rare_share - 1)
@@ -51,7 +51,8 @@ def recipe(problem: Problem, params: Params) -> ClassifierRecipe:
     # The steps of a stream's tiny batches are noisy, and nothing averages them.
     rate = 0.02 * (min(1, n_rows / 128) ** 0.25 if problem.streaming else 1)
     batch_size = auto_batch_size(n_rows, largest=round(256 * excess**0.2))
-    # The average removes the noise of sampling, so a large batch can lose most rows.
+    # The backward pass samples the wrong classes. Averaging the weights removes that
+    # noise, so under one class a row can be enough.
     per_row = max(min(2.0, 0.35 * problem.n_classes**0.5), _MIN_SAMPLED / batch_size)
     # Many classes leave few rows to each, and the model then memorises them.
     sparsity = max(1 + 2 * rarity, min(3.0, problem.n_classes / 10))
