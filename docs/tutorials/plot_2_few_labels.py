@@ -48,5 +48,5 @@ plt.show()
 
 # %%
 # The gain is large where classes form separate clusters, as digits do. Where they
-# overlap, as in most tables, expect about a point. Always compare with the labelled
+# overlap, as in most tables, expect under a point. Always compare with the labelled
 # rows alone.
