@@ -16,6 +16,7 @@ from .._utils.memory import bytes_in_memory
 from .blocks.lookup import count_classes, row_folds
 from .column_stats import ColumnStats
 from .compact import CompactEncoder
+from .copies import copy_groups
 from .encoder import InputEncoder
 from .levels import Counts, Levels
 from .sparse_encoder import (
@@ -25,7 +26,7 @@ from .sparse_encoder import (
     values_per_row,
 )
 from .sparse_stats import measure_sparse
-from .table import Table, coded_columns, numbers_of, read_rows, stack_rows
+from .table import Table, coded_columns, numbers_of, read_rows, row_digests, stack_rows
 from .targets import UNLABELED, Targets, has_label, labels_of
 
 Encoder: TypeAlias = InputEncoder | SparseEncoder | CompactEncoder
@@ -185,13 +186,7 @@ class Dataset:
 
     @cached_property
     def _digests(self) -> np.ndarray:
-        parts = chunks(len(self), 8 * self.X.shape[1])
-        return np.concatenate(
-            [
-                np.empty(0, np.uint64),
-                *(self.X[self.index[p]].row_digests() for p in parts),
-            ]
-        )
+        return row_digests(self.X, self.index)
 
     def _raw_chunks(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         for chunk in chunks(len(self), self.X.shape[1]):
@@ -213,9 +208,13 @@ class Dataset:
     def split(self, n_rows: int, rng: np.random.Generator) -> tuple[Self, Self]:
         """Hold out a stratified sample of `n_rows`, but never a class's last row.
 
-        Rows without a label are not held out.
+        Copies of a row stay together, and rows without a label are not held out.
         """
-        order = rng.permutation(len(self))
+        groups, order = (
+            copy_groups(self.X, self.index, self.y),
+            rng.permutation(len(self)),
+        )
+        order = order[groups[order] == order]
         strata = self.strata[order]
         order, strata = order[np.argsort(strata, kind="stable")], np.sort(strata)
         candidates = order[1:][(strata[1:] == strata[:-1]) & (strata[1:] != UNLABELED)]
@@ -224,10 +223,11 @@ class Dataset:
                 f"early_stopping cannot spare any of n_samples={len(self)} rows for "
                 "validation. Give more rows, pass X_val, or set early_stopping=False."
             )
-        n_rows = min(n_rows, len(candidates))
+        n_rows = min(-(-n_rows * len(order) // len(self)), len(candidates))
         picks = (np.arange(n_rows) + 0.5) * len(candidates) / n_rows
         held_out = np.zeros(len(self), dtype=bool)
         held_out[candidates[picks.astype(int)]] = True
+        held_out = held_out[groups]
         training = replace(self, index=self.index[~held_out])
         return training, replace(self, index=self.index[held_out])
 

@@ -12,7 +12,7 @@ from .blocks import KINDS, Block, Lookup, Numbers, OneHot, Rows
 from .blocks.lookup import row_folds
 from .column_types import ColumnType
 from .levels import Levels
-from .table import coded_columns, read_rows
+from .table import coded_columns, read_rows, row_digests
 
 if TYPE_CHECKING:
     from .survey import Survey
@@ -113,7 +113,8 @@ class ColumnLayout:
         positions = {j: levels.find(*coded[j]) for j, levels in self.levels.items()}
         folds = None
         if is_training and any(self.each(Lookup)):
-            folds = row_folds(part.row_digests(), np.asarray(index))
+            index = np.asarray(index)
+            folds = row_folds(row_digests(X, index), index)
         return Rows(read_rows(part, slice(None)), positions, self.levels, folds)
 
     def expand(self, rows: Rows) -> np.ndarray:

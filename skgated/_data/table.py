@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 
+from .._utils.arrays import chunks
 from .column_types import ColumnType
 from .spelling import digests, loosen, to_number
 
@@ -88,25 +89,6 @@ class Table:
         }
         return replace(self, vocabularies=settled)
 
-    def row_digests(self) -> np.ndarray:
-        """Return a hash of each row, whichever types its columns are read as.
-
-        A category counts by its spelling, unless float32 tells it from other numbers.
-        It is 0 in a table of one column, where equal rows are no sign of a copy.
-        """
-        if self.shape[1] == 1:
-            return np.zeros(self.shape[0], np.uint64)
-        with np.errstate(over="ignore"):
-            numbers = read_rows(self, slice(None)).astype(np.float32)
-        cells = (
-            np.nan_to_num(numbers + 0.0, nan=np.pi).view(np.uint32).astype(np.uint64)
-        )
-        for j, (vocabulary, codes) in self.coded_columns().items():
-            is_spelled = (codes != NO_CODE) & ~(abs(numbers[:, j]) < _EXACT_IN_FLOAT32)
-            cells[is_spelled, j] = vocabulary.keys[codes[is_spelled]]
-        cells += _mix(np.arange(1, 1 + self.shape[1], dtype=np.uint64))
-        return _mix(cells).sum(axis=1)
-
 
 def numbers_of(X: Any) -> Any:
     """Return the dense or sparse matrix of numbers of a table, or X if it is one."""
@@ -122,6 +104,48 @@ def read_rows(X: Any, index: np.ndarray | slice) -> np.ndarray:
 def coded_columns(X: Any) -> dict[int, tuple[Vocabulary, np.ndarray]]:
     """Return `Table.coded_columns`, of which a plain matrix has none."""
     return X.coded_columns() if isinstance(X, Table) else {}
+
+
+def row_digests(X: Any, index: np.ndarray) -> np.ndarray:
+    """Return a hash of some rows, whichever types their columns are read as.
+
+    A category counts by its spelling, unless float32 tells it from other numbers. It is
+    0 in a table of one column, where equal rows are no sign of a copy.
+    """
+    result, numbers = np.zeros(len(index), np.uint64), numbers_of(X)
+    if X.shape[1] == 1:
+        return result
+    width = X.shape[1]
+    if is_sparse := sparse.issparse(X):
+        width = 1 + numbers.nnz // X.shape[0]
+    for part in chunks(len(index), 8 * width):
+        result[part] = (_hash_sparse if is_sparse else _hash_dense)(X[index[part]])
+    return result
+
+
+def _hash_dense(X: Any) -> np.ndarray:
+    numbers = read_rows(X, slice(None))
+    cells = _bits(numbers)
+    for j, (vocabulary, codes) in coded_columns(X).items():
+        is_spelled = (codes != NO_CODE) & ~(abs(numbers[:, j]) < _EXACT_IN_FLOAT32)
+        cells[is_spelled, j] = vocabulary.keys[codes[is_spelled]]
+    return _hash_cells(cells, np.arange(X.shape[1])).sum(axis=1)
+
+
+def _hash_sparse(X: Any) -> np.ndarray:
+    """Add up the cells that are not zero."""
+    cells = _hash_cells(_bits(X.data), X.indices) * (X.data != 0)
+    return np.diff(np.cumulative_sum(cells, include_initial=True)[X.indptr])
+
+
+@np.errstate(over="ignore")
+def _bits(numbers: np.ndarray) -> np.ndarray:
+    single = np.nan_to_num(numbers.astype(np.float32) + 0.0, nan=np.pi)
+    return single.view(np.uint32).astype(np.uint64)
+
+
+def _hash_cells(cells: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    return _mix(cells + _mix((1 + columns).astype(np.uint64)))
 
 
 def stack_rows(parts: Sequence[Any]) -> Any:

@@ -50,7 +50,7 @@ from .._utils.warnings import warn
 from .diagnostics import Diagnostics, warn_if_unconverged
 from .encoding import fit_encoder
 from .migration import migrate
-from .prediction import FittedModel, ModelT
+from .prediction import FittedModel, Members, ModelT
 from .state import FittedState, StructureT, TargetsT, is_fitted, remove_weights
 from .streaming import MIN_ROWS_FOR_WEIGHTS, YOUNG_ROWS, follow, survey_stream
 from .units import TRANSFORM_X_VAL, check_validation_units, warn_if_out_of_range
@@ -525,6 +525,15 @@ class BaseGatedEstimator(
             scheduled=not streaming,
         )
 
+    def _store_as_trained(self) -> None:
+        """Halve the size of weights that were trained in float32, at no loss."""
+        if not self._is_full_batch:
+            state = self._read_state()
+            training = state.training.copy_to("float32", None, keep_slots=False)
+            self.__dict__.update(
+                replace(state, dtype="float32", training=training).attributes()
+            )
+
     def _read_state(self) -> FittedState[StructureT, TargetsT]:
         return FittedState.read(self.__dict__, self._structure_type, self._targets_type)
 
@@ -549,6 +558,13 @@ class BaseGatedEstimator(
         ).X
         check_sample_shape(sample_shape(X), fitted.state.structure.sample_shape)
         return fitted, rows
+
+    def _members(self) -> Members:
+        return [(1.0, self._fitted_model())]
+
+    def _prepare_members(self, X: Any) -> tuple[Members, Any]:
+        fitted, rows = self._prepare(X)
+        return [(1.0, fitted)], rows
 
     def _column_names(self) -> Any:
         unnamed = [f"x{j}" for j in range(self.n_features_in_)]

@@ -22,9 +22,10 @@ from .._training.runner import Runner
 from .._utils.arrays import Constant
 from .._utils.sklearn_compat import Interval, StrOptions
 from .base import AUTO, BaseGatedEstimator, has_minibatch_solver
+from .class_explanations import ClassExplanationMixin, target_positions
 from .diagnostics import ClassifierDiagnostics, warn_if_minus_one_marks_rows
-from .explanation import feature_contributions, feature_importances
-from .prediction import FittedModel, predict_log_proba
+from .explanation import feature_importances
+from .prediction import predict_log_proba
 from .probabilities import LogProbaClassifierMixin, round_certain
 from .state import Structure
 
@@ -50,6 +51,7 @@ RecipeT = TypeVar("RecipeT", bound=ClassifierRecipe)
 
 
 class BaseGatedClassifier(
+    ClassExplanationMixin,
     LogProbaClassifierMixin,
     BaseGatedEstimator[RecipeT, StructureT, ClassTargets, GatedSoftmax],
 ):
@@ -172,7 +174,7 @@ class BaseGatedClassifier(
         """
         fitted, X = self._prepare(X)
         return fitted.map_rows(
-            fitted.model.hidden_proba, X, target_positions(fitted, X, target)
+            fitted.model.hidden_proba, X, target_positions([(1.0, fitted)], X, target)
         )
 
     def input_gradient(self, X: Any, target: Any = None) -> np.ndarray:
@@ -194,32 +196,9 @@ class BaseGatedClassifier(
             and for a value that is missing or clipped.
         """
         fitted, X = self._prepare(X)
-        targets = target_positions(fitted, X, target)
+        targets = target_positions([(1.0, fitted)], X, target)
         chain = fitted.state.encoder.chain_gradient
         return fitted.map_rows(fitted.model.input_gradient, X, targets, finish=chain)
-
-    def feature_contributions(self, X: Any, target: Any = None) -> np.ndarray:
-        """Return how much each column raises a class's log odds in each row.
-
-        These are integrated gradients. A row's contributions add up to its log odds,
-        log(p / (1 - p)), less those of a typical row, in which every input has its
-        mean. A column's bins, categories and missing values count towards the column.
-
-        Parameters
-        ----------
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            The rows.
-        target : label or array-like of shape (n_samples,), default=None
-            One class for all rows, or one per row. By default, the predicted class.
-
-        Returns
-        -------
-        contributions : ndarray of shape (n_samples, n_features)
-            Positive where a value speaks for `target`, and negative where against.
-        """
-        fitted, X = self._prepare(X)
-        classes = target_positions(fitted, X, target)
-        return feature_contributions([(1.0, fitted)], X, classes)
 
     @property
     def feature_importances_(self) -> np.ndarray:
@@ -333,17 +312,3 @@ class BaseGatedClassifier(
     @property
     def _unlabeled(self) -> Any:
         return self.unlabeled
-
-
-def target_positions(fitted: FittedModel, X: Any, target: Any) -> np.ndarray:
-    """Return each row's class index: that of `target`, or else the predicted one."""
-    if target is None:
-        return predict_log_proba(fitted, X).argmax(axis=1)
-    target = np.asarray(target)
-    if target.shape not in ((), X.shape[:1]):
-        raise ValueError(
-            f"target must be one label, or one for each of the {X.shape[0]} rows, but "
-            f"it has the shape {target.shape}."
-        )
-    positions = fitted.state.targets.positions(target.ravel(), "target")
-    return np.broadcast_to(positions, X.shape[:1])

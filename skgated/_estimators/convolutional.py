@@ -28,7 +28,8 @@ from .._utils.persistence import public
 from .._utils.sklearn_compat import Interval, StrOptions
 from .._utils.warnings import warn
 from .base import AUTO
-from .base_classifier import BaseGatedClassifier, target_positions
+from .base_classifier import BaseGatedClassifier
+from .class_explanations import target_positions
 from .convolutional_structure import ConvolutionalStructure, make_geometry
 
 _SIZES = [Interval(Integral, 1, None, closed="left"), tuple, list, AUTO]
@@ -212,6 +213,9 @@ class ConvolutionalGatedSoftmaxClassifier(
         The distribution of the inputs that was used.
     input_offset_, input_scale_ : ndarray of shape (n_features,)
         The weights act on ``(X - input_offset_) * input_scale_``.
+    expected_value_ : float or ndarray of shape (n_classes,)
+        The log odds of a typical row, in which every input has its mean: those of
+        ``classes_[1]``, or of each of over two classes. Contributions start from it.
     n_iter_ : int
         The number of epochs trained so far, without pre-training.
     loss_curve_ : list of float
@@ -252,6 +256,7 @@ class ConvolutionalGatedSoftmaxClassifier(
         "augment_rotation": [Interval(Real, 0, 180, closed="both")],
         "augment_flip": [StrOptions({"horizontal", "vertical", "both"}), None],
     }
+    _is_convolutional = True
     _structure_type = ConvolutionalStructure
 
     def __init__(
@@ -350,7 +355,7 @@ class ConvolutionalGatedSoftmaxClassifier(
         fitted, X = self._prepare(X)
         layer = cast(ConvolutionalLayer, fitted.model.layer)
         evidence = fitted.map_rows(
-            layer.evidence, X, target_positions(fitted, X, target)
+            layer.evidence, X, target_positions([(1.0, fitted)], X, target)
         )
         return evidence.reshape(-1, *self.grid_shape_)
 

@@ -7,32 +7,37 @@ from numbers import Integral, Real
 from typing import Any, Self
 
 import numpy as np
+from sklearn import get_config
 from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone
 from sklearn.metrics import check_scoring, get_scorer_names
 from sklearn.model_selection import ParameterGrid
 from sklearn.utils import Tags, get_tags, indexable
+from sklearn.utils.metadata_routing import (
+    MetadataRouter,
+    MethodMapping,
+    process_routing,
+)
 from sklearn.utils.validation import check_is_fitted
 
 from .._data.survey import Survey
-from .._data.validated import ValidatedX
 from .._recipes import convolutional, plain
 from .._recipes.recipe import Problem
 from .._search.blending import blend_weights
 from .._search.folds import Folds, make_splits
 from .._search.race import Candidate, Race
-from .._search.report import check_scores, cv_results, report_problems
-from .._training.runner import LocalRunner
+from .._search.report import cv_results, report_problems
+from .._search.scoring import Scoring, is_metric, report_undefined, weight_metadata
 from .._utils.arrays import log_softmax
 from .._utils.persistence import StoredFormatMixin, check_parameters, fit_method, public
 from .._utils.progress import Progress
 from .._utils.sklearn_compat import Interval, StrOptions
 from .._utils.validation import make_generator, sample_shape
 from .base import AUTO
-from .base_classifier import BaseGatedClassifier, target_positions
+from .base_classifier import BaseGatedClassifier
+from .class_explanations import ClassExplanationMixin
 from .convolutional import ConvolutionalGatedSoftmaxClassifier
-from .explanation import feature_contributions
 from .gated_softmax import GatedSoftmaxClassifier
-from .prediction import FittedModel, predict_log_proba
+from .prediction import Members, blended_log_proba
 from .probabilities import LogProbaClassifierMixin, round_certain
 from .validation import (
     check_sample_shape,
@@ -47,7 +52,11 @@ _NEGLIGIBLE_WEIGHT = 0.02
 
 @public("skgated")
 class GatedSoftmaxClassifierCV(
-    LogProbaClassifierMixin, MetaEstimatorMixin, StoredFormatMixin, BaseEstimator
+    ClassExplanationMixin,
+    LogProbaClassifierMixin,
+    MetaEstimatorMixin,
+    StoredFormatMixin,
+    BaseEstimator,
 ):
     """Gated softmax classifier that tunes itself, and averages its fold models.
 
@@ -62,13 +71,15 @@ class GatedSoftmaxClassifierCV(
         A `GatedSoftmaxClassifier` or `ConvolutionalGatedSoftmaxClassifier`. None is the
         former, with its defaults. Other steps go before this class, in a `Pipeline`.
         Rows that it marks as `unlabeled` train every fold model, and validate none.
+        A candidate with ``unlabeled=None`` ignores them, and "auto" has one.
     param_grid : "auto", dict or list of dicts, default="auto"
         The candidates, as for `GridSearchCV`. "auto" is a short list that suits the
         data. It varies K, F, the penalties, input dropout, and bins or pre-training,
         but no parameter that `estimator` sets to other than its default.
     cv : int, cross-validation splitter or iterable, default=5
-        An integer gives shuffled, stratified folds, which keep any `groups` together.
-        If a split's training rows lack a class, they get all its rows, of any group.
+        An integer gives shuffled, stratified folds, which keep any `groups` together,
+        or else the copies of a row. If a split's training rows lack a class, they get
+        all its rows, of any group.
     scoring : str, callable or None, default=None
         The score that ranks the candidates. None is minus the log loss after
         temperature scaling. The weights always minimise the log loss.
@@ -108,6 +119,8 @@ class GatedSoftmaxClassifierCV(
         shortfall on those splits.
     n_splits_ : int
         The number of splits.
+    expected_value_ : float or ndarray of shape (n_classes,)
+        The log odds of a typical row, from which `feature_contributions` are measured.
     feature_importances_ : ndarray of shape (n_features_in_,)
         The weighted mean of those of the fold models.
     n_features_in_ : int
@@ -165,7 +178,12 @@ class GatedSoftmaxClassifierCV(
 
     @fit_method
     def fit(
-        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        groups: Any = None,
+        **params: Any,
     ) -> Self:
         """Cross-validate the candidates, and weight the fold models of the best.
 
@@ -179,6 +197,8 @@ class GatedSoftmaxClassifierCV(
             Their weights, in training, scoring and calibration.
         groups : array-like of shape (n_samples,), default=None
             Their groups, for the splitter.
+        **params : dict
+            With metadata routing, what the scorer or the splitter requests.
 
         Returns
         -------
@@ -188,12 +208,33 @@ class GatedSoftmaxClassifierCV(
         deadline = time.perf_counter() + (self.max_time or math.inf)
         template = clone(self._template()).set_callbacks()
         check_parameters(template)
+        for_splitter, for_scorer = self._route(sample_weight, groups, params)
         rng = make_generator(self.random_state, template.random_state)
         rows, data = validate_once(template, X, y, sample_weight)
         targets = template._make_targets(data, None, False, None)
         encoded = data.with_targets(targets)
         check_some_weight(encoded.labeled())
-        folds = self._make_folds(template, X, rows, data, encoded, groups, rng)
+        seed = int(rng.integers(2**31))
+        splits = make_splits(
+            self.cv, X, data.X, data.y, encoded.y, encoded.weight, for_splitter, seed
+        )
+        folds = Folds(
+            rows,
+            data.y,
+            data.weight,
+            targets.classes,
+            encoded.y,
+            encoded.weight,
+            splits,
+        )
+        scoring = None
+        if self.scoring is not None:
+            scorer = check_scoring(template, self.scoring)
+            if for_scorer is None:
+                for_scorer = weight_metadata(scorer, data.weight)
+            y = targets.classes[encoded.y]
+            scoring = Scoring(scorer, indexable(X)[0], y, for_scorer)
+            _try_scoring(scoring, folds)
 
         # The columns are judged by all rows, and the sizes by those of one fold.
         fold = replace(encoded, index=folds.splits[0][0])
@@ -211,13 +252,15 @@ class GatedSoftmaxClassifierCV(
             raise ValueError("param_grid is empty. Give candidates, or use 'auto'.")
 
         with Progress(type(self).__name__, enabled=bool(self.verbose)) as progress:
-            race = Race(folds, self.n_jobs, deadline, progress)
+            race = Race(folds, scoring, self.n_jobs, deadline, progress)
             finalists = race.run(candidates)
-        check_scores(finalists[0], folds)
+        report_undefined([t.score for t in finalists[0].trials if t.score])
         weights = _weigh(finalists, folds)
 
         self.classes_ = targets.classes
         self.estimators_ = [t.model for c in weights for t in c.trials]
+        for model in self.estimators_:
+            model._store_as_trained()
         self.estimator_weights_ = np.array(
             [weight / len(c.trials) for c, weight in weights.items() for _ in c.trials]
         )
@@ -244,32 +287,7 @@ class GatedSoftmaxClassifierCV(
         log_proba : ndarray of shape (n_samples, n_classes)
             Columns are in the order of `classes_`.
         """
-        return round_certain(_log_proba(*self._prepare(X)))
-
-    def feature_contributions(self, X: Any, target: Any = None) -> np.ndarray:
-        """Return how much each column raises a class's log odds in each row.
-
-        A row's contributions add up to its log odds less those of a typical row, as in
-        `GatedSoftmaxClassifier.feature_contributions`.
-
-        Parameters
-        ----------
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            The rows.
-        target : label or array-like of shape (n_samples,), default=None
-            One class for all rows, or one per row. By default, the predicted class.
-
-        Returns
-        -------
-        contributions : ndarray of shape (n_samples, n_features)
-            Positive where a value speaks for `target`, and negative where against.
-        """
-        members, X = self._prepare(X)
-        if target is None:
-            classes = _log_proba(members, X).argmax(axis=1)
-        else:
-            classes = target_positions(members[0][1], X, target)
-        return feature_contributions(members, X, classes)
+        return round_certain(blended_log_proba(*self._prepare_members(X)))
 
     @property
     def feature_importances_(self) -> np.ndarray:
@@ -284,6 +302,44 @@ class GatedSoftmaxClassifierCV(
         check_is_fitted(self)
         return self.estimators_[0].data_kind_
 
+    def get_metadata_routing(self) -> MetadataRouter:
+        """Return what `fit` takes itself, and passes to the splitter and the scorer.
+
+        Returns
+        -------
+        routing : MetadataRouter
+            See scikit-learn's guide to metadata routing.
+        """
+        router = MetadataRouter(owner=self).add_self_request(self)
+        router.add(
+            splitter=self.cv,
+            method_mapping=MethodMapping().add(caller="fit", callee="split"),
+        )
+        scorer = self.scoring and check_scoring(self._template(), self.scoring)
+        return router.add(
+            scorer=scorer,
+            method_mapping=MethodMapping().add(caller="fit", callee="score"),
+        )
+
+    def _route(
+        self, sample_weight: Any, groups: Any, params: dict[str, Any]
+    ) -> tuple[dict[str, Any], dict[str, Any] | None]:
+        """Return the splitter's metadata and the scorer's, or None for the weights."""
+        own = {} if groups is None else {"groups": groups}
+        if get_config()["enable_metadata_routing"]:
+            routed = process_routing(
+                self, "fit", sample_weight=sample_weight, **own, **params
+            )
+            for_scorer = {n: v for n, v in routed.scorer.score.items() if v is not None}
+            return own | routed.splitter.split, for_scorer
+        if params:
+            raise ValueError(
+                f"fit got {sorted(params)}, which only metadata routing can pass on. "
+                "Call sklearn.set_config(enable_metadata_routing=True), and have the "
+                "scorer or the splitter request them."
+            )
+        return own, {} if sample_weight is None else None
+
     def _migrate(self, version: int) -> None:
         if version < 4 and hasattr(self, "cv_results_"):
             self.resolved_params_ = _as_params(self.cv_results_["params"])
@@ -292,52 +348,58 @@ class GatedSoftmaxClassifierCV(
     def _unlabeled(self) -> Any:
         return self._template().unlabeled
 
+    @property
+    def _is_convolutional(self) -> bool:
+        return self._template()._is_convolutional
+
     def _template(self) -> Any:
         return GatedSoftmaxClassifier() if self.estimator is None else self.estimator
 
-    def _make_folds(
-        self,
-        template: Any,
-        X: Any,
-        rows: ValidatedX,
-        data: LocalRunner,
-        encoded: LocalRunner,
-        groups: Any,
-        rng: np.random.Generator,
-    ) -> Folds:
-        seed = int(rng.integers(2**31))
-        splits = make_splits(
-            self.cv, X, data.y, encoded.y, encoded.weight, groups, seed
-        )
-        scorer, X_scored = None, None
-        if self.scoring is not None:
-            scorer, X_scored = check_scoring(template, self.scoring), indexable(X)[0]
-        return Folds(
-            rows,
-            data.y,
-            data.weight,
-            encoded.y,
-            encoded.weight,
-            splits,
-            scorer,
-            X_scored,
-        )
-
-    def _prepare(self, X: Any) -> tuple[list[tuple[float, FittedModel]], Any]:
-        """Return the weights with the fitted models, and X validated for all."""
+    def _members(self) -> Members:
         check_is_fitted(self)
         models = [model._fitted_model() for model in self.estimators_]
+        return list(zip(self.estimator_weights_.tolist(), models, strict=True))
+
+    def _prepare_members(self, X: Any) -> tuple[Members, Any]:
+        members = self._members()
+        states = [fitted.state for _, fitted in members]
         # A numeric column may be empty in one fold, whose model then ignores it.
-        types = np.bitwise_or.reduce([m.state.encoder.layout.types for m in models])
+        types = np.bitwise_or.reduce([state.encoder.layout.types for state in states])
         rows = validate_X(self, X, reset=False, types=types).X
-        check_sample_shape(sample_shape(X), models[0].state.structure.sample_shape)
-        return list(zip(self.estimator_weights_.tolist(), models, strict=True)), rows
+        check_sample_shape(sample_shape(X), states[0].structure.sample_shape)
+        return members, rows
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         if isinstance(template := self._template(), BaseGatedClassifier):
             tags.input_tags = get_tags(template).input_tags
         return tags
+
+
+class _Guesser(LogProbaClassifierMixin, BaseEstimator):
+    """Stands in for a fitted classifier. Its X is the scores of the classes."""
+
+    _unlabeled = None
+
+    def predict_log_proba(self, X: Any) -> np.ndarray:
+        return log_softmax(X)
+
+
+def _try_scoring(scoring: Scoring, folds: Folds) -> None:
+    """Refuse, before any training, a metric that can score none of the splits."""
+    if not is_metric(scoring.scorer):
+        return
+    guesser, rng, scores = _Guesser(), np.random.default_rng(0), []
+    guesser.classes_ = folds.labels
+    for _, rows in folds.splits:
+        # Every class is guessed, and some rows wrongly, or a ratio might be undefined.
+        guesses = folds.classes[rows]
+        guesses[::2] = rng.permutation(guesses[::2])
+        X = 2.0 * (guesses[:, None] == np.arange(len(folds.labels)))
+        scores.append(scoring.score_on(guesser, X, rows))
+        if not math.isnan(scores[-1].value):
+            return
+    report_undefined(scores)
 
 
 def _auto_grid(template: Any, problem: Problem) -> list[dict[str, Any]]:
@@ -353,6 +415,8 @@ def _auto_grid(template: Any, problem: Problem) -> list[dict[str, Any]]:
     for candidate in (plain if is_plain else convolutional).candidates(problem, params):
         if (kept := {n: v for n, v in candidate.items() if n in free}) not in grid:
             grid.append(kept)
+    if problem.n_labeled < problem.n_rows:  # They can harm where classes overlap.
+        grid.insert(1, {"unlabeled": None})
     return grid
 
 
@@ -374,7 +438,10 @@ def _as_params(grid: list[dict[str, Any]]) -> dict[str, Any]:
 def _candidate(
     template: Any, params: dict[str, Any], n_splits: int, rng: np.random.Generator
 ) -> Candidate:
-    for name in params.keys() & {"categorical_features", "unlabeled"}:
+    fixed = ["categorical_features", "unlabeled"]
+    if params.get("unlabeled") in (None, template.unlabeled):
+        fixed.pop()
+    for name in params.keys() & fixed:
         raise ValueError(
             f"param_grid cannot vary {name}, since the data is read only once. Set it "
             "on the estimator."
@@ -395,7 +462,3 @@ def _weigh(finalists: list[Candidate], folds: Folds) -> dict[Candidate, float]:
         for i in np.argsort(-weights, kind="stable")
         if weights[i] >= _NEGLIGIBLE_WEIGHT * weights.max()
     }
-
-
-def _log_proba(members: list[tuple[float, FittedModel]], X: Any) -> np.ndarray:
-    return log_softmax(sum(w * predict_log_proba(fitted, X) for w, fitted in members))

@@ -184,6 +184,9 @@ default="from_dtype"
         for each input. Without bins, categories and gaps, those are the features.
     input_names_ : ndarray of shape (n_inputs,)
         The inputs: numeric columns, bins, flags for gaps, categories and lookups.
+    expected_value_ : float or ndarray of shape (n_classes,)
+        The log odds of a typical row, in which every input has its mean: those of
+        ``classes_[1]``, or of each of over two classes. Contributions start from it.
     feature_importances_ : ndarray of shape (n_features_in_,)
         Each column's root mean square `feature_contributions`, as a share of their
         sum. It is computed on access, from simulated rows with independent columns.

@@ -1,10 +1,10 @@
 """The outlier detector around a gated autoencoder."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import asdict
 from functools import partial
 from numbers import Real
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, MetaEstimatorMixin, OutlierMixin, clone
@@ -12,18 +12,20 @@ from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import check_is_fitted
 
 from .._data.blocks import Rows
+from .._data.copies import copy_groups, deal
 from .._data.levels import MISSING
 from .._data.survey import Survey
 from .._data.targets import Targets
 from .._data.validated import ValidatedX
 from .._models.errors import pair_errors, row_errors
-from .._models.outlier_score import OutlierScore, quantile, upper_spread
+from .._models.outlier_score import OutlierScore, quantile
+from .._models.outlier_threshold import WeightedScores, auto_threshold, threshold_for
 from .._models.relational import Relational
 from .._recipes.autoencoders import for_outliers
 from .._utils.arrays import Constant
 from .._utils.persistence import StoredFormatMixin, check_parameters, fit_method, public
 from .._utils.sklearn_compat import Interval
-from .._utils.validation import make_generator
+from .._utils.validation import check_sample_weight, make_generator
 from .base import AUTO
 from .base_autoencoder import BaseGatedAutoencoder
 from .mean_covariance import MeanCovarianceAutoencoder
@@ -32,16 +34,14 @@ from .relational import RelationalAutoencoder
 from .state import FittedState
 from .validation import check_some_weight, validate_once, validate_X
 
-# The first autoencoder holds out one row in five, to see how new rows score.
-_HOLD_OUT_EVERY = 5
-# The second leaves out at most a tenth of the rows, and only those that score more than
+# To see how new rows score, 10 folds are held out in turn, until 600 rows have been.
+# With fewer folds, the clones of a wide table are clearly worse than the final model.
+_N_FOLDS = 10
+_HELD_OUT_ROWS = 600
+# Training leaves out at most a tenth of the rows, and only those that score more than
 # one standard deviation above the median.
 _MAX_TRIMMED = 0.1
 _TRIM_ABOVE = 1.0
-# contamination="auto" flags scores over two standard deviations above the median.
-_AUTO_THRESHOLD = 2.0
-# For pairs, that threshold is at most 70 % of the way from a true to an unrelated pair.
-_TOWARDS_UNRELATED = 0.7
 # The score is fitted to a sample of at most 5,000 rows and 2 million values.
 _SAMPLE_ROWS = 5000
 _SAMPLE_VALUES = 2**21
@@ -58,8 +58,9 @@ class GatedOutlierDetector(
 
     A row is unusual if an autoencoder reconstructs it poorly, or cannot predict its
     columns from each other. It takes data frames with text and missing values, and
-    scores both its training rows and new ones. The training rows may hold outliers: a
-    first autoencoder finds the most unusual of them, and a second learns from the rest.
+    scores both its training rows and new ones. The training rows may hold outliers: the
+    most unusual are left out of training. The threshold is set by cross-validation, on
+    rows that the autoencoder has not seen.
 
     Parameters
     ----------
@@ -68,12 +69,12 @@ class GatedOutlierDetector(
         `RelationalAutoencoder`, a row is a pair, and is unusual if x explains y little
         better than unrelated images do. Other steps go before this class.
     contamination : "auto" or float in (0, 0.5], default="auto"
-        The fraction of the training rows that `predict` flags. "auto" instead flags
-        scores over two robust standard deviations beyond those of ordinary new rows,
-        and pairs that score nearly as unrelated ones do. It sets `offset_`, and changes
-        no score.
+        The fraction of rows to flag: of the training rows in `fit_predict`, and of new
+        rows like them in `predict`. "auto" instead flags scores over two robust
+        standard deviations above the median of new rows, and pairs that score nearly as
+        unrelated ones do, but at most 8 % of such rows. It changes no score.
     random_state : int, RandomState instance or None, default=None
-        Seeds the held-out rows and both fits. None takes that of `estimator`.
+        Seeds the held-out rows and all fits. None takes that of `estimator`.
 
     Attributes
     ----------
@@ -146,7 +147,7 @@ class GatedOutlierDetector(
         check_some_weight(order := rng.permutation(np.flatnonzero(weight)))
         if self.estimator is None:
             template.set_params(**for_outliers(len(order), data.X.shape[1]))
-        # Both fits follow one recipe, though they see different rows.
+        # All fits follow one recipe, though they see different rows.
         data = data.with_targets(Targets())
         params = template.get_params()
         problem = template._make_problem(
@@ -154,27 +155,52 @@ class GatedOutlierDetector(
         )
         template.set_params(**template._make_recipe(problem, params).as_params(params))
 
-        # Held-out rows score higher, since an autoencoder fits its own rows too well.
-        held_out = np.zeros(len(weight), bool)
-        held_out[order[_HOLD_OUT_EVERY - 1 :: _HOLD_OUT_EVERY]] = True
-        scores = _fit_score(clone(template), rows, weight * ~held_out, order)[1]
-        gap = _median(scores, weight * held_out) - _median(scores, weight * ~held_out)
-        scores -= gap * held_out
-
-        limit = quantile(scores, 1 - _MAX_TRIMMED, weight)
-        is_kept = scores <= max(limit, _fence(scores, weight, _TRIM_ABOVE))
-        score, scores = _fit_score(template, rows, weight * is_kept, order)
+        sample = _Sample(rows, order, copy_groups(rows.matrix, order))
+        kept = _without_unusual(template, sample, weight)
+        fitted = template.fit(rows, None, kept)._fitted_model()
+        score = _fit_score(fitted, sample, kept)
+        scores = WeightedScores(_map_errors(fitted, rows.matrix, score), weight)
+        new = _held_out_scores(template, score, sample, kept, weight) or scores
         if self.contamination == "auto":
-            threshold = _fence(scores, weight, _AUTO_THRESHOLD) + max(gap, 0)
-            if isinstance(template, RelationalAutoencoder):
-                cut = gap + _TOWARDS_UNRELATED * (score.of_equal_errors() - gap)
-                threshold = min(threshold, cut)
+            is_pair = isinstance(template, RelationalAutoencoder)
+            threshold = auto_threshold(
+                new, score.of_equal_errors() if is_pair else None
+            )
         else:
-            threshold = float(quantile(scores, 1 - float(self.contamination), weight))
+            threshold = threshold_for(float(self.contamination), scores, new)
 
         self.estimator_, self._score, self.offset_ = template, asdict(score), -threshold
         rows.describe_to(self)
         return self
+
+    def fit_predict(
+        self, X: Any, y: Any = None, sample_weight: Any = None
+    ) -> np.ndarray:
+        """Fit, and tell which of the training rows are outliers.
+
+        A `contamination` that is a fraction flags that share of them. `predict` may
+        flag fewer, since an autoencoder fits its own rows better than new ones.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            Training rows.
+        y : None
+            Ignored.
+        sample_weight : array-like of shape (n_samples,), default=None
+            The rows' weights.
+
+        Returns
+        -------
+        is_inlier : ndarray of shape (n_samples,)
+            -1 for an outlier, and 1 for an ordinary row.
+        """
+        scores = -self.fit(X, y, sample_weight).score_samples(X)
+        threshold: Any = -self.offset_
+        if self.contamination != "auto":
+            weight = check_sample_weight(sample_weight, len(scores))
+            threshold = quantile(scores, 1 - float(self.contamination), weight)
+        return np.where(scores > threshold, -1, 1)
 
     def score_samples(self, X: Any) -> np.ndarray:
         """Return minus the outlier score: the lower, the more unusual a row is.
@@ -271,18 +297,72 @@ class GatedOutlierDetector(
         return tags
 
 
+class _Sample(NamedTuple):
+    """The training rows, those with weight in a random `order`, and their copies."""
+
+    rows: ValidatedX
+    order: np.ndarray
+    copies: np.ndarray
+
+    def hold_out(
+        self, autoencoder: Any, weight: np.ndarray, n_folds: int
+    ) -> Iterator[tuple[FittedModel, np.ndarray]]:
+        """Yield a clone that has trained without a fold, and that fold's rows."""
+        folds = deal(self.copies, np.zeros(len(self.order)), n_folds)
+        for fold in np.unique(folds):
+            others = weight.copy()
+            others[own := self.order[folds == fold]] = 0
+            if others.any():
+                yield (
+                    clone(autoencoder).fit(self.rows, None, others)._fitted_model(),
+                    own,
+                )
+
+
+def _without_unusual(
+    autoencoder: Any, sample: _Sample, weight: np.ndarray
+) -> np.ndarray:
+    """Return the weights, with zeros for the most unusual rows.
+
+    Each half of the rows is judged by the other's model, since a small table's
+    outliers would be memorised.
+    """
+    values = np.zeros(len(weight))
+    for fitted, own in sample.hold_out(autoencoder, weight, 2):
+        score = _fit_score(fitted, sample._replace(order=own), weight)
+        values[own] = _map_errors(fitted, sample.rows.matrix[own], score)
+    scores = WeightedScores(values, weight)
+    limit = max(scores.quantile(1 - _MAX_TRIMMED), scores.fence(_TRIM_ABOVE))
+    return weight * (values <= limit)
+
+
 def _fit_score(
-    autoencoder: Any, rows: ValidatedX, weight: np.ndarray, order: np.ndarray
-) -> tuple[OutlierScore, np.ndarray]:
-    """Fit an autoencoder and its score, and score all rows. `order` is a random one."""
-    fitted = autoencoder.fit(rows, None, weight)._fitted_model()
-    n_rows = np.clip(_SAMPLE_VALUES // rows.matrix.shape[1], 1, _SAMPLE_ROWS)
-    sample = order[weight[order] > 0][:n_rows]
-    errors = _map_errors(fitted, rows.matrix[sample], lambda errors: errors)
+    fitted: FittedModel, sample: _Sample, weight: np.ndarray
+) -> OutlierScore:
+    matrix, order = sample.rows.matrix, sample.order
+    n_rows = np.clip(_SAMPLE_VALUES // matrix.shape[1], 1, _SAMPLE_ROWS)
+    chosen = order[weight[order] > 0][:n_rows]
+    errors = _map_errors(fitted, matrix[chosen], lambda errors: errors)
     is_pair = isinstance(fitted.model, Relational)
     fit = OutlierScore.for_pairs if is_pair else OutlierScore.for_rows
-    score = fit(errors.astype(float), weight[sample])
-    return score, _map_errors(fitted, rows.matrix, score)
+    return fit(errors.astype(float), weight[chosen])
+
+
+def _held_out_scores(
+    autoencoder: Any,
+    score: OutlierScore,
+    sample: _Sample,
+    kept: np.ndarray,
+    weight: np.ndarray,
+) -> WeightedScores | None:
+    """Return the scores of rows under clones that have not trained on them."""
+    rows, values = sample.order[:0], np.empty(0)
+    for fitted, own in sample.hold_out(autoencoder, kept, _N_FOLDS):
+        rows = np.append(rows, own := own[:_SAMPLE_ROWS])
+        values = np.append(values, _map_errors(fitted, sample.rows.matrix[own], score))
+        if len(rows) >= _HELD_OUT_ROWS:
+            break
+    return WeightedScores(values, weight[rows]) if len(rows) else None
 
 
 def _map_errors(
@@ -316,12 +396,3 @@ def _by_column(errors: np.ndarray, rows: Rows, state: FittedState) -> np.ndarray
     for j, positions in rows.positions.items():
         others[positions != MISSING, j] = _UNSEEN_ERROR
     return np.where(counted[:, None], sums, others[:, None])
-
-
-def _median(scores: np.ndarray, weight: np.ndarray) -> float:
-    """Return the weighted median, or a typical row's score if no row has weight."""
-    return float(quantile(scores, 0.5, weight)) if weight.any() else 0.0
-
-
-def _fence(scores: np.ndarray, weight: np.ndarray, n_deviations: float) -> float:
-    return _median(scores, weight) + n_deviations * float(upper_spread(scores, weight))

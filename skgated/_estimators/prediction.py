@@ -1,9 +1,9 @@
 """Applying a fitted model to rows, a chunk at a time."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -21,6 +21,7 @@ from .._utils.arrays import (
     chunk_budget,
     chunks,
     even_chunks,
+    log_softmax,
     result_dtype,
     to_numpy,
 )
@@ -104,6 +105,14 @@ class FittedModel(Generic[StructureT, TargetsT, ModelT]):
         """Refuse to multiply out a weight tensor that is too large for memory."""
         n_bytes = math.prod(shape) * np.dtype(self.state.dtype).itemsize
         check_memory(n_bytes, what=f"A weight tensor of shape {shape}", remedy=remedy)
+
+
+Members: TypeAlias = Sequence[tuple[float, FittedModel]]
+
+
+def blended_log_proba(members: Members, X: Any) -> np.ndarray:
+    """Return the log probabilities of a weighted sum of classifiers' scores."""
+    return log_softmax(sum(w * predict_log_proba(fitted, X) for w, fitted in members))
 
 
 def predict_log_proba(fitted: FittedModel, X: Any) -> np.ndarray:

@@ -7,6 +7,7 @@ writes the nodes. It checks the names of their parameters.
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from copy import copy
 from dataclasses import replace
 from numbers import Integral
 from typing import Any, NoReturn
@@ -20,7 +21,9 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from .._utils.pairs import pair_slices
+from .._utils.pipelines import pipeline_steps
 from ..preprocessing import PairTransformer
+from . import wrappers
 from .graph import ML_VERSIONS, Graph, Tensor
 from .inputs import check_inputs, real_type
 from .outputs import CLASSIFIER_OPTIONS, ClassifierOutputs, name_outputs
@@ -49,6 +52,7 @@ def register() -> None:
     add(ClassifierOutputs, None, _shape_outputs, _convert_outputs)
     for transformer in TRANSFORMERS:
         add(transformer, _parse_transformer, _shape_transformer, _convert_transformer)
+    add(_Wrapped, _parse_wrapped, _shape_wrapped, _convert_wrapped)
     add(PairTransformer, _parse_pairs, _shape_halves, _convert_halves)
     for refused in REFUSED:
         skl2onnx.update_registered_parser(refused, _refuse)
@@ -61,6 +65,12 @@ def convert(estimator: Any, example: Any, own: dict, arguments: dict) -> Any:
     if not is_classifier(estimator):
         return skl2onnx.to_onnx(estimator, example, **arguments)
     given = arguments.get("options") or {}
+    *steps, last = pipeline_steps(estimator)
+    if wrappers.is_wrapper(last):
+        model = _Wrapped(steps, ClassifierOutputs(last, **own))
+        defaults = {"name": type(estimator).__name__}
+        options = {"options": given | model.options()}
+        return skl2onnx.to_onnx(model, example, **defaults | arguments | options)
 
     def convert_with(options: dict) -> Any:
         routed = _for_last_step(estimator, options, given)
@@ -231,6 +241,63 @@ def _shape_outputs(operator: Any) -> None:
 def _convert_outputs(scope: Any, operator: Any, container: Any) -> None:
     with _writing(scope, container) as graph:
         values = operator.raw_operator.arrange(graph, *operator.input_full_names)
+        name_outputs(graph, values, operator.output_full_names)
+
+
+# Thresholds and calibration. skl2onnx ignores the first, and cannot give frames to the
+# second, so a model that ends in one of them is converted under another class.
+
+
+class _Wrapped:
+    """Some steps and a wrapper. Each leaf ends in a copy, which has its own options."""
+
+    def __init__(self, steps: list[Any], form: ClassifierOutputs) -> None:
+        self.steps, self.form = steps, form
+        self.leaves = [
+            leaf._replace(steps=[*leaf.steps[:-1], copy(leaf.steps[-1])])
+            for leaf in wrappers.leaves(form.classifier, form.raw_scores)
+        ]
+
+    def options(self) -> dict:
+        return {
+            id(steps[-1]): {"zipmap": False} | ({"raw_scores": True} if raw else {})
+            for steps, raw in self.leaves
+        }
+
+
+def _parse_wrapped(
+    scope: Any, model: Any, inputs: list[Any], custom_parsers: Any = None
+) -> Any:
+    def through(steps: list[Any], variables: list[Any]) -> list[Any]:
+        for step in steps:  # Clusterers put a label before what their transform gives.
+            variables = _parse_inner(scope, step, variables, custom_parsers)[-1:]
+        return variables
+
+    declared = model.form.declare(real_type(_tensors(inputs)))
+    outputs = [
+        scope.declare_local_variable(o.name, _variable_type(o.type)) for o in declared
+    ]
+    features = through(model.steps, inputs)
+    matrices = [through(leaf.steps, features)[0] for leaf in model.leaves]
+    operator = scope.declare_local_operator(_alias(_Wrapped), model)
+    operator.inputs, operator.outputs = matrices, outputs
+    return outputs
+
+
+def _shape_wrapped(operator: Any) -> None:
+    """Leave the outputs as the parser has declared them."""
+
+
+def _convert_wrapped(scope: Any, operator: Any, container: Any) -> None:
+    form, matrices = operator.raw_operator.form, iter(operator.input_full_names)
+    real = (
+        TensorProto.FLOAT
+        if form.zipmap is True
+        else _tensors(operator.outputs)[1].element_type
+    )
+    with _writing(scope, container) as graph:
+        found = wrappers.predict(graph, form.classifier, matrices, form.raw_scores)
+        values = form.arrange(graph, *form.name(graph, *found, real))
         name_outputs(graph, values, operator.output_full_names)
 
 

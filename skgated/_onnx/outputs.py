@@ -84,6 +84,10 @@ class ClassifierOutputs:
             matrix = forward.decisions(graph, self.classifier, scores)
         else:
             matrix = graph("Softmax", scores, axis=1)
+        return self.name(graph, best, matrix, real)
+
+    def name(self, graph: Graph, best: str, matrix: str, real: int) -> tuple[str, str]:
+        """Turn positions into labels, and give the matrix the type `real`."""
         return graph("Gather", self.labels, best), graph("Cast", matrix, to=real)
 
     def arrange(self, graph: Graph, label: str, matrix: str) -> list[str]:

@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 from .._utils.pairs import pair_slices
 from .._utils.pipelines import pipeline_steps
 from ..preprocessing import PairTransformer
+from . import wrappers
 from .graph import ML_VERSIONS, Graph, Names, Tensor
 from .inputs import check_inputs, real_type
 from .outputs import ClassifierOutputs, name_outputs
@@ -28,6 +29,10 @@ def foreign_steps(estimator: Any) -> Iterator[Any]:
         if type(step) is PairTransformer:
             check_is_fitted(step)
             yield from foreign_steps(step.transformer_)
+        elif wrappers.is_wrapper(step):
+            for leaf in wrappers.leaves(step):
+                for inner in leaf.steps:
+                    yield from foreign_steps(inner)
         elif type(step) not in (*CLASSIFIERS, *TRANSFORMERS):
             yield step
 
@@ -51,7 +56,7 @@ def build_model(
     steps, columns = pipeline_steps(estimator), _columns(example)
     real = real_type(columns)
     form = None
-    if steps and type(steps[-1]) in CLASSIFIERS:
+    if steps and (type(steps[-1]) in CLASSIFIERS or wrappers.is_wrapper(steps[-1])):
         check_is_fitted(steps[-1])
         form = ClassifierOutputs(steps.pop(), **options)
     outputs = form.declare(real) if form else []
@@ -61,8 +66,7 @@ def build_model(
     inputs = [tensor._replace(name=new_name(tensor.name)) for tensor in columns]
     features = _transform(graph, steps, inputs)
     if form:
-        check_inputs(form.classifier, features)
-        values = form.arrange(graph, *form.predict(graph, features, real))
+        values = form.arrange(graph, *_classify(graph, form, features, real))
     else:
         values = [graph.read(features, real)]
         shape = [None, _width(features)]
@@ -82,6 +86,22 @@ def build_model(
         opset_imports=[helper.make_opsetid(*entry) for entry in opsets.items()],
         producer_name="skgated",
     )
+
+
+def _classify(
+    graph: Graph, form: ClassifierOutputs, inputs: list[Tensor], real: int
+) -> tuple[str, str]:
+    """Return the labels and the matrix of a gated classifier, or of its wrapper."""
+    if not wrappers.is_wrapper(form.classifier):
+        check_inputs(form.classifier, inputs)
+        return form.predict(graph, inputs, real)
+    matrices = []
+    for (*steps, last), raw_scores in wrappers.leaves(form.classifier, form.raw_scores):
+        leaf = ClassifierOutputs(last, raw_scores=raw_scores, nocl=True)
+        features = _transform(graph, steps, inputs)
+        matrices.append(_classify(graph, leaf, features, TensorProto.DOUBLE)[1])
+    found = wrappers.predict(graph, form.classifier, iter(matrices), form.raw_scores)
+    return form.name(graph, *found, real)
 
 
 def _columns(example: Any) -> list[Tensor]:

@@ -64,7 +64,7 @@ def for_outliers(n_rows: int, n_columns: int) -> dict[str, Any]:
         "n_bins": None,
         "learning_rate_init": 0.01,
         "batch_size": 128,
-        "max_iter": n_epochs_for(max(500, 10 * n_rows**0.5), n_rows, 128),
+        "max_iter": min(150, n_epochs_for(max(500, 10 * n_rows**0.5), n_rows, 128)),
     }
 
 

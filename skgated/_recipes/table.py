@@ -23,6 +23,9 @@ from .recipe import BINS, Params, Problem, auto_batch_size, auto_bins, is_full_b
 # and hardly from more filters.
 _LARGE_ROWS = 6000
 _MAX_BINS = 64
+# A search keeps up to 15 models. With at most 12 bins in all for each training row,
+# they stay small on a short, wide table.
+_BINS_PER_ROW = 12
 # An interaction of many columns gives only a weak signal at first. To find it takes
 # this many hidden units, and this many wrong classes sampled in each batch.
 _MIN_HIDDEN = 24
@@ -76,8 +79,12 @@ def recipe(problem: Problem, params: Params) -> ClassifierRecipe:
 
 def candidates(auto: ClassifierRecipe, problem: Problem) -> list[dict[str, Any]]:
     """Return the settings to cross-validate, which vary the bins and the penalties."""
-    n_bins, usual = auto.n_bins, auto.sparsity
-    finer, coarser = n_bins and 4 * n_bins, n_bins and max(2, n_bins // 2)
+    usual = auto.sparsity
+    most = _BINS_PER_ROW * problem.n_rows // max(1, problem.traits.n_continuous)
+
+    def bins(factor: float) -> dict[str, Any]:
+        return {"n_bins": auto.n_bins and max(2, min(most, int(factor * auto.n_bins)))}
+
     no_dropout = {"corruption_level": 0.0}
 
     def sizes(hidden: float, factors: float) -> dict[str, Any]:
@@ -85,11 +92,11 @@ def candidates(auto: ClassifierRecipe, problem: Problem) -> list[dict[str, Any]]
         return {name: 8 * math.ceil(size / 8) for name, size in scaled.items()}
 
     grid = [
-        sizes(1, 1) | no_dropout | {"n_bins": finer, "sparsity": usual / 2},
-        sizes(1.5, 1.5) | no_dropout | {"sparsity": usual / 10},
-        sizes(1, 1) | {"sparsity": usual / 2, "corruption_level": 0.2},
+        sizes(1, 1) | bins(4) | no_dropout | {"sparsity": usual / 2},
+        sizes(1.5, 1.5) | bins(1) | no_dropout | {"sparsity": usual / 10},
+        sizes(1, 1) | bins(1) | {"sparsity": usual / 2, "corruption_level": 0.2},
         sizes(1.5, 1.5) | no_dropout | {"n_bins": None, "sparsity": usual / 5},
-        sizes(1, 0.5) | {"n_bins": coarser, "sparsity": 2 * usual, "alpha": 1e-4},
+        sizes(1, 0.5) | bins(0.5) | {"sparsity": 2 * usual, "alpha": 1e-4},
     ]
     # The average of the fold models removes the noise that more epochs would.
     return [params | {"max_iter": math.ceil(0.8 * auto.max_iter)} for params in grid]

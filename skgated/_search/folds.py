@@ -1,17 +1,15 @@
 """The rows of a cross-validation: read once, and split by their weights."""
 
-import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from inspect import signature
 from numbers import Integral
 from typing import Any
 
-import narwhals.stable.v2 as nw
 import numpy as np
 from sklearn.model_selection import PredefinedSplit, StratifiedGroupKFold, check_cv
 from sklearn.utils import check_consistent_length, column_or_1d
 
+from .._data.copies import copy_groups, deal
 from .._data.targets import UNLABELED
 from .._data.validated import Memo, ValidatedX
 
@@ -22,18 +20,17 @@ Split = tuple[np.ndarray, np.ndarray]
 class Folds:
     """Validated rows, and the training and validation indices of each split.
 
-    `classes` are the positions of the labels `y`, and `class_weighted` is `weight`
-    times any class weights. `X` is the user's own, and is kept only for a `scorer`.
+    `classes` are the positions of `y` among the `labels`, and `class_weighted` is
+    `weight` times any class weights.
     """
 
     rows: ValidatedX
     y: np.ndarray
     weight: np.ndarray
+    labels: np.ndarray
     classes: np.ndarray
     class_weighted: np.ndarray
     splits: list[Split]
-    scorer: Callable[..., float] | None
-    X: Any
     _memos: Memo = field(default_factory=Memo)
 
     def __len__(self) -> int:
@@ -44,31 +41,21 @@ class Folds:
 
         Successive fits on one split share its statistics and its encoders.
         """
-        if (key := (split, repr(model.class_weight))) not in self._memos:
+        key = split, repr(model.class_weight), model.unlabeled
+        if key not in self._memos:
             self._memos.clear()
         rows = replace(self.rows, memo=self._memos.get_or_make(key, Memo))
         counts = np.bincount(self.splits[split][0], minlength=len(self.y))
-        model.fit(rows, self.y, self.weight * counts)
+        y, has_label = self.y, self.classes != UNLABELED
+        if model.unlabeled is None and not has_label.all():  # It ignores such rows.
+            y = self.labels[self.classes]
+            counts *= has_label
+        model.fit(rows, y, self.weight * counts)
 
     def predict(self, model: Any, split: int) -> np.ndarray:
         """Return the log probabilities for a split's validation rows."""
         rows = self.rows.take(self.splits[split][1])
         return model.predict_log_proba(rows).astype(float)
-
-    def score(self, model: Any, split: int) -> float:
-        """Apply the scorer to a split's validation rows."""
-        assert self.scorer is not None
-        rows = self.splits[split][1]
-        extra = {"sample_weight": self.weight[rows]} if self.scores_by_weight else {}
-        y = model.classes_[self.classes[rows]]
-        return float(self.scorer(model, _take(self.X, rows), y, **extra))
-
-    @property
-    def scores_by_weight(self) -> bool:
-        """Whether there are sample weights, and a scorer that takes them."""
-        if self.scorer is None or np.all(self.weight == 1):
-            return False
-        return "sample_weight" in signature(self.scorer).parameters
 
     def targets(self, splits: Iterable[int]) -> tuple[np.ndarray, np.ndarray]:
         """Return the classes and the weights of some splits' validation rows."""
@@ -76,35 +63,30 @@ class Folds:
         return self.classes[rows], self.class_weighted[rows]
 
 
-def _take(X: Any, rows: np.ndarray) -> Any:
-    """Return some rows of a list, a matrix or a data frame, in the same form."""
-    if isinstance(X, list | tuple):
-        return [X[i] for i in rows]
-    taken = nw.from_native(X, pass_through=True)[rows]
-    return nw.to_native(taken, pass_through=True)
-
-
 def make_splits(
     cv: Any,
     X: Any,
+    matrix: Any,
     y: np.ndarray,
     classes: np.ndarray,
     weight: np.ndarray,
-    groups: Any,
+    metadata: dict[str, Any],
     seed: int,
 ) -> list[Split]:
     """Return splits that validate on rows with weight, and train on every class.
 
-    `classes` are the positions of the labels `y`. Rows without one always train.
+    `matrix` is X validated, and `classes` are the positions of the labels `y`. Rows
+    without one always train. `metadata` is for the splitter.
     """
-    check_consistent_length(y, groups)
+    check_consistent_length(y, groups := metadata.get("groups"))
     unlabeled = np.flatnonzero((classes == UNLABELED) & (weight > 0))
     if UNLABELED in classes:  # A splitter could not sort text labels with a mark of -1.
         y, weight = classes, weight * (classes != UNLABELED)
     if cv is None or isinstance(cv, Integral):
-        cv, groups = _default_splitter(int(cv or 5), y, weight, groups, seed), None
+        cv = _default_splitter(int(cv or 5), matrix, y, weight, groups, seed)
+        metadata = {}
     splits = []
-    for parts in check_cv(cv).split(X, y, groups):
+    for parts in check_cv(cv).split(X, y, **metadata):
         training, validation = (np.arange(len(y))[part] for part in parts)
         training, validation = (a[weight[a] > 0] for a in (training, validation))
         # A model that has not seen a class would veto it in the average.
@@ -121,22 +103,26 @@ def make_splits(
 
 
 def _default_splitter(
-    n_splits: int, y: np.ndarray, weight: np.ndarray, groups: Any, seed: int
+    n_splits: int,
+    matrix: Any,
+    y: np.ndarray,
+    weight: np.ndarray,
+    groups: Any,
+    seed: int,
 ) -> PredefinedSplit:
     """Return shuffled, stratified folds, and fewer of them if the rows require it."""
     rows = np.random.default_rng(seed).permutation(np.flatnonzero(weight))
     fold = np.full(len(y), -1)
     if groups is None:  # StratifiedKFold objects to classes of fewer rows than folds.
-        fold[rows[np.argsort(y[rows], kind="stable")]] = np.arange(len(rows)) % n_splits
+        fold[rows] = deal(copy_groups(matrix, rows, y), y[rows], n_splits)
         return PredefinedSplit(fold)
     groups = column_or_1d(groups)[rows]
-    if (n_groups := len(np.unique(groups))) < 2:
+    if (n_splits := min(n_splits, len(np.unique(groups)))) < 2:
         raise ValueError("groups holds only one group. Give more, or leave it out.")
-    splitter = StratifiedGroupKFold(
-        min(n_splits, n_groups), shuffle=True, random_state=seed
-    )
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "The least populated class")
-        for i, (_, validation) in enumerate(splitter.split(rows, y[rows], groups)):
-            fold[rows[validation]] = i
+    # StratifiedGroupKFold objects too, so such classes count as the largest one.
+    _, strata, counts = np.unique(y[rows], return_inverse=True, return_counts=True)
+    strata[counts[strata] < n_splits] = counts.argmax()
+    splitter = StratifiedGroupKFold(n_splits, shuffle=True, random_state=seed)
+    for i, (_, validation) in enumerate(splitter.split(rows, strata, groups)):
+        fold[rows[validation]] = i
     return PredefinedSplit(fold)

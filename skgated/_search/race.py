@@ -4,21 +4,23 @@ import math
 import time
 import warnings
 from collections.abc import Iterator
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from itertools import pairwise, product
 from operator import itemgetter
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 import numpy as np
-from joblib import effective_n_jobs
+from joblib import Parallel, delayed, effective_n_jobs
 from sklearn.base import clone
-from sklearn.utils.parallel import Parallel, delayed
 
 from .._models.losses import log_loss
 from .._utils.progress import Progress
 from .._utils.validation import resolve
+from .._utils.warnings import collect_warnings
 from .blending import blend, blend_weights
 from .folds import Folds
+from .scoring import Score, Scoring
 
 # Successive halving: the worse half of the candidates is dropped after 20 % of the
 # splits, and again after 40 %. At least 3 are kept, and the best 3 are averaged.
@@ -31,15 +33,14 @@ _TRAINING_TIME = 0.85
 
 
 class Trial(NamedTuple):
-    """One candidate's fit on one split. `score` is NaN unless a scorer gave one."""
+    """One candidate's fit on one split. `score` is None without a scorer."""
 
     model: Any
     log_proba: np.ndarray
-    score: float
-    scoring_error: str
     seconds: float
     warnings: list[Warning]
     resolved_params: dict[str, Any]
+    score: Score | None = None
 
 
 @dataclass(eq=False)
@@ -77,9 +78,9 @@ class Candidate:
 
     def scores(self, folds: Folds) -> np.ndarray:
         """Return a score for each trial: the scorer's, or else the default one."""
-        if folds.scorer is None and self.trials:
+        if self.trials and self.trials[0].score is None:
             return self.default_scores(folds)
-        return np.array([trial.score for trial in self.trials], float)
+        return np.array([t.score.value for t in self.trials if t.score], float)
 
     def default_scores(self, folds: Folds) -> np.ndarray:
         """Return minus the log loss of each trial, after temperature scaling."""
@@ -104,6 +105,7 @@ class Race:
     """Runs the trials. `deadline` is on the clock of `time.perf_counter`."""
 
     folds: Folds
+    scoring: Scoring | None
     n_jobs: int | None
     deadline: float
     progress: Progress
@@ -166,24 +168,37 @@ class Race:
             pairs.sort(key=itemgetter(1))
             if len(splits) % effective_n_jobs(self.n_jobs) == 0:  # No worker idles.
                 dispatch = {"pre_dispatch": "all", "batch_size": len(entrants)}
-        started: list[Candidate] = []  # The candidate of each task, in their order.
+        started: list[tuple[Candidate, int]] = []  # The tasks, in their order.
 
         def tasks() -> Iterator[Any]:  # joblib asks for each when a worker is free.
             for candidate, split in pairs:
-                is_new = candidate not in started
+                is_new = all(candidate is not other for other, _ in started)
                 if started and is_new and self._time_left() < reserve:
                     return
-                started.append(candidate)
+                started.append((candidate, split))
                 model = candidate.model_for(split, max_time)
                 yield delayed(_run_trial)(model, self.folds, split)
 
+        # scikit-learn's Parallel resets the warning filters in each task, which threads
+        # share. Its checks of arrays add a filter for a moment, and a race between two
+        # threads can leave that in place, so the filters are restored at the end.
         parallel = Parallel(self.n_jobs, return_as="generator", **dispatch)
-        for position, result in enumerate(parallel(tasks())):
-            if isinstance(result, Trial):
-                started[position].trials.append(result)
-            else:
-                started[position].error = result
-            self.progress.add(1 / n_fits)
+        is_parallel = effective_n_jobs(self.n_jobs) > 1
+        with warnings.catch_warnings() if is_parallel else nullcontext():
+            for position, result in enumerate(parallel(tasks())):
+                self._record(*started[position], result)
+                self.progress.add(1 / n_fits)
+
+    def _record(
+        self, candidate: Candidate, split: int, result: Trial | Exception
+    ) -> None:
+        if isinstance(result, Exception):
+            candidate.error = result
+            return
+        if self.scoring is not None:  # Here, the user's warning filters apply to it.
+            rows = self.folds.splits[split][1]
+            result = result._replace(score=self.scoring.score(result.model, rows))
+        candidate.trials.append(result)
 
     def _rank(self, entrants: list[Candidate], n_splits: int) -> list[Candidate]:
         for candidate in entrants:
@@ -201,18 +216,11 @@ class Race:
 def _run_trial(model: Any, folds: Folds, split: int) -> Trial | Exception:
     """Fit and validate on one split. A setting may diverge, or not suit the data."""
     start = time.perf_counter()
-    with warnings.catch_warnings(record=True, action="always") as caught:
+    with collect_warnings() as caught:
         try:
             folds.fit(model, split)
         except (ValueError, MemoryError) as error:
             return error
     seconds = time.perf_counter() - start
-    score, scoring_error = math.nan, ""
-    if folds.scorer is not None:
-        try:
-            score = folds.score(model, split)
-        except ValueError as error:  # Many metrics need rows of every class.
-            scoring_error = str(error)
-    messages = [cast(Warning, warning.message) for warning in caught]
-    log_proba, resolved = folds.predict(model, split), model.resolved_params_
-    return Trial(model, log_proba, score, scoring_error, seconds, messages, resolved)
+    log_proba = folds.predict(model, split)
+    return Trial(model, log_proba, seconds, caught, model.resolved_params_)

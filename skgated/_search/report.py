@@ -1,6 +1,5 @@
 """What a user learns of a cross-validation: its table of results, and its warnings."""
 
-import math
 from typing import Any
 
 import numpy as np
@@ -41,23 +40,6 @@ def cv_results(
         "n_splits": np.array([len(c.trials) for c in candidates]),
         "weight": np.array([weights.get(c, 0.0) for c in candidates]),
     }
-
-
-def check_scores(best: Candidate, folds: Folds) -> None:
-    """Report splits without a score, and weights that the scorer did not take."""
-    if folds.scorer is None:
-        return
-    if failed := [trial for trial in best.trials if math.isnan(trial.score)]:
-        message = (
-            f"scoring gave no score on {len(failed)} of {len(best.trials)} splits. The "
-            "default, scoring=None, works with classes of any size. The cause: "
-            + (failed[0].scoring_error or "the scorer returned NaN.")
-        )
-        if len(failed) == len(best.trials):
-            raise ValueError(message)
-        warn(message)
-    if not (folds.scores_by_weight or np.all(folds.weight == 1)):
-        warn("scoring has no parameter sample_weight, so the scores are unweighted.")
 
 
 def report_problems(

@@ -1,9 +1,62 @@
 """Looking inside pipelines and other wrappers."""
 
-from typing import Any
+from copy import copy
+from typing import Any, NamedTuple, Self
 
+from sklearn.dummy import DummyClassifier
 from sklearn.frozen import FrozenEstimator
+from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
 from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import check_is_fitted
+
+THRESHOLDS = FixedThresholdClassifier, TunedThresholdClassifierCV
+
+
+class Threshold(NamedTuple):
+    """The rule of a threshold wrapper around a fitted `estimator`.
+
+    It predicts the class at `positive` if its probability is at least `value`, or with
+    `on_scores` its decision_function.
+    """
+
+    estimator: Any
+    positive: int
+    value: float
+    on_scores: bool
+
+    @classmethod
+    def of(cls, wrapper: Any) -> Self:
+        """Read the rule of one of the `THRESHOLDS`."""
+        estimator = getattr(wrapper, "estimator_", wrapper.estimator)
+        on_scores = wrapper.response_method == "decision_function" or not hasattr(
+            estimator, "predict_proba"
+        )
+        if isinstance(wrapper, FixedThresholdClassifier):
+            check_is_fitted(estimator)
+            value, label = wrapper.threshold, wrapper.pos_label
+            value = (0 if on_scores else 0.5) if value == "auto" else value
+        else:
+            check_is_fitted(wrapper)
+            value, label = wrapper.best_threshold_, _positive_label(wrapper)
+        positive = 1 if label is None else estimator.classes_.tolist().index(label)
+        return cls(estimator, positive, float(value), on_scores)
+
+
+def _positive_label(tuned: Any) -> Any:
+    """Return what a tuned wrapper predicts above its threshold. Its scorer decides."""
+    probe = copy(tuned).set_params(response_method="auto")
+    probe.estimator_ = DummyClassifier().fit([[0], [0]], tuned.classes_)
+    probe.best_threshold_ = 0.0
+    return probe.predict([[0]])[0]
+
+
+def explained_steps(estimator: Any) -> tuple[list[Any], Threshold | None]:
+    """Return the steps inside any threshold wrappers too, and the outermost's rule."""
+    steps, threshold = pipeline_steps(estimator), None
+    while steps and isinstance(steps[-1], THRESHOLDS):
+        rule = Threshold.of(steps.pop())
+        steps, threshold = steps + pipeline_steps(rule.estimator), threshold or rule
+    return steps, threshold
 
 
 def pipeline_steps(estimator: Any, *, unwrap: bool = True) -> list[Any]:

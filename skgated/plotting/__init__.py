@@ -1,13 +1,14 @@
 """Plots of fitted models. Needs matplotlib, which the "plot" extra installs.
 
 Each function draws on one matplotlib axes. A model may be passed directly, or inside a
-:class:`~sklearn.pipeline.Pipeline`, a patch encoder or a search. Preprocessing steps,
-such as whitening, are inverted, so that images are shown in pixel space.
+:class:`~sklearn.pipeline.Pipeline`, a patch encoder, a search or a threshold wrapper.
+Preprocessing steps, such as whitening, are inverted to show images in pixel space.
 """
 
 from ._contributions import plot_contributions
 from ._evidence import plot_evidence
 from ._filters import plot_analogies, plot_filter_pairs, plot_filters
+from ._interactions import plot_interactions
 from ._scores import plot_search, plot_training_curve
 
 __all__ = [
@@ -16,6 +17,7 @@ __all__ = [
     "plot_evidence",
     "plot_filter_pairs",
     "plot_filters",
+    "plot_interactions",
     "plot_search",
     "plot_training_curve",
 ]

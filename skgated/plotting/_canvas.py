@@ -104,3 +104,13 @@ def show(image: Array, ax: Any) -> Any:
 def number_text(value: float) -> str:
     """Write a value of a table: to four significant digits, or all its whole ones."""
     return f"{value:.0f}" if 1000 <= abs(value) < 1e15 else f"{value:.4g}"
+
+
+def is_dark(color: Sequence[float]) -> bool:
+    """Return whether the ITU-R BT.601 luma of a colour is below one half."""
+    return bool(np.dot(color[:3], (0.299, 0.587, 0.114)) < 0.5)
+
+
+def value_text(value: Any) -> str:
+    """Write the value of a parameter."""
+    return f"{value:.4g}" if isinstance(value, float) else str(value)

@@ -4,18 +4,14 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
-from narwhals.dependencies import is_pandas_series
+from scipy.special import expit, logit
 from scipy.stats import rankdata
 from sklearn.base import is_classifier
-from sklearn.utils.validation import check_is_fitted
 
-from .._data.column_types import ColumnType
-from .._data.frames import column_names
-from .._data.table import NO_CODE, coded_columns, numbers_of, read_rows
-from .._estimators.validation import validate_X
-from .._utils.pipelines import names_after, pipeline_steps
+from .._utils.pipelines import Threshold
 from .._utils.sklearn_compat import Interval, validate_params
 from ._canvas import PLAIN, get_axes, label_bands, number_text, shorten
+from ._columns import column_values, find_explained
 
 _FOR, _AGAINST, _NO_VALUE = "#b2182b", "#2166ac", "0.6"
 
@@ -32,7 +28,9 @@ def plot_contributions(
     max_features: int = 12,
     ax: Any = None,
 ) -> Any:
-    """Draw `feature_contributions`: bars for one row, or a dot for each of many.
+    """Draw `feature_contributions`: a waterfall for one row, or dots for many.
+
+    One row's bars lead from `expected_value_` to its prediction.
 
     Columns are sorted by the mean size of their contributions. A dot's colour is the
     rank of its value in the column, and grey for a category or a missing value. The
@@ -41,13 +39,13 @@ def plot_contributions(
     Parameters
     ----------
     estimator : fitted estimator
-        A gated classifier or outlier detector, alone or at the end of a pipeline or
-        search. In a pipeline, the columns are those that reach it.
+        A gated classifier or outlier detector, alone or at the end of a pipeline,
+        search or threshold wrapper. In a pipeline, the columns are those that reach it.
     X : {array-like, sparse matrix, dataframe} of shape (n_samples, n_features)
         The rows. For one row, pass ``X[i : i + 1]``, or a pandas Series.
     target : label or array-like of shape (n_samples,), default=None
-        The class whose log odds are explained. By default it is the predicted one, or
-        for many rows and two classes, ``classes_[1]``. A detector ignores it.
+        The class whose log odds are explained. By default it is ``classes_[1]``, or
+        with over two classes the predicted one. A detector ignores it.
     max_features : int, default=12
         Draw at most this many columns. The others are added up on one further line.
     ax : matplotlib axes, default=None
@@ -58,16 +56,14 @@ def plot_contributions(
     ax : matplotlib axes
         The axes drawn on.
     """
-    model, X, names = _last_step(estimator, X)
+    model, X, names, threshold = find_explained(estimator, X, "feature_contributions")
     if target is None and is_classifier(model):
-        predicted = model.predict(X)
-        is_one_question = len(predicted) > 1 and len(model.classes_) == 2
-        target = model.classes_[1] if is_one_question else predicted
+        target = model.classes_[1] if len(model.classes_) == 2 else model.predict(X)
     contributions = model.feature_contributions(X, target)
 
     order = np.argsort(-abs(contributions).mean(axis=0), kind="stable")
     shown, rest = order[:max_features], order[max_features:]
-    numbers, categories, is_category = _values(X, model, shown)
+    numbers, categories, is_category = column_values(X, model, shown)
     lines, labels = contributions[:, shown], [shorten(names[j]) for j in shown]
     if len(lines) == 1:
         texts = map(_text, numbers[0].tolist(), categories)
@@ -80,30 +76,69 @@ def plot_contributions(
 
     ax = get_axes(ax)
     if len(lines) == 1:
-        _draw_bars(ax, lines[0])
+        _draw_row(ax, lines[0], model, target, threshold)
     else:
         _draw_dots(ax, lines, colors)
         for line in np.flatnonzero(is_category).tolist():
             _name_categories(
                 ax, line, lines[:, line], numbers[:, line], categories[line]
             )
-    ax.axvline(0, color="black", linewidth=0.8)
+        ax.axvline(0, color="black", linewidth=0.8)
+        ax.set_ylim(len(labels) - 0.4, -0.6)
     label_bands(ax.yaxis, labels, max_labels=len(labels))
-    ax.set_ylim(len(labels) - 0.4, -0.6)
     classes = np.unique(target).tolist()
     subject = f"class {classes[0]}" if len(classes) == 1 else "each row's class"
     score = f"log odds of {subject}" if is_classifier(model) else "outlier score"
-    ax.set_xlabel(f"contribution to the {score}", **PLAIN)
+    ax.set_xlabel(score if len(lines) == 1 else f"contribution to the {score}", **PLAIN)
     return ax
 
 
-def _draw_bars(ax: Any, values: np.ndarray) -> None:
-    bars = ax.barh(
-        range(len(values)), values, color=np.where(values > 0, _FOR, _AGAINST)
-    )
-    ax.bar_label(bars, fmt="%+.2f", padding=3, fontsize="small")
+def _draw_waterfall(ax: Any, values: np.ndarray, start: float) -> float:
+    """Draw bars that each begin where the one below ends, and return the last end."""
+    ends = start + np.cumsum(values[::-1])[::-1]
+    colors = np.where(values > 0, _FOR, _AGAINST)
+    bars = ax.barh(range(len(values)), values, left=ends - values, color=colors)
+    ax.bar_label(bars, [f"{v:+.2f}" for v in values], padding=3, fontsize="small")
+    lines = np.arange(1, len(values))
+    ax.vlines(ends[1:], lines - 1.4, lines + 0.4, color=_NO_VALUE, linewidth=0.8)
     ax.use_sticky_edges = False
     ax.margins(x=0.3)  # Room for those labels.
+    return float(ends[0])
+
+
+def _mark(ax: Any, x: float, line: float, text: str, **style: Any) -> None:
+    """Draw a vertical line, with a text on it."""
+    ax.axvline(x, **{"color": "black", "linewidth": 0.8, "zorder": 0} | style)
+    box = {"facecolor": "white", "edgecolor": "none", "pad": 1}
+    ax.text(x, line, text, ha="center", va="center", size="small", bbox=box, **PLAIN)
+
+
+def _draw_row(
+    ax: Any, values: np.ndarray, model: Any, target: Any, threshold: Threshold | None
+) -> None:
+    """Draw the way from the expected value to one row's prediction."""
+    start, write = 0.0, _probability_text if is_classifier(model) else number_text
+    if is_classifier(model):
+        position = model.classes_.tolist().index(np.ravel(target).tolist()[0])
+        start = model.expected_value_
+        start = start[position] if np.ndim(start) else start if position else -start
+    end = _draw_waterfall(ax, values, start)
+    _mark(ax, start, len(values), f"typical row: {write(start)}", linestyle=":")
+    _mark(ax, end, -1, f"this row: {write(end)}")
+    top = -1.6
+    if threshold is not None:
+        cut = threshold.value if threshold.on_scores else logit(threshold.value)
+        cut = cut if position == threshold.positive else -cut
+        if np.isfinite(cut):
+            _mark(ax, cut, -2, f"threshold: {write(cut)}", linestyle="--")
+            top -= 1
+    ax.set_ylim(len(values) + 0.6, top)
+
+
+def _probability_text(value: float) -> str:
+    """Write log odds as a probability, with enough digits to tell it from 0 or 1."""
+    n_digits = int(min(6, 2 - np.log10(expit(-abs(value)) + 1e-9)))
+    return f"p = {expit(value):.{n_digits}f}"
 
 
 def _draw_dots(ax: Any, lines: np.ndarray, numbers: np.ndarray) -> None:
@@ -136,43 +171,6 @@ def _name_categories(
     ax.text(0.01, line, lowest, ha="left", **style, **PLAIN)
     ax.text(0.99, line, highest, ha="right", **style, **PLAIN)
     ax.margins(x=0.25)  # Room for the names.
-
-
-def _last_step(estimator: Any, X: Any) -> tuple[Any, Any, Any]:
-    """Return the model, the rows as they reach it, and their columns' names."""
-    *steps, model = pipeline_steps(estimator) or [estimator]
-    if not hasattr(model, "feature_contributions"):
-        raise TypeError(
-            "plot_contributions needs a gated classifier or outlier detector, not a "
-            f"{type(model).__name__}. Pass one, or a fitted pipeline or search that "
-            "ends in one."
-        )
-    check_is_fitted(model)
-    if is_pandas_series(X):
-        X = X.to_frame().T.infer_objects()
-    for step in steps:
-        X = step.transform(X)
-    if (names := names_after(steps)) is None:
-        names = column_names(X) or [f"x{j}" for j in range(model.n_features_in_)]
-    return model, X, names
-
-
-def _values(
-    X: Any, model: Any, columns: np.ndarray
-) -> tuple[np.ndarray, list[dict[float, str]], np.ndarray]:
-    """Return some columns as numbers, their categories' names, and which have any."""
-    member = getattr(model, "estimators_", [getattr(model, "estimator_", model)])[0]
-    types = member._fitted_model().state.encoder.layout.types
-    rows = validate_X(model, X, reset=False, types=types).X
-    numbers = read_rows(numbers_of(rows)[:, columns], slice(None)).astype(float)
-    is_category = (types[columns] & ColumnType.NUMBERS) == 0
-    categories: list[dict[float, str]] = [{} for _ in columns]
-    for i, j in enumerate(columns.tolist()):
-        if is_category[i] and j in (coded := coded_columns(rows)):
-            vocabulary, codes = coded[j]
-            numbers[:, i] = np.where(codes == NO_CODE, np.nan, codes)
-            categories[i] = dict(enumerate(vocabulary.texts))
-    return numbers, categories, is_category
 
 
 def _text(value: float, names: dict[float, str]) -> str:

@@ -13,7 +13,7 @@ from .._estimators.convolutional import ConvolutionalGatedSoftmaxClassifier
 from .._estimators.cross_validated import GatedSoftmaxClassifierCV
 from .._utils.arrays import Array
 from .._utils.patch_grid import Grid
-from .._utils.pipelines import pipeline_steps
+from .._utils.pipelines import explained_steps
 from ._canvas import PLAIN, get_axes
 
 _RED, _BLUE = "#b2182b", "#2166ac"  # near the ends of the colour map
@@ -47,7 +47,7 @@ def plot_evidence(
     ax : matplotlib axes
         The axes drawn on.
     """
-    *steps, model = pipeline_steps(estimator) or [estimator]
+    *steps, model = explained_steps(estimator)[0] or [estimator]
     if isinstance(model, GatedSoftmaxClassifierCV):
         check_is_fitted(model)
         model = model.estimators_[0]

@@ -24,7 +24,7 @@ from .._models.mean_covariance import MeanCovariance
 from .._models.tensors import FullTensor
 from .._utils.arrays import Array
 from .._utils.pairs import split_pairs
-from .._utils.pipelines import pipeline_steps
+from .._utils.pipelines import explained_steps, pipeline_steps
 from ..feature_extraction import BagOfWarps, PatchEncoder
 from ..preprocessing import PairTransformer
 
@@ -193,7 +193,7 @@ class PixelSpace:
 
 def _find_model(estimator: Any) -> tuple[Any, list[Any], Any] | None:
     """Return the first gated model, the steps before it, and any patch encoder."""
-    steps = pipeline_steps(estimator)
+    steps = explained_steps(estimator)[0]
     for position, step in enumerate(steps):
         if isinstance(step, BaseGatedEstimator):
             return step, steps[:position], None

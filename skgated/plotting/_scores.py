@@ -1,14 +1,16 @@
 """Plots of training curves and of hyperparameter search results."""
 
-from collections.abc import Sequence
 from numbers import Real
 from typing import Any
 
 import numpy as np
 from sklearn.base import clone
+from sklearn.pipeline import Pipeline
 
 from .._estimators.cross_validated import GatedSoftmaxClassifierCV
-from ._canvas import PLAIN, get_axes, label_bands
+from .._utils.pipelines import THRESHOLDS, Threshold
+from ._candidates import draw_candidates
+from ._canvas import PLAIN, get_axes, is_dark, label_bands, value_text
 from ._pixel_space import PixelSpace
 
 
@@ -45,13 +47,17 @@ def plot_training_curve(estimator: Any, *, ax: Any = None) -> Any:
 def plot_search(
     search: Any,
     *,
-    x: str = "n_factors",
-    y: str = "n_hidden",
+    x: str | None = None,
+    y: str | None = None,
     metric: str | None = None,
     ax: Any = None,
 ) -> Any:
-    """Draw the mean test scores of a search as a heat map over two parameters.
+    """Draw the test scores of a search.
 
+    For a self-tuning estimator, each candidate gets a line, with its settings, the
+    splits that it ran on, and its weight in the average.
+
+    Any other search, or a call with `x` or `y`, gives a heat map over two parameters.
     A cell shows the best score over all other parameters, and the best is outlined.
     A cell reads "failed" if none of its candidates got a score, and is blank if it has
     no candidates. For a halving search, it shows the last round that it reached.
@@ -60,12 +66,14 @@ def plot_search(
     ----------
     search : fitted search
         A :class:`~sklearn.model_selection.GridSearchCV`, a
-        :class:`~skgated.GatedSoftmaxClassifierCV`, or the like.
-    x : str, default="n_factors"
-        The parameter of the columns. A nested name, such as "step__n_factors", may be
-        shortened to any suffix that only one searched parameter has.
-    y : str, default="n_hidden"
-        The parameter of the rows, likewise. One of the two need not have been searched.
+        :class:`~skgated.GatedSoftmaxClassifierCV`, or the like, alone or at the end of
+        a pipeline or threshold wrapper.
+    x : str, default=None
+        The parameter of the columns. None is "n_factors". A nested name, such as
+        "step__n_factors", may be shortened to a suffix that no other searched one has.
+    y : str, default=None
+        The parameter of the rows, likewise. None is "n_hidden". One of the two need not
+        have been searched.
     metric : str, default=None
         Which scorer to show, if there are several. By default, the one `refit` names.
     ax : matplotlib axes, default=None
@@ -76,12 +84,18 @@ def plot_search(
     ax : matplotlib axes
         The axes drawn on.
     """
+    while isinstance(search, (Pipeline, *THRESHOLDS)):
+        is_pipeline = isinstance(search, Pipeline)
+        search = search[-1] if is_pipeline else Threshold.of(search).estimator
     if not hasattr(search, "cv_results_"):
         raise ValueError(
             f"This {type(search).__name__} has no cv_results_. Pass a search such as "
             "GridSearchCV, after calling its fit."
         )
     key = _score_key(search, metric)
+    if isinstance(search, GatedSoftmaxClassifierCV) and x is None and y is None:
+        return draw_candidates(search, _score_label(search, key), ax)
+    x, y = x or "n_factors", y or "n_hidden"
     (columns, x_labels), (rows, y_labels) = (
         _axis_positions(search, name) for name in _full_names(search, x, y)
     )
@@ -101,7 +115,7 @@ def plot_search(
         for row, column in set(zip(rows, columns, strict=True)):
             score = table[row, column]
             text = "failed" if np.isnan(score) else f"{score:#.3g}".rstrip(".")
-            dark = not np.isnan(score) and _is_dark(image.to_rgba(score))
+            dark = not np.isnan(score) and is_dark(image.to_rgba(score))
             color = "white" if dark else "black"
             ax.text(column, row, text, color=color, ha="center", va="center")
     if best is not None:
@@ -180,14 +194,6 @@ def _axis_positions(search: Any, name: str) -> tuple[list[int], list[str]]:
         (0, float(v), "") if isinstance(v, Real) else (1 + (v is None), 0, str(v))
         for v in values
     ]
-    labels = {
-        key: f"{value:.4g}" if isinstance(value, float) else str(value)
-        for key, value in zip(keys, values, strict=True)
-    }
+    labels = dict(zip(keys, map(value_text, values), strict=True))
     order = sorted(labels)
     return [order.index(key) for key in keys], [labels[key] for key in order]
-
-
-def _is_dark(color: Sequence[float]) -> bool:
-    """Return whether the ITU-R BT.601 luma of a colour is below one half."""
-    return bool(np.dot(color[:3], (0.299, 0.587, 0.114)) < 0.5)

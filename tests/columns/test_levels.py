@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.metrics import log_loss
 
 from skgated import GatedSoftmaxClassifier, MeanCovarianceAutoencoder
-from skgated._data.table import Table
+from skgated._data import table
 
 
 @pytest.fixture
@@ -117,13 +117,13 @@ def test_validation_rows_read_all_folds(model, rng):
 
 
 def test_rows_are_hashed_no_more_often_for_more_columns(rng, monkeypatch):
-    hashed, row_digests = [], Table.row_digests
+    hashed, hash_rows = [], table._hash_dense
 
-    def counted(table):
-        hashed[-1] += table.shape[0]
-        return row_digests(table)
+    def counted(X):
+        hashed[-1] += X.shape[0]
+        return hash_rows(X)
 
-    monkeypatch.setattr(Table, "row_digests", counted)
+    monkeypatch.setattr(table, "_hash_dense", counted)
     for n_columns in 2, 8:
         hashed.append(0)
         X = pd.DataFrame(rng.integers(400, size=(2000, n_columns))).astype("category")

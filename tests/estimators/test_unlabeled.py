@@ -148,13 +148,15 @@ def test_a_search_validates_on_labelled_rows_and_trains_on_all(table, cv, grid):
 
     def scorer(model, X, y):
         validated.extend(y)
-        assert model._fitted_model().state.training.n_rows == 90 - len(y)
+        n_rows = 24 if model.unlabeled is None else 90
+        assert model._fitted_model().state.training.n_rows == n_rows - len(y)
         return model.score(X, y)
 
     model = GatedSoftmaxClassifier(6, **BRIEF)
     search = GatedSoftmaxClassifierCV(model, param_grid=grid, cv=cv, scoring=scorer)
     assert search.fit(X, text).classes_.tolist() == ["a", "b", "c"]
     assert set(validated) == {"a", "b", "c"}
+    assert ({"unlabeled": None} in search.cv_results_["params"]) == (grid == "auto")
     assert search.score(X, text) == search.score(X[:24], text[:24])
 
 

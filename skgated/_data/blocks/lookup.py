@@ -19,8 +19,9 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
+from ..copies import targets_disagree
 from ..levels import MAX_NARROW, UNKNOWN, Levels
-from ..table import NO_CODE
+from ..table import NO_CODE, row_digests
 from .base import Block, Moments, Rows
 
 if TYPE_CHECKING:
@@ -29,9 +30,6 @@ if TYPE_CHECKING:
 N_FOLDS = 5
 # Beyond 16 classes, a class is counted in two groups: the two digits of its number.
 _MAX_CLASSES = 16
-# Equal rows are separate observations if they are most of a level's rows, and disagree
-# on the class a tenth as often as any two rows do.
-_MIN_DISAGREEMENT = 0.1
 _SAMPLE_ROWS = 5000
 # A level's class shares start from those of all rows, with the weight of 10 rows.
 _PRIOR_ROWS = 10.0
@@ -57,7 +55,8 @@ class Lookup(Block):
         blocks = {block.column: block for block in old}
         if new := [j for j in many if j not in blocks]:
             sample = survey.data.labeled().sample(_SAMPLE_ROWS, seed=0).compact()
-            digests, coded = sample.X.row_digests(), sample.X.coded_columns()
+            digests = row_digests(sample.X, sample.index)
+            coded = sample.X.coded_columns()
             for j in new:
                 splits_copies = sample.X.shape[1] == 1 or _copies_are_observations(
                     coded[j][1], digests, sample.y
@@ -145,11 +144,11 @@ def count_classes(
 def _copies_are_observations(
     codes: np.ndarray, digests: np.ndarray, y: np.ndarray
 ) -> bool:
+    """Tell whether equal rows are most of a level's rows, and disagree on the class."""
     order = np.argsort(codes, kind="stable")
     codes, digests, y = codes[order], digests[order], y[order]
     is_pair = (codes[1:] == codes[:-1]) & (codes[1:] != NO_CODE)
     is_copy = is_pair & (digests[1:] == digests[:-1])
     if 2 * is_copy.sum() <= is_pair.sum():
         return False
-    by_chance = 1 - np.sum((np.bincount(y) / len(y)) ** 2)
-    return bool(np.mean((y[1:] != y[:-1])[is_copy]) > _MIN_DISAGREEMENT * by_chance)
+    return targets_disagree(y, np.arange(len(y)) - 1, np.append(False, is_copy))

@@ -1,0 +1,67 @@
+"""Finding copies of a row, which must not be split between training and validation.
+
+Oversampling and careless joins make copies. But in a table of a few flags or
+categories, equal rows are separate observations, and new rows will equal them too.
+"""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from .table import coded_columns, numbers_of, row_digests
+
+# Equal rows are separate observations if there are under 20 distinct rows; if
+# independent columns would give a tenth of the rows a twin; or if equal rows disagree
+# on the target a tenth as often as any two rows do.
+_MIN_DISTINCT = 20
+_BY_CHANCE = 0.1
+_MIN_DISAGREEMENT = 0.1
+_SAMPLE_ROWS = 200
+
+
+def copy_groups(X: Any, rows: np.ndarray, y: np.ndarray | None = None) -> np.ndarray:
+    """Return, for each of `rows`, the position among them of its first copy."""
+    _, first, inverse = np.unique(
+        row_digests(X, rows), return_index=True, return_inverse=True
+    )
+    groups, own = first[inverse], np.arange(len(rows))
+    if not _MIN_DISTINCT <= len(first) < len(rows):
+        return own
+    if len(rows) * _chance_of_equal_rows(X, rows[first]) >= _BY_CHANCE:
+        return own
+    if y is not None and targets_disagree(y[rows], groups, groups != own):
+        return own
+    return groups
+
+
+def deal(groups: np.ndarray, order_by: np.ndarray, n_folds: int) -> np.ndarray:
+    """Return each row's fold. The `copy_groups`, sorted by a value, take turns."""
+    firsts, folds = np.unique(groups), np.empty(len(groups), int)
+    firsts = firsts[np.argsort(order_by[firsts], kind="stable")]
+    folds[firsts] = np.arange(len(firsts)) % n_folds
+    return folds[groups]
+
+
+def targets_disagree(y: np.ndarray, partners: np.ndarray, is_copy: np.ndarray) -> bool:
+    """Tell whether rows that equal their partners too often have another target."""
+    shares = np.unique(y, return_counts=True)[1] / len(y)
+    disagreement = np.mean((y != y[partners])[is_copy])
+    return bool(disagreement > _MIN_DISAGREEMENT * (1 - shares @ shares))
+
+
+def _chance_of_equal_rows(X: Any, distinct: np.ndarray) -> float:
+    """Estimate how often two rows would be equal if the columns were independent."""
+    sample = X[np.sort(distinct[:_SAMPLE_ROWS])]  # They are in the order of digests.
+    numbers = numbers_of(sample)
+    coded = {j: codes for j, (_, codes) in coded_columns(sample).items()}
+    columns = range(numbers.shape[1])
+    if sparse.issparse(numbers):
+        columns = np.union1d(numbers.indices, list(coded)).astype(int).tolist()
+        numbers = numbers[:, columns].toarray()
+    n_rows, chance = len(numbers), 1.0
+    for j, values in zip(columns, numbers.T, strict=True):
+        counts = np.unique(coded.get(j, values), return_counts=True)[1]
+        agreement = counts @ (counts - 1) / (n_rows * (n_rows - 1))
+        chance *= agreement + (1 - agreement) / len(distinct)
+    return chance
