@@ -17,7 +17,6 @@ from sklearn.utils.validation import check_is_fitted
 
 from ._data.frames import needs_reading_by_column, text_or_numbers
 from ._utils.optional import import_extra
-from ._utils.pipelines import pipeline_steps
 
 __all__ = ["register_converters", "to_onnx"]
 
@@ -99,7 +98,6 @@ def to_onnx(estimator: Any, X: Any, **options: Any) -> Any:
     import_extra("onnx", extra="onnx", purpose="Export to ONNX")
     from ._onnx.outputs import CLASSIFIER_OPTIONS
     from ._onnx.standalone import build_model, foreign_steps
-    from ._onnx.wrappers import check_holder
 
     check_is_fitted(estimator)
     options = {name: value for name, value in options.items() if value is not None}
@@ -109,20 +107,17 @@ def to_onnx(estimator: Any, X: Any, **options: Any) -> Any:
             f"The options {list(own)} are for classifiers, and this "
             f"{type(estimator).__name__} is not one. Leave them out."
         )
-    foreign, example = list(foreign_steps(estimator)), _example(X)
-    for step in foreign:
-        is_first = step is pipeline_steps(estimator)[0]
-        check_holder(step, is_frame=is_first and is_pandas_dataframe(example))
+    foreign = foreign_steps(estimator, is_pandas_dataframe(X))
     reasons = [type(step).__name__ for step in foreign]
     known = [*CLASSIFIER_OPTIONS, "target_opset", "name"]
     unknown = [name for name in options if name not in known]
     reasons += [f"the option {name!r}, which is not among {known}," for name in unknown]
     if not reasons:
-        return build_model(estimator, example, own, **options)
+        return build_model(estimator, _example(X), own, **options)
     import_extra("skl2onnx", extra="onnx", purpose=f"Export with {reasons[0]}")
     from ._onnx.converters import convert
 
-    return convert(estimator, example, own, options)
+    return convert(estimator, _example(X), own, options)
 
 
 def _example_column(column: Any) -> np.ndarray:

@@ -3,9 +3,11 @@
 import importlib
 import os
 import sys
+from functools import partial
 from types import SimpleNamespace
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
@@ -14,11 +16,17 @@ from sklearn.calibration import CalibratedClassifierCV
 from sklearn.cluster import KMeans
 from sklearn.compose import make_column_transformer
 from sklearn.decomposition import PCA
-from sklearn.ensemble import VotingClassifier
+from sklearn.ensemble import BaggingClassifier, VotingClassifier
 from sklearn.exceptions import NotFittedError
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import GridSearchCV
+from sklearn.metrics import f1_score, make_scorer
+from sklearn.model_selection import (
+    FixedThresholdClassifier,
+    GridSearchCV,
+    TunedThresholdClassifierCV,
+)
+from sklearn.multiclass import OneVsOneClassifier
 from sklearn.pipeline import make_pipeline, make_union
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.svm import LinearSVC
@@ -118,7 +126,7 @@ def exporter(request, monkeypatch):
     if request.param == "onnx alone":
         monkeypatch.setitem(sys.modules, "skl2onnx", None)
     else:
-        monkeypatch.setattr(standalone, "foreign_steps", lambda model: [model])
+        monkeypatch.setattr(standalone, "foreign_steps", lambda model, _: [model])
 
 
 each_exporter = pytest.mark.usefixtures("exporter")
@@ -413,6 +421,75 @@ def test_a_read_out_without_probabilities():
 def test_inside_meta_estimators(wrap):
     X, y = data()
     check(wrap(plain()).fit(X, y), X)
+
+
+def f1_of_the_first_class(model):
+    scorer = make_scorer(f1_score, pos_label="a")
+    return TunedThresholdClassifierCV(model, scoring=scorer, cv=2)
+
+
+THRESHOLDS = {
+    "tuned": f1_of_the_first_class,
+    "fixed": partial(FixedThresholdClassifier, threshold=0.7),
+    "scores": partial(
+        FixedThresholdClassifier,
+        threshold=1,
+        pos_label="a",
+        response_method="decision_function",
+    ),
+    "calibrated": lambda m: FixedThresholdClassifier(
+        CalibratedClassifierCV(m, cv=2), threshold=0.7
+    ),
+}
+
+
+def frame_with_text(n_classes):
+    X, y = data(3, dtype=np.float64, n_classes=n_classes)
+    X = pd.DataFrame(X, columns=[*"uvw"]).assign(
+        town=np.take([*"pq"], np.arange(60) // 30)
+    )
+    return X, np.take([*"abc"], y)
+
+
+@pytest.mark.parametrize("name", THRESHOLDS)
+@each_exporter
+def test_a_threshold_is_kept(name):
+    X, y = frame_with_text(2)
+    model = THRESHOLDS[name](plain(max_iter=10)).fit(X, y)
+    check(model, X)
+    assert (model.predict(X) != model.estimator_.predict(X)).any()
+
+
+@pytest.mark.parametrize("method", ["sigmoid", "isotonic", "temperature"])
+@pytest.mark.parametrize("n_classes", [2, 3])
+@each_exporter
+def test_calibration_is_kept(method, n_classes):
+    X, y = frame_with_text(n_classes)
+    check(CalibratedClassifierCV(plain(max_iter=10), method=method, cv=3).fit(X, y), X)
+
+
+@pytest.mark.parametrize("name", THRESHOLDS)
+@needs_skl2onnx
+def test_wrappers_around_other_libraries_steps(name):
+    X, y = data(dtype=np.float64, n_classes=2)
+    inner = make_pipeline(mean_covariance(), StandardScaler(), LogisticRegression())
+    model = make_pipeline(StandardScaler(), THRESHOLDS[name](inner))
+    check(model.fit(X, np.take([*"ab"], y)), X)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        VotingClassifier([("a", FixedThresholdClassifier(plain(), threshold=0.2))]),
+        OneVsOneClassifier(plain()),
+        BaggingClassifier(plain(), 2),
+    ],
+    ids=lambda model: type(model).__name__,
+)
+def test_a_wrapper_that_cannot_be_reproduced_is_refused_by_name(model):
+    X, y = frame_with_text(2)
+    with pytest.raises(NotImplementedError, match=f"^{type(model).__name__} cannot"):
+        to_onnx(model.fit(X[["u", "v"]], y), X[["u", "v"]])
 
 
 @each_inner

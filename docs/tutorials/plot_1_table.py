@@ -55,7 +55,7 @@ print(pd.Series(model.best_params_, dtype=object).to_string())
 # that column.
 import matplotlib.pyplot as plt
 
-from skgated.plotting import plot_contributions
+from skgated.plotting import plot_contributions, plot_interactions
 
 figure, axes = plt.subplots(1, 2, figsize=(10, 4), layout="constrained")
 plot_contributions(model, X_test[:1], target="fast", ax=axes[0])
@@ -63,5 +63,10 @@ plot_contributions(model, X_test, target="fast", ax=axes[1])
 plt.show()
 
 # %%
-# ``feature_importances_`` sums this up by column, and serves ``SelectFromModel``.
+# Gated models multiply their inputs, so they can also show which columns act together.
+plot_interactions(model, X_test)
+plt.show()
+
+# %%
+# ``feature_importances_`` has one number a column, and serves ``SelectFromModel``.
 print(pd.Series(model.feature_importances_, X.columns).nlargest(4).round(2))

@@ -11,10 +11,10 @@ from scipy import sparse
 
 from .table import coded_columns, numbers_of, row_digests
 
-# Equal rows are separate observations if there are under 20 distinct rows; if
+# Equal rows are separate observations if they are over a twentieth of all rows; if
 # independent columns would give a tenth of the rows a twin; or if equal rows disagree
 # on the target a tenth as often as any two rows do.
-_MIN_DISTINCT = 20
+_MAX_SHARE = 0.05
 _BY_CHANCE = 0.1
 _MIN_DISAGREEMENT = 0.1
 _SAMPLE_ROWS = 200
@@ -22,11 +22,12 @@ _SAMPLE_ROWS = 200
 
 def copy_groups(X: Any, rows: np.ndarray, y: np.ndarray | None = None) -> np.ndarray:
     """Return, for each of `rows`, the position among them of its first copy."""
-    _, first, inverse = np.unique(
-        row_digests(X, rows), return_index=True, return_inverse=True
+    _, first, inverse, counts = np.unique(
+        row_digests(X, rows), return_index=True, return_inverse=True, return_counts=True
     )
-    groups, own = first[inverse], np.arange(len(rows))
-    if not _MIN_DISTINCT <= len(first) < len(rows):
+    own = np.arange(len(rows))
+    groups = np.where(counts[inverse] > _MAX_SHARE * len(rows), own, first[inverse])
+    if np.array_equal(groups, own):
         return own
     if len(rows) * _chance_of_equal_rows(X, rows[first]) >= _BY_CHANCE:
         return own

@@ -26,6 +26,7 @@ from .._utils.arrays import Constant
 from .._utils.persistence import StoredFormatMixin, check_parameters, fit_method, public
 from .._utils.sklearn_compat import Interval
 from .._utils.validation import check_sample_weight, make_generator
+from .._utils.warnings import collect_warnings
 from .base import AUTO
 from .base_autoencoder import BaseGatedAutoencoder
 from .mean_covariance import MeanCovarianceAutoencoder
@@ -34,10 +35,10 @@ from .relational import RelationalAutoencoder
 from .state import FittedState
 from .validation import check_some_weight, validate_once, validate_X
 
-# To see how new rows score, 10 folds are held out in turn, until 600 rows have been.
+# To see how new rows score, 10 folds are held out in turn, until 1,000 rows were.
 # With fewer folds, the clones of a wide table are clearly worse than the final model.
 _N_FOLDS = 10
-_HELD_OUT_ROWS = 600
+_HELD_OUT_ROWS = 1000
 # Training leaves out at most a tenth of the rows, and only those that score more than
 # one standard deviation above the median.
 _MAX_TRIMMED = 0.1
@@ -313,10 +314,12 @@ class _Sample(NamedTuple):
             others = weight.copy()
             others[own := self.order[folds == fold]] = 0
             if others.any():
-                yield (
-                    clone(autoencoder).fit(self.rows, None, others)._fitted_model(),
-                    own,
-                )
+                # As many updates on fewer rows.
+                n_epochs = round(autoencoder.max_iter * n_folds / (n_folds - 1))
+                model = clone(autoencoder).set_params(max_iter=n_epochs)
+                with collect_warnings():  # Only the final model's concern the user.
+                    model.fit(self.rows, None, others)
+                yield model._fitted_model(), own
 
 
 def _without_unusual(

@@ -56,12 +56,7 @@ def quantile(values: np.ndarray, level: float, weight: np.ndarray) -> np.ndarray
 def upper_spread(values: np.ndarray, weight: np.ndarray) -> np.ndarray:
     """Estimate a standard deviation from the median and the upper quartile."""
     median, quartile = (quantile(values, level, weight) for level in (0.5, 0.75))
-    return robust_std(quartile - median)
-
-
-def robust_std(deviation: np.ndarray | float) -> np.ndarray:
-    """Return the standard deviation that a median absolute deviation implies."""
-    return np.maximum(deviation / _QUARTILE, _MIN_SPREAD)
+    return np.maximum((quartile - median) / _QUARTILE, _MIN_SPREAD)
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .outlier_score import quantile, robust_std, upper_spread
+from .outlier_score import quantile, upper_spread
 
 # contamination="auto" flags scores over two standard deviations above the median of new
 # rows, and at most 8 % of those.
@@ -35,10 +35,7 @@ class WeightedScores(NamedTuple):
 
 def auto_threshold(new: WeightedScores, unrelated: float | None) -> float:
     """Return the threshold for new rows' scores, given that of any unrelated pair."""
-    # Unlike the upper quartile, the median deviation bears many outliers.
-    usual = new.quantile(0.5)
-    deviation = new._replace(values=abs(new.values - usual)).quantile(0.5)
-    threshold = usual + _AUTO_DEVIATIONS * float(robust_std(deviation))
+    threshold, usual = new.fence(_AUTO_DEVIATIONS), new.quantile(0.5)
     if unrelated is not None:
         threshold = min(threshold, usual + _TOWARDS_UNRELATED * (unrelated - usual))
     return max(threshold, new.exceeded_by(_MAX_AUTO_SHARE))

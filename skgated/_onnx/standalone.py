@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from narwhals.dependencies import is_pandas_dataframe
 from onnx import ModelProto, TensorProto, defs, helper
+from sklearn.pipeline import make_pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from .._utils.pairs import pair_slices
@@ -21,20 +22,21 @@ from .steps import CLASSIFIERS, REFUSED, TRANSFORMERS, refuse
 DEFAULT_OPSET = 21
 
 
-def foreign_steps(estimator: Any) -> Iterator[Any]:
-    """Yield the steps that only skl2onnx can convert."""
+def foreign_steps(estimator: Any, is_frame: bool) -> Iterator[Any]:
+    """Yield the steps that only skl2onnx can convert, and refuse those it cannot."""
     for step in pipeline_steps(estimator):
         if isinstance(step, REFUSED):
             refuse(step)
         if type(step) is PairTransformer:
             check_is_fitted(step)
-            yield from foreign_steps(step.transformer_)
+            yield from foreign_steps(step.transformer_, False)
         elif wrappers.is_wrapper(step):
             for leaf in wrappers.leaves(step):
-                for inner in leaf.steps:
-                    yield from foreign_steps(inner)
+                yield from foreign_steps(make_pipeline(*leaf.steps), is_frame)
         elif type(step) not in (*CLASSIFIERS, *TRANSFORMERS):
+            wrappers.check_holder(step, is_frame)
             yield step
+        is_frame = False
 
 
 def build_model(

@@ -60,13 +60,17 @@ def check_holder(model: Any, is_frame: bool) -> None:
             _refuse(
                 model, f"it holds a {type(inner).__name__}. Make that the outermost"
             )
-    if not any(type(inner).__module__.startswith("skgated") for inner in held):
+    if not any(map(_is_ours, held)):
         return
     if isinstance(model, _HOLDERS_OF_ARRAYS) and is_frame:
         _refuse(model, "it cannot be given a data frame. Fit it on an array")
     is_selector = isinstance(model, SelectorMixin) and not is_classifier(model)
     if not (is_selector or isinstance(model, _HOLDERS + _HOLDERS_OF_ARRAYS)):
         _refuse(model, "its results cannot be reproduced. Export the model inside it")
+
+
+def _is_ours(model: Any) -> bool:
+    return type(model).__module__.partition(".")[0] == "skgated"
 
 
 def leaves(estimator: Any, raw_scores: bool = False) -> Iterator[Leaf]:

@@ -31,7 +31,7 @@ def draw_candidates(search: Any, score_label: str, ax: Any) -> Any:
         heights,
         marker="|",
         color=_OTHER,
-        label="one split, beside the best's",
+        label="a split, relative to the best",
     )
     ax.scatter(means[order], lines, color=colors, label="mean", zorder=3)
     labels = [_settings(results, i) for i in order]

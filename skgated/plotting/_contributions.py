@@ -14,6 +14,7 @@ from ._canvas import PLAIN, get_axes, label_bands, number_text, shorten
 from ._columns import column_values, find_explained
 
 _FOR, _AGAINST, _NO_VALUE = "#b2182b", "#2166ac", "0.6"
+_BOX = {"facecolor": "white", "edgecolor": "none", "pad": 1}
 
 
 @validate_params(
@@ -98,7 +99,8 @@ def _draw_waterfall(ax: Any, values: np.ndarray, start: float) -> float:
     ends = start + np.cumsum(values[::-1])[::-1]
     colors = np.where(values > 0, _FOR, _AGAINST)
     bars = ax.barh(range(len(values)), values, left=ends - values, color=colors)
-    ax.bar_label(bars, [f"{v:+.2f}" for v in values], padding=3, fontsize="small")
+    texts = [f"{value:+.2f}" for value in values]
+    ax.bar_label(bars, texts, padding=3, fontsize="small", bbox=_BOX)
     lines = np.arange(1, len(values))
     ax.vlines(ends[1:], lines - 1.4, lines + 0.4, color=_NO_VALUE, linewidth=0.8)
     ax.use_sticky_edges = False
@@ -109,8 +111,7 @@ def _draw_waterfall(ax: Any, values: np.ndarray, start: float) -> float:
 def _mark(ax: Any, x: float, line: float, text: str, **style: Any) -> None:
     """Draw a vertical line, with a text on it."""
     ax.axvline(x, **{"color": "black", "linewidth": 0.8, "zorder": 0} | style)
-    box = {"facecolor": "white", "edgecolor": "none", "pad": 1}
-    ax.text(x, line, text, ha="center", va="center", size="small", bbox=box, **PLAIN)
+    ax.text(x, line, text, ha="center", va="center", size="small", bbox=_BOX, **PLAIN)
 
 
 def _draw_row(

@@ -54,8 +54,7 @@ def plot_interactions(
 
     ax = get_axes(ax)
     image = ax.imshow(table, cmap="Reds", vmin=0, vmax=strengths.max() or 1)
-    label = "interaction in the log odds, root mean square"
-    ax.figure.colorbar(image, ax=ax, label=label)
+    ax.figure.colorbar(image, ax=ax, label="interaction in the log odds")
     if len(shown) <= _MOST_WRITTEN:
         style = {"ha": "center", "va": "center", "size": "x-small"}
         for i, j in np.argwhere(~np.isnan(table)):

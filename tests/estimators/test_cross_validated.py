@@ -265,8 +265,12 @@ def test_a_class_that_appears_late_is_not_vetoed_by_early_splits(table):
 def test_splits_that_cannot_be_scored_are_left_out(people):
     X, y = people[0], people[1].astype(int)
     y[-2:], grid = 2, {"learning_rate_init": [1e-9, 0.02]}
+
+    def scorer(model, X, y):
+        return -log_loss(y, model.predict_proba(X))
+
     with pytest.warns(UserWarning, match="no score on 1 of 3 splits"):
-        model = search(grid, scoring="neg_log_loss").fit(X, y)
+        model = search(grid, scoring=scorer).fit(X, y)
     assert model.best_params_ == {"learning_rate_init": 0.02}
     assert -0.3 < model.best_score_ < 0
 

@@ -1,4 +1,4 @@
-"""Contributions and importances, by the user's own columns."""
+"""Contributions, importances and interactions, by the user's own columns."""
 
 import numpy as np
 import pandas as pd
@@ -48,14 +48,11 @@ def planted(rng):
 def test_contributions_add_up_to_the_change_in_log_odds(name, n_classes, table):
     X, y = table[0], table[1] % n_classes
     model = clone(MODELS[name]).fit(X, y)
-    typical = np.zeros((1, len(model.input_offset_)))  # Every input at its mean.
-    fitted = model._fitted_model()
-    at_typical = fitted.model.log_proba(fitted.weights(), typical)[0]
+    typical = model.expected_value_
+    typical = [-typical, typical] if n_classes == 2 else typical
     X = np.vstack([X, 3 * X[:5]])  # Also very confident rows.
     for target in range(n_classes):
-        change = log_odds(model, X, target) - (
-            at_typical[target] - logsumexp(np.delete(at_typical, target))
-        )
+        change = log_odds(model, X, target) - typical[target]
         found = model.feature_contributions(X, target).sum(axis=1)
         assert_allclose(found, change, atol=1e-7)
 
@@ -69,7 +66,10 @@ def test_they_add_up_with_bins_categories_and_gaps(model, n_classes, people):
     contributions = model.feature_contributions(X, 1)
     assert contributions.shape == X.shape
     typical = log_odds(model, X, 1) - contributions.sum(axis=1)
-    assert np.ptp(typical) < 1e-7 < 1 < np.ptp(contributions)
+    assert_allclose(
+        typical, np.ravel(model.expected_value_)[-2 if n_classes > 2 else 0]
+    )
+    assert np.ptp(contributions) > 1
 
 
 @pytest.mark.parametrize("n_classes", [2, 3])
@@ -124,3 +124,62 @@ def test_an_unfitted_model_has_no_importances(model, table):
     assert not hasattr(model, "feature_importances_")
     with pytest.raises(NotFittedError):
         model.feature_contributions(table[0])
+
+
+@single_and_tuned
+def test_of_two_classes_the_second_is_explained(model, people):
+    model = clone(model).fit(*people)
+    total = model.expected_value_ + model.feature_contributions(people[0]).sum(axis=1)
+    assert_allclose(total, model.decision_function(people[0]), atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [GatedSoftmaxClassifier(), GatedSoftmaxClassifierCV(cv=2)],
+    ids=["one", "CV"],
+)
+def test_planted_pairs_rank_first_and_curves_do_not(model, rng):
+    X = pd.DataFrame(rng.normal(size=(2000, 28)) * np.logspace(-3, 3, 28)).add_prefix(
+        "x"
+    )
+    x, (a, b) = (X / X.std()).to_numpy().T, rng.integers(4, size=(2, 2000))
+    X = X.assign(town=np.take([*"abcd"], a), shop=np.take([*"uvwx"], b))
+    curves = 2 * np.sin(2 * x[0]) + 1.5 * (x[1] ** 2 - 1) + 2 * x[2]
+    pairs = x[3] * x[4] + x[5] * np.where(a < 2, 1, -1) + np.where((a + b) % 2, 1, -1)
+    y = curves + 2 * pairs + rng.logistic(size=2000) > 0
+    found = (
+        clone(model).set_params(random_state=0).fit(X, y).feature_interactions(X[:300])
+    )
+    assert_array_equal(found, found.T)
+    planted = np.zeros((30, 30), bool)
+    planted[[3, 5, 28], [4, 28, 29]] = True
+    assert found[planted].min() > 2.5 * np.triu(found)[~planted].max()
+
+
+@pytest.mark.parametrize("name", ["factored", "unfactored"])
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_interactions_are_the_exact_second_derivatives(table, name, n_classes):
+    X, y = table[0], table[1] % n_classes
+    model = clone(MODELS[name]).set_params(n_bins=None).fit(X, y)
+    steps = 1e-3 * (X[0] - model.input_offset_) * np.eye(8)[[1, 2]]
+    corners = X[0] + np.array([[1, 1], [1, -1], [-1, 1], [-1, -1]]) @ steps
+    second = np.array([1, -1, -1, 1]) @ model.predict_log_proba(corners) / 4e-6
+    contrasts = (second - second.mean()) * n_classes / (n_classes - 1)
+    found = [model.feature_interactions(X[:1], c)[1, 2] for c in (0, 1, None)]
+    assert_allclose(found, [*abs(contrasts[:2]), np.mean(contrasts**2) ** 0.5], 1e-3)
+
+
+def test_units_that_read_one_column_each_make_no_interaction(people):
+    model = clone(MODELS["unfactored"]).fit(*people)
+    for k, name in enumerate(["age", "income", "town", "member"]):
+        model.tensor_[:, k] *= [name in each for each in model.input_names_]
+    assert np.ptp(model.decision_function(people[0])) > 1
+    assert not model.feature_interactions(people[0]).any()
+
+
+def test_a_convolutional_model_has_no_interactions_by_column():
+    for model in (
+        MODELS["convolutional"],
+        GatedSoftmaxClassifierCV(MODELS["convolutional"]),
+    ):
+        assert not hasattr(model, "feature_interactions")

@@ -205,3 +205,31 @@ def test_a_new_value_in_a_constant_column_is_flagged_whatever_the_units():
     detector = GatedOutlierDetector(random_state=0).fit(X)
     assert_array_equal(detector.predict(X.assign(flag=1.0)), -1)
     assert detector.feature_contributions(X.assign(flag=1.0)).mean(axis=0).argmax() == 5
+
+
+@pytest.mark.parametrize("shape", [(60, 6), (100, 60), (200, 20)])
+def test_new_ordinary_rows_are_flagged_at_the_stated_rate(shape):
+    rates = []
+    for seed in range(3):
+        rng = np.random.default_rng(seed)
+        X, new = rng.normal(size=shape), rng.normal(size=(1000, shape[1]))
+        detector = GatedOutlierDetector(contamination=0.1, random_state=seed)
+        assert np.mean(detector.fit_predict(X) == -1) == 0.1
+        rates.append(np.mean(detector.predict(new) == -1))
+    assert 0.05 < np.mean(rates) < 0.14
+
+
+@pytest.mark.parametrize("n_copies", [1, 3])
+def test_auto_flags_at_most_a_tenth_of_rows_with_long_tails(rng, n_copies):
+    X, new = rng.lognormal(size=(2, 150, 30))
+    detector = GatedOutlierDetector(random_state=0).fit(X.repeat(n_copies, axis=0))
+    assert 0.01 < np.mean(detector.predict(new) == -1) < 0.12
+
+
+def test_a_small_tables_own_outliers_are_not_memorised(rng):
+    X = rng.normal(size=(100, 3)) @ rng.normal(size=(3, 40)) + rng.normal(
+        0, 0.2, (100, 40)
+    )
+    X[:5] = rng.permuted(X, axis=0)[:5]
+    flagged = GatedOutlierDetector(contamination=0.05, random_state=0).fit_predict(X)
+    assert_array_equal(np.flatnonzero(flagged == -1), range(5))

@@ -1,8 +1,10 @@
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from sklearn.compose import make_column_transformer
 from sklearn.feature_selection import SelectKBest
+from sklearn.model_selection import FixedThresholdClassifier, GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
@@ -17,7 +19,9 @@ from skgated.plotting import (
     plot_contributions,
     plot_evidence,
     plot_filters,
+    plot_interactions,
     plot_search,
+    plot_training_curve,
 )
 
 BRIEF = {"n_hidden": 4, "max_iter": 10, "random_state": 0}
@@ -45,6 +49,52 @@ def test_one_row_gets_bars_with_its_values_the_largest_first(model, people):
     assert widths[0] > widths[1] > abs(widths[2])
     assert sum(widths) == pytest.approx(model.feature_contributions(row).sum())
     assert ax.get_xlabel().endswith("class True")
+
+
+@pytest.mark.parametrize("target", [False, True])
+def test_one_rows_bars_lead_from_the_expected_value_to_its_probability(
+    model, people, target
+):
+    row, sign = people[0][:1], 1 if target else -1
+    ax = plot_contributions(model, row, target=target)
+    starts = [bar.get_x() for bar in ax.patches]
+    ends = [bar.get_x() + bar.get_width() for bar in ax.patches]
+    assert_allclose(starts, [*ends[1:], sign * model.expected_value_], atol=1e-6)
+    assert ends[0] == pytest.approx(sign * model.decision_function(row)[0], abs=1e-4)
+    (text,) = (t.get_text() for t in ax.texts if t.get_text().startswith("this row"))
+    proba = model.predict_proba(row)[0, int(target)]
+    assert float(text.partition("=")[2]) == pytest.approx(proba, abs=0.005)
+
+
+def test_plots_look_inside_a_threshold_a_search_and_a_pipeline(table):
+    X, y = table[0], table[1] == 0
+    inner = make_pipeline(SelectKBest(k=3), GatedSoftmaxClassifier(**BRIEF))
+    wrapper = FixedThresholdClassifier(inner, threshold=0.2, pos_label=False)
+    model = make_pipeline(StandardScaler(), GridSearchCV(wrapper, {}, cv=2)).fit(X, y)
+    ax = plot_contributions(model, X[:1])
+    assert "threshold: p = 0.80" in [text.get_text() for text in ax.texts]
+    assert len(labels(ax)) == len(labels(plot_interactions(model, X))) == 3
+    assert plot_training_curve(model).lines
+
+
+def test_the_strongest_interactions_are_drawn_by_name(model, people):
+    X = people[0]
+    ax = plot_interactions(model, X, max_features=3)
+    all_pairs = pd.DataFrame(model.feature_interactions(X), X.columns, X.columns)
+    drawn = ax.images[0].get_array().filled(0)
+    assert_allclose(drawn, all_pairs.loc[labels(ax), labels(ax)])
+    assert drawn[0, 1] == all_pairs.max(axis=None)
+
+
+def test_the_candidates_of_a_race_are_drawn_with_their_settings_and_splits(table):
+    grid = {"learning_rate_init": [1e-9, 0.01, 0.02, 0.03], "n_bins": [4]}
+    model = GatedSoftmaxClassifierCV(GatedSoftmaxClassifier(**BRIEF), param_grid=grid)
+    ax = plot_search(make_pipeline(StandardScaler(), model).fit(*table))
+    assert labels(ax)[-1] == "learning_rate_init=1e-09"
+    fates = labels(ax.child_axes[0])
+    assert (fates[0][:15], fates[-1]) == ("5 splits\nweight", "1 split")
+    means = np.sort(model.cv_results_["mean_test_score"])[::-1]
+    assert_allclose(ax.collections[1].get_offsets()[:, 0], means)
 
 
 def test_many_rows_get_a_dot_for_each_cell(model, people):
@@ -109,7 +159,7 @@ def test_the_evidence_of_a_tuned_classifier_is_its_first_models(digits):
 
 def test_another_model_is_refused(table):
     autoencoder = MeanCovarianceAutoencoder(**BRIEF).fit(table[0])
-    with pytest.raises(TypeError, match="needs a gated classifier"):
+    with pytest.raises(TypeError, match="MeanCovarianceAutoencoder lacks"):
         plot_contributions(autoencoder, table[0])
 
 
@@ -118,7 +168,7 @@ def test_the_search_and_the_filters_of_a_tuned_classifier_are_drawn(table):
     estimator = GatedSoftmaxClassifier(**BRIEF)
     model = GatedSoftmaxClassifierCV(estimator, param_grid=grid, cv=2).fit(*table)
     scores = model.cv_results_["mean_test_score"].reshape(3, 2).T
-    image = plot_search(model).images[0]
+    image = plot_search(model, x="n_factors").images[0]
     assert_allclose(image.get_array(), scores)
     assert image.colorbar.ax.get_ylabel() == "mean test neg_log_loss"
     filters = plot_filters(model).images[0].get_array()
@@ -131,7 +181,7 @@ def test_a_detector_is_drawn_by_its_outlier_score(people):
     detector = GatedOutlierDetector(small, random_state=0).fit(X)
     row = X[:1].assign(income=1e6)
     ax = plot_contributions(detector, row)
-    assert ax.get_xlabel() == "contribution to the outlier score"
+    assert ax.get_xlabel() == "outlier score"
     assert ax.get_yticklabels()[0].get_text().startswith("income")
     widths = [bar.get_width() for bar in ax.patches]
     assert sum(widths) == pytest.approx(-detector.score_samples(row)[0])
