@@ -13,10 +13,10 @@ import numpy as np
 from narwhals.dependencies import is_pandas_dataframe
 from scipy import sparse
 from sklearn.base import is_classifier
-from sklearn.utils.validation import check_is_fitted
 
 from ._data.frames import needs_reading_by_column, text_or_numbers
 from ._utils.optional import import_extra
+from ._utils.pipelines import check_fitted
 
 __all__ = ["register_converters", "to_onnx"]
 
@@ -99,7 +99,7 @@ def to_onnx(estimator: Any, X: Any, **options: Any) -> Any:
     from ._onnx.outputs import CLASSIFIER_OPTIONS
     from ._onnx.standalone import build_model, foreign_steps
 
-    check_is_fitted(estimator)
+    check_fitted(estimator)
     options = {name: value for name, value in options.items() if value is not None}
     own = {name: options.pop(name) for name in CLASSIFIER_OPTIONS if name in options}
     if own and not is_classifier(estimator):

@@ -460,6 +460,21 @@ def test_a_threshold_is_kept(name):
     assert (model.predict(X) != model.estimator_.predict(X)).any()
 
 
+@each_exporter
+def test_a_fixed_threshold_around_a_fitted_model_needs_no_fit():
+    X, y = frame_with_text(2)
+    check(FixedThresholdClassifier(plain().fit(X, y), threshold=0.6), X)
+
+
+@needs_skl2onnx
+def test_skl2onnxs_form_of_the_options_reaches_a_wrapper():
+    X, y = data(n_classes=2)
+    model = FixedThresholdClassifier(plain(), threshold=0.6).fit(X, y)
+    check(model, X, options={"zipmap": False})
+    scores = run(to_onnx(model, X, options={id(model): {"raw_scores": True}}), X)[1]
+    assert_allclose(scores[:, 1], model.decision_function(X), atol=1e-4)
+
+
 @pytest.mark.parametrize("method", ["sigmoid", "isotonic", "temperature"])
 @pytest.mark.parametrize("n_classes", [2, 3])
 @each_exporter
@@ -481,6 +496,7 @@ def test_wrappers_around_other_libraries_steps(name):
     "model",
     [
         VotingClassifier([("a", FixedThresholdClassifier(plain(), threshold=0.2))]),
+        VotingClassifier([("a", CalibratedClassifierCV(plain(), cv=2))]),
         OneVsOneClassifier(plain()),
         BaggingClassifier(plain(), 2),
     ],

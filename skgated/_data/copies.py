@@ -11,12 +11,15 @@ from scipy import sparse
 
 from .table import coded_columns, numbers_of, row_digests
 
-# Equal rows are separate observations if they are over a twentieth of all rows; if
-# independent columns would give a tenth of the rows a twin; or if equal rows disagree
-# on the target a tenth as often as any two rows do.
-_MAX_SHARE = 0.05
-_BY_CHANCE = 0.1
+# Equal rows are separate observations if there are under 10 distinct rows; if with
+# independent columns half of all new rows would equal one of those; or if equal rows
+# disagree on the target a tenth as often as any two rows do.
+_MIN_DISTINCT = 10
+_BY_CHANCE = 0.5
 _MIN_DISAGREEMENT = 0.1
+# So are those of a default value, such as all zeros: over 5 % of the rows, and over 5
+# times as many as of the third commonest row. Oversampling repeats several rows alike.
+_DEFAULT_SHARE, _DEFAULT_RATIO = 0.05, 5
 _SAMPLE_ROWS = 200
 
 
@@ -26,10 +29,13 @@ def copy_groups(X: Any, rows: np.ndarray, y: np.ndarray | None = None) -> np.nda
         row_digests(X, rows), return_index=True, return_inverse=True, return_counts=True
     )
     own = np.arange(len(rows))
-    groups = np.where(counts[inverse] > _MAX_SHARE * len(rows), own, first[inverse])
+    if not _MIN_DISTINCT <= len(first) < len(rows):
+        return own
+    most = max(_DEFAULT_SHARE * len(rows), _DEFAULT_RATIO * np.sort(counts)[-3])
+    groups = np.where(counts[inverse] > most, own, first[inverse])
     if np.array_equal(groups, own):
         return own
-    if len(rows) * _chance_of_equal_rows(X, rows[first]) >= _BY_CHANCE:
+    if len(first) * _chance_of_equal_rows(X, rows[first]) >= _BY_CHANCE:
         return own
     if y is not None and targets_disagree(y[rows], groups, groups != own):
         return own

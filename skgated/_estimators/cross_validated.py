@@ -388,6 +388,7 @@ class _Guesser(LogProbaClassifierMixin, BaseEstimator):
 def _try_scoring(scoring: Scoring, folds: Folds) -> None:
     """Refuse, before any training, a metric that can score none of the splits."""
     if not is_metric(scoring.scorer):
+        scoring.check_signature()
         return
     guesser, rng, scores = _Guesser(), np.random.default_rng(0), []
     guesser.classes_ = folds.labels

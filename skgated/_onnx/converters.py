@@ -67,7 +67,18 @@ def convert(estimator: Any, example: Any, own: dict, arguments: dict) -> Any:
     given = arguments.get("options") or {}
     *steps, last = pipeline_steps(estimator)
     if wrappers.is_wrapper(last):
-        model = _Wrapped(steps, ClassifierOutputs(last, **own))
+        named = {
+            k.rpartition("__")[2]: v for k, v in given.items() if isinstance(k, str)
+        }
+        for key in type(last), id(estimator), id(last):
+            named |= given.get(key, {})
+        if unknown := named.keys() - CLASSIFIER_OPTIONS:
+            raise ValueError(
+                f"With a {type(last).__name__}, give the options {sorted(unknown)} by "
+                "the class or the id of their step."
+            )
+        given = {k: v for k, v in given.items() if not isinstance(k, str)}
+        model = _Wrapped(steps, ClassifierOutputs(last, **named | own))
         defaults = {"name": type(estimator).__name__}
         options = {"options": given | model.options()}
         return skl2onnx.to_onnx(model, example, **defaults | arguments | options)

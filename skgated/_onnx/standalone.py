@@ -10,7 +10,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from .._utils.pairs import pair_slices
-from .._utils.pipelines import pipeline_steps
+from .._utils.pipelines import check_fitted, pipeline_steps
 from ..preprocessing import PairTransformer
 from . import wrappers
 from .graph import ML_VERSIONS, Graph, Names, Tensor
@@ -59,7 +59,7 @@ def build_model(
     real = real_type(columns)
     form = None
     if steps and (type(steps[-1]) in CLASSIFIERS or wrappers.is_wrapper(steps[-1])):
-        check_is_fitted(steps[-1])
+        check_fitted(steps[-1])
         form = ClassifierOutputs(steps.pop(), **options)
     outputs = form.declare(real) if form else []
 

@@ -17,9 +17,8 @@ from sklearn.feature_selection import SelectorMixin
 from sklearn.linear_model import LogisticRegression
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.pipeline import FeatureUnion
-from sklearn.utils.validation import check_is_fitted
 
-from .._utils.pipelines import THRESHOLDS, Threshold, pipeline_steps
+from .._utils.pipelines import THRESHOLDS, Threshold, check_fitted, pipeline_steps
 from .graph import Graph
 from .steps import CLASSIFIERS
 
@@ -56,14 +55,13 @@ def check_holder(model: Any, is_frame: bool) -> None:
     params: dict[str, Any] = getattr(model, "get_params", dict)()
     held = [m for m in params.values() if isinstance(m, BaseEstimator)]
     for inner in filter(is_wrapper, held):
-        if is_frame or getattr(inner, "method", None) != "sigmoid":
-            _refuse(
-                model, f"it holds a {type(inner).__name__}. Make that the outermost"
-            )
+        _refuse(model, f"it holds a {type(inner).__name__}. Make that the outermost")
     if not any(map(_is_ours, held)):
         return
     if isinstance(model, _HOLDERS_OF_ARRAYS) and is_frame:
         _refuse(model, "it cannot be given a data frame. Fit it on an array")
+    if set(getattr(model, "stack_method_", [])) - {"predict_proba"}:
+        _refuse(model, "it stacks other outputs. Set stack_method='predict_proba'")
     is_selector = isinstance(model, SelectorMixin) and not is_classifier(model)
     if not (is_selector or isinstance(model, _HOLDERS + _HOLDERS_OF_ARRAYS)):
         _refuse(model, "its results cannot be reproduced. Export the model inside it")
@@ -76,7 +74,7 @@ def _is_ours(model: Any) -> bool:
 def leaves(estimator: Any, raw_scores: bool = False) -> Iterator[Leaf]:
     """Yield the classifiers inside wrappers, in the order in which `predict` reads."""
     *steps, last = pipeline_steps(estimator)
-    check_is_fitted(last)
+    check_fitted(last)
     if isinstance(last, THRESHOLDS):
         rule = Threshold.of(last)
         inner = [(rule.estimator, raw_scores)]

@@ -54,6 +54,16 @@ class Scoring:
         except ValueError as error:
             return Score(error=str(error))
 
+    def check_signature(self) -> None:
+        """Refuse a callable that cannot be called as a scorer."""
+        try:
+            signature(self.scorer).bind("estimator", "X", "y", **self.metadata)
+        except TypeError as error:
+            raise ValueError(
+                f"scoring must take (estimator, X, y): {error}. If it is a metric of "
+                "labels and predictions, wrap it in sklearn.metrics.make_scorer."
+            ) from error
+
     def _is_by_row(self, value: Any) -> bool:
         if isinstance(value, list | tuple):
             return len(value) == len(self.y)

@@ -27,16 +27,15 @@ class Threshold(NamedTuple):
     @classmethod
     def of(cls, wrapper: Any) -> Self:
         """Read the rule of one of the `THRESHOLDS`."""
+        check_fitted(wrapper)
         estimator = getattr(wrapper, "estimator_", wrapper.estimator)
         on_scores = wrapper.response_method == "decision_function" or not hasattr(
             estimator, "predict_proba"
         )
         if isinstance(wrapper, FixedThresholdClassifier):
-            check_is_fitted(estimator)
             value, label = wrapper.threshold, wrapper.pos_label
             value = (0 if on_scores else 0.5) if value == "auto" else value
         else:
-            check_is_fitted(wrapper)
             value, label = wrapper.best_threshold_, _positive_label(wrapper)
         positive = 1 if label is None else estimator.classes_.tolist().index(label)
         return cls(estimator, positive, float(value), on_scores)
@@ -48,6 +47,13 @@ def _positive_label(tuned: Any) -> Any:
     probe.estimator_ = DummyClassifier().fit([[0], [0]], tuned.classes_)
     probe.best_threshold_ = 0.0
     return probe.predict([[0]])[0]
+
+
+def check_fitted(estimator: Any) -> None:
+    """Refuse an unfitted estimator. A fixed threshold needs only a fitted model."""
+    if isinstance(estimator, FixedThresholdClassifier):
+        estimator = getattr(estimator, "estimator_", estimator.estimator)
+    check_is_fitted(estimator)
 
 
 def explained_steps(estimator: Any) -> tuple[list[Any], Threshold | None]:

@@ -26,13 +26,13 @@ def find_explained(estimator: Any, X: Any, method: str) -> Explained:
     """Look through pipelines, searches and threshold wrappers for a `method`."""
     steps, threshold = explained_steps(estimator)
     *steps, model = steps or [estimator]
+    check_is_fitted(model)
     if not hasattr(model, method):
         raise TypeError(
             f"This plot needs a gated model with {method}, which "
             f"{type(model).__name__} lacks. Pass one, alone or in a fitted pipeline, "
             "search or threshold wrapper."
         )
-    check_is_fitted(model)
     if is_pandas_series(X):
         X = X.to_frame().T.infer_objects()
     for step in steps:

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import clone
+from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 
 from .._estimators.cross_validated import GatedSoftmaxClassifierCV
@@ -84,9 +85,11 @@ def plot_search(
     ax : matplotlib axes
         The axes drawn on.
     """
-    while isinstance(search, (Pipeline, *THRESHOLDS)):
-        is_pipeline = isinstance(search, Pipeline)
-        search = search[-1] if is_pipeline else Threshold.of(search).estimator
+    while isinstance(search, (Pipeline, FrozenEstimator, *THRESHOLDS)):
+        if isinstance(search, THRESHOLDS):
+            search = Threshold.of(search).estimator
+        else:
+            search = search[-1] if isinstance(search, Pipeline) else search.estimator
     if not hasattr(search, "cv_results_"):
         raise ValueError(
             f"This {type(search).__name__} has no cv_results_. Pass a search such as "

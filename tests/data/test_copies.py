@@ -29,7 +29,7 @@ def test_copies_are_found_in_any_form(rng, form):
 
 
 @pytest.mark.parametrize(
-    ("n_flags", "are_copies"), [(6, False), (12, False), (16, True)]
+    ("n_flags", "are_copies"), [(6, False), (9, False), (11, True)]
 )
 def test_equal_rows_of_a_few_flags_arise_by_chance(rng, n_flags, are_copies):
     X = rng.integers(2, size=(500, n_flags)).repeat(2, axis=0)
@@ -38,12 +38,26 @@ def test_equal_rows_of_a_few_flags_arise_by_chance(rng, n_flags, are_copies):
 
 @pytest.mark.parametrize(
     ("n_towns", "noise", "are_copies"),
-    [(10, 0, False), (20, 0, True), (50, 0.2, False)],
+    [(9, 0, False), (10, 0, True), (50, 0.2, False)],
 )
 def test_facts_about_a_town_repeat_in_separate_rows(rng, n_towns, noise, are_copies):
     town = np.arange(1000) % n_towns
     X, y = rng.normal(size=(n_towns, 8))[town], town % 2 ^ (rng.random(1000) < noise)
     assert_array_equal(groups_of(X, y), town if are_copies else np.arange(1000))
+
+
+def test_a_rare_class_is_copies_however_often_it_is_repeated(rng):
+    chosen = np.r_[0:200, np.tile(np.arange(200, 204), 50)]
+    assert_array_equal(
+        groups_of(rng.normal(size=(204, 5))[chosen], chosen >= 200), chosen
+    )
+
+
+@pytest.mark.parametrize(("n_zeros", "are_copies"), [(10, True), (11, False)])
+def test_a_common_default_row_is_no_copy(rng, n_zeros, are_copies):
+    X = rng.normal(size=(200, 5))
+    X[:n_zeros] = 0
+    assert (groups_of(X)[1] == 0) == are_copies
 
 
 def test_folds_are_stratified_and_keep_copies_together():

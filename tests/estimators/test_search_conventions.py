@@ -123,6 +123,12 @@ def test_a_metric_that_cannot_score_the_labels_is_refused_at_once(table, scoring
         search(scoring=scoring).fit(table[0], np.array([*"abc"])[table[1]])
 
 
+@pytest.mark.usefixtures("no_training")
+def test_a_metric_in_place_of_a_scorer_is_refused_at_once(table):
+    with pytest.raises(ValueError, match="make_scorer"):
+        search(scoring=lambda y, predicted: 1.0).fit(*table)
+
+
 @pytest.mark.parametrize("scoring", ["neg_log_loss", "neg_brier_score"])
 def test_probabilities_are_scored_on_folds_that_lack_a_class(table, scoring):
     model = search(scoring=scoring).fit(table[0], np.r_[7, table[1][1:]])
