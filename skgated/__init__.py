@@ -5,11 +5,13 @@ from ._estimators.cross_validated import GatedSoftmaxClassifierCV
 from ._estimators.gated_softmax import GatedSoftmaxClassifier
 from ._estimators.mean_covariance import MeanCovarianceAutoencoder
 from ._estimators.outliers import GatedOutlierDetector
+from ._estimators.regressor import GatedRegressor
 from ._estimators.relational import RelationalAutoencoder
 
 __all__ = [
     "ConvolutionalGatedSoftmaxClassifier",
     "GatedOutlierDetector",
+    "GatedRegressor",
     "GatedSoftmaxClassifier",
     "GatedSoftmaxClassifierCV",
     "MeanCovarianceAutoencoder",

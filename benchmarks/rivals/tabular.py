@@ -1,6 +1,7 @@
 """Classifiers for tables at their defaults, each behind the encoding that it needs."""
 
 from collections.abc import Callable
+from importlib import import_module
 from typing import Any
 
 import pandas as pd
@@ -21,11 +22,9 @@ def boosting(X: pd.DataFrame) -> Any:
     return HistGradientBoostingClassifier(random_state=0)
 
 
-def catboost(X: pd.DataFrame) -> Any:
+def catboost(X: pd.DataFrame, kind: str = "Classifier") -> Any:
     """Return CatBoost, with its own handling of categories and of missing numbers."""
-    from catboost import CatBoostClassifier
-
-    model = CatBoostClassifier(
+    model = getattr(import_module("catboost"), f"CatBoost{kind}")(
         cat_features=_CATEGORICAL(X),
         thread_count=1,
         random_seed=0,
@@ -35,15 +34,14 @@ def catboost(X: pd.DataFrame) -> Any:
     return make_pipeline(FunctionTransformer(_name_missing_categories), model)
 
 
-def realmlp(X: pd.DataFrame) -> Any:
+def realmlp(X: pd.DataFrame, kind: str = "Classifier") -> Any:
     """Return RealMLP, which handles categories but needs complete numbers."""
-    from pytabkit import RealMLP_TD_Classifier
-
+    make_model = getattr(import_module("pytabkit"), f"RealMLP_TD_{kind}")
     impute = make_column_transformer(
         (SimpleImputer(strategy="median", add_indicator=True), _NUMERIC),
         remainder="passthrough",
     ).set_output(transform="pandas")
-    model = RealMLP_TD_Classifier(device="cpu", n_threads=1, random_state=0)
+    model = make_model(device="cpu", n_threads=1, random_state=0)
     return make_pipeline(FunctionTransformer(_name_missing_categories), impute, model)
 
 

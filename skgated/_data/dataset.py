@@ -98,6 +98,12 @@ class Dataset:
         labels, inverse = np.unique(y, return_inverse=True)
         return labels, np.bincount(inverse, self.weight[rows])
 
+    def target_totals(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Return the distinct numeric targets that have weight, with weights and counts."""
+        y, weight = (a[self.weight > 0] for a in (self.y, self.weight))
+        values, inverse, counts = np.unique(y, return_inverse=True, return_counts=True)
+        return values, np.bincount(inverse, weight, len(values)), counts
+
     def class_totals(self, n_classes: int) -> np.ndarray:
         """Return the total weight of each class, once the targets are encoded."""
         index = self.labeled().index

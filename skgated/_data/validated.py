@@ -7,6 +7,7 @@ from typing import Any, Self, TypeVar
 import numpy as np
 
 from .._utils.patch_grid import Shape
+from .targets import Targets
 
 _Value = TypeVar("_Value")
 
@@ -26,13 +27,15 @@ class ValidatedX:
     """An X that one estimator has validated, so that its clones need not do so.
 
     Clones that train on the same rows, with the same labels and weights, may share a
-    `memo` of what they derive from those.
+    `memo` of what they derive from those. The fold models of a search for numbers share
+    their `targets`, and leave the calibration to the search.
     """
 
     matrix: Any
     sample_shape: Shape
     names: np.ndarray | None
     memo: "Memo | None" = None
+    targets: Targets | None = None
 
     @property
     def shape(self) -> Shape:

@@ -80,6 +80,7 @@ class _Call(NamedTuple):
     arguments: dict[str, Any]
     started: float
     memo: Memo
+    is_fold: bool
 
 
 def has_minibatch_solver(estimator: "BaseGatedEstimator") -> bool:
@@ -154,6 +155,12 @@ class BaseGatedEstimator(
     ) -> TrainingPlan:
         """Assemble a recipe's parts. `streaming` is true in `partial_fit`."""
 
+    def _calibrate(
+        self, fitted: FittedModel, unseen: Runner, streaming: bool
+    ) -> TargetsT:
+        """Return the targets, with what rows that have not trained the model teach."""
+        return fitted.state.targets
+
     @fit_method
     @with_callbacks
     def _fit(
@@ -178,7 +185,8 @@ class BaseGatedEstimator(
             check_same_categorical(self, previous.encoder.layout)
             types = previous.encoder.layout.types
         data = self._load(X, y, sample_weight, client, not resume, types)
-        targets = self._make_targets(
+        shared: Any = X.targets if isinstance(X, ValidatedX) else None
+        targets = shared or self._make_targets(
             data, previous.targets if previous else None, streaming, classes
         )
         data = data.with_targets(targets)
@@ -186,7 +194,15 @@ class BaseGatedEstimator(
         given = {"X": X, "y": y, "sample_weight": sample_weight} | validation
         memo = X.memo if isinstance(X, ValidatedX) and X.memo is not None else Memo()
         given = {} if client else given
-        call = _Call(sample_shape(X), streaming, validation, given, started, memo)
+        call = _Call(
+            sample_shape(X),
+            streaming,
+            validation,
+            given,
+            started,
+            memo,
+            shared is not None,
+        )
         if streaming:
             self._stream(call, data, targets, previous)
         else:
@@ -211,7 +227,7 @@ class BaseGatedEstimator(
         rng = np.random.default_rng(fitted.training.seed)
         validation = self._load_validation(fitted, **call.validation)
         is_validated = validation is not None or self.early_stopping
-        n_holdout = self._n_holdout(recipe, len(data.labeled()))
+        n_holdout = self._n_holdout(recipe, len(data.labeled()), call.is_fold)
         is_surveyed = validation is None  # Rows that are held out were surveyed too.
         if validation is None and n_holdout:
             data, validation = data.split(n_holdout, rng)
@@ -233,6 +249,10 @@ class BaseGatedEstimator(
         if is_validated:
             monitor.validate = partial(held_out.validation_loss, plan.objective)
         n_epochs = self._train(call, fitted, plan, data, monitor, rng)
+
+        if validation is not None:
+            result = self._fitted_model(model)
+            self.__dict__.update(self._calibrate(result, held_out, False).attributes())
 
         # The end of a schedule is a normal end, unless the user gave a tol.
         expects_tol = self.tol != "auto" or self._is_full_batch
@@ -261,12 +281,18 @@ class BaseGatedEstimator(
                 fitted, recipe = restarted
             else:
                 fitted = self._follow(fitted, survey, summary)
-        _, plan = self._plan(fitted, recipe, data, call, not fitted.training.weights)
+        model, plan = self._plan(
+            fitted, recipe, data, call, not fitted.training.weights
+        )
+        data = self._encode(data, fitted, plan)
+        if fitted.training.weights:
+            before = FittedModel(model, fitted, "", None, verbose=False)
+            fitted = replace(fitted, targets=self._calibrate(before, data, True))
         name = type(self).__name__
         progress = Progress(name, enabled=bool(self.verbose), delay=1.0)
         monitor = Monitor(name, progress=progress)
         rng = np.random.default_rng(fitted.training.seed)
-        self._train(call, fitted, plan, self._encode(data, fitted, plan), monitor, rng)
+        self._train(call, fitted, plan, data, monitor, rng)
 
     def _start(
         self, call: _Call, survey: Survey, targets: TargetsT, params: Params
@@ -503,7 +529,7 @@ class BaseGatedEstimator(
     def _is_full_batch(self) -> bool:
         return self.solver in SCIPY_METHODS
 
-    def _n_holdout(self, recipe: Recipe, n_rows: int) -> int:
+    def _n_holdout(self, recipe: Recipe, n_rows: int, is_fold: bool) -> int:
         if self.early_stopping:  # Rounding keeps a tenth of 30 rows from being 4.
             return math.ceil(round(recipe.validation_fraction * n_rows, 9))
         # Full-batch solvers promise to use every row.

@@ -9,12 +9,11 @@ import numpy as np
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import unique_labels
 
-from .._data.column_stats import ColumnStats
-from .._data.encoder import InputEncoder
 from .._data.targets import ClassTargets, labels_of
 from .._models.consistency import FOR_IMAGES, Consistency
 from .._models.gated_softmax import GatedSoftmax
-from .._models.objectives import Classification
+from .._models.heads import Softmax
+from .._models.objectives import Supervised
 from .._recipes.classifier import ClassifierRecipe
 from .._training.fit import TrainingPlan
 from .._training.pretraining import pretrain_generatively
@@ -25,28 +24,23 @@ from .base import AUTO, BaseGatedEstimator, has_minibatch_solver
 from .class_explanations import ClassExplanationMixin, target_positions
 from .diagnostics import ClassifierDiagnostics, warn_if_minus_one_marks_rows
 from .explanation import feature_importances
-from .prediction import predict_log_proba
+from .flat_rows import SoftmaxStructure
+from .prediction import predict_outputs
 from .probabilities import LogProbaClassifierMixin, round_certain
-from .state import Structure
 
 # Minibatch gradients may skip a row's class if its residual is smaller than this.
 SKIP_BELOW = 1e-4
 
 
 @dataclass(frozen=True, kw_only=True)
-class SoftmaxStructure(Structure):
-    """A classifier's sizes, and the distribution of its inputs."""
-
-    visible: str
-
-    def make_encoder(self, stats: ColumnStats) -> InputEncoder:
-        return InputEncoder.from_stats([stats], self.visible, self.is_table)
+class ClassifierStructure(SoftmaxStructure):
+    """The structure of a network whose inputs have a generative model."""
 
     def attributes(self) -> dict[str, Any]:
         return super().attributes() | {"visible_": self.visible}
 
 
-StructureT = TypeVar("StructureT", bound=SoftmaxStructure)
+StructureT = TypeVar("StructureT", bound=ClassifierStructure)
 RecipeT = TypeVar("RecipeT", bound=ClassifierRecipe)
 
 
@@ -154,7 +148,7 @@ class BaseGatedClassifier(
             Columns are in the order of `classes_`.
         """
         fitted, X = self._prepare(X)
-        return round_certain(predict_log_proba(fitted, X))
+        return round_certain(predict_outputs(fitted, X))
 
     def hidden_proba(self, X: Any, target: Any = None) -> np.ndarray:
         """Return the probability that each hidden unit is on, given a row and a class.
@@ -258,10 +252,13 @@ class BaseGatedClassifier(
             return targets.balanced(labels, totals)
         return targets.weighted(self.class_weight or {})
 
+    def _make_head(self, targets: ClassTargets) -> Softmax:
+        return Softmax(targets.n_classes)
+
     def _classification_plan(
         self,
         recipe: ClassifierRecipe,
-        objective: Classification,
+        objective: Supervised,
         data: Runner,
         streaming: bool,
         consistency: Consistency = FOR_IMAGES,

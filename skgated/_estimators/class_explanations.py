@@ -6,8 +6,13 @@ from typing import Any
 import numpy as np
 from sklearn.utils.metaestimators import available_if
 
-from .explanation import expected_value, feature_contributions, feature_interactions
-from .prediction import Members, blended_log_proba
+from .explanation import (
+    Blend,
+    expected_values,
+    feature_contributions,
+    feature_interactions,
+)
+from .prediction import Members, blended_outputs
 
 
 class ClassExplanationMixin:
@@ -21,7 +26,8 @@ class ClassExplanationMixin:
     @property
     def expected_value_(self) -> Any:
         """The log odds of a typical row, from which contributions are measured."""
-        return expected_value(self._members())
+        log_odds = expected_values(Blend(self._members()))
+        return float(log_odds[1]) if len(log_odds) == 2 else log_odds
 
     def feature_contributions(self, X: Any, target: Any = None) -> np.ndarray:
         """Return how much each column raises a class's log odds in each row.
@@ -46,7 +52,8 @@ class ClassExplanationMixin:
         members, X = self._prepare_members(X)
         if target is None and len(self.classes_) == 2:
             target = self.classes_[1]
-        return feature_contributions(members, X, target_positions(members, X, target))
+        classes = target_positions(members, X, target)
+        return feature_contributions(Blend(members), X, classes)
 
     @available_if(lambda self: not self._is_convolutional)
     def feature_interactions(self, X: Any, target: Any = None) -> np.ndarray:
@@ -72,13 +79,13 @@ class ClassExplanationMixin:
         """
         members, X = self._prepare_members(X)
         classes = None if target is None else target_positions(members, X, target)
-        return feature_interactions(members, X, classes)
+        return feature_interactions(Blend(members), X, classes)
 
 
 def target_positions(members: Members, X: Any, target: Any) -> np.ndarray:
     """Return each row's class index: that of `target`, or else the predicted one."""
     if target is None:
-        return blended_log_proba(members, X).argmax(axis=1)
+        return blended_outputs(members, X).argmax(axis=1)
     target = np.asarray(target)
     if target.shape not in ((), X.shape[:1]):
         raise ValueError(

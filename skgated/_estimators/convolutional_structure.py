@@ -12,11 +12,11 @@ from .._data.encoder import InputEncoder
 from .._data.fences import pooled_fences
 from .._data.survey import Survey
 from .._utils.patch_grid import Grid, Shape
-from .base_classifier import SoftmaxStructure
+from .base_classifier import ClassifierStructure
 
 
 @dataclass(frozen=True, kw_only=True)
-class ConvolutionalStructure(SoftmaxStructure):
+class ConvolutionalStructure(ClassifierStructure):
     """The classifier's structure, with the geometry of its patches and regions."""
 
     channel_axis: int | None

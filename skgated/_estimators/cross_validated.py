@@ -37,7 +37,7 @@ from .base_classifier import BaseGatedClassifier
 from .class_explanations import ClassExplanationMixin
 from .convolutional import ConvolutionalGatedSoftmaxClassifier
 from .gated_softmax import GatedSoftmaxClassifier
-from .prediction import Members, blended_log_proba
+from .prediction import Members, blended_outputs
 from .probabilities import LogProbaClassifierMixin, round_certain
 from .validation import (
     check_sample_shape,
@@ -287,7 +287,7 @@ class GatedSoftmaxClassifierCV(
         log_proba : ndarray of shape (n_samples, n_classes)
             Columns are in the order of `classes_`.
         """
-        return round_certain(blended_log_proba(*self._prepare_members(X)))
+        return round_certain(blended_outputs(*self._prepare_members(X)))
 
     @property
     def feature_importances_(self) -> np.ndarray:

@@ -13,7 +13,7 @@ from .._training.runner import Runner
 from .._utils.arrays import CHUNK_SIZE
 from .._utils.pairs import check_pairs_are_joined
 from .._utils.warnings import warn
-from .prediction import FittedModel, predict_log_proba
+from .prediction import FittedModel, predict_outputs
 
 # Fewer training or held-out rows than these are too little evidence for a warning.
 _MIN_ROWS = 100
@@ -92,7 +92,7 @@ class ClassifierDiagnostics(Diagnostics):
             return None
         sample = seen.sample(_MAX_ROWS, seed=0).compact()
         y, weight = sample.y, sample.weight / sample.total_weight
-        log_proba = predict_log_proba(replace(fitted, verbose=False), sample.X)
+        log_proba = predict_outputs(replace(fitted, verbose=False), sample.X)
         loss = log_loss(log_proba, y, weight)
         accuracy = weight @ (log_proba.argmax(axis=1) == y)
         shares = np.bincount(y, weight)

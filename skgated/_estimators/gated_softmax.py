@@ -1,36 +1,28 @@
 """The gated softmax classifier."""
 
 from dataclasses import replace
-from numbers import Integral, Real
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 from sklearn.utils import Tags
 
 from .._data.corruption import Corruption
-from .._data.encoder import InputEncoder
 from .._data.inputs import InputStats
-from .._data.sparse_encoder import SparseEncoder
 from .._data.targets import ClassTargets
 from .._models.consistency import FOR_IMAGES, FOR_TABLES
 from .._models.gated_softmax import GatedSoftmax
-from .._models.objectives import Classification
-from .._models.sparse_rows import SparseClassification, for_sparse_rows
-from .._models.sparsity import LearnedScales
+from .._models.objectives import Supervised
 from .._models.tensors import make_tensor
 from .._recipes import plain
 from .._recipes.classifier import ClassifierRecipe
 from .._recipes.recipe import Params, Problem
-from .._training.compiled import compiled_if_possible
 from .._training.fit import TrainingPlan
 from .._training.runner import Runner
-from .._training.solvers import MinibatchSolver
 from .._utils.device import TorchDevice
 from .._utils.patch_grid import Shape
 from .._utils.persistence import public
-from .._utils.sklearn_compat import Interval
-from .base import AUTO, CATEGORICAL_FEATURES, DATA_KIND, N_BINS
-from .base_classifier import BaseGatedClassifier, SoftmaxStructure
+from .base_classifier import BaseGatedClassifier, ClassifierStructure
+from .flat_rows import CONSTRAINTS, flat_structure, refine_plan
 
 # Sample 2 negative classes per row in the backward pass, once C (K + F) reaches 1,000.
 CLASSES_PER_ROW = 2.0
@@ -38,7 +30,9 @@ _MIN_SAMPLED_SIZE = 1000
 
 
 @public("skgated")
-class GatedSoftmaxClassifier(BaseGatedClassifier[ClassifierRecipe, SoftmaxStructure]):
+class GatedSoftmaxClassifier(
+    BaseGatedClassifier[ClassifierRecipe, ClassifierStructure]
+):
     """Gated softmax classifier: a mixture of 2^K logistic regressors, summed exactly.
 
     Binary hidden units choose a mixture of linear classifiers for each row, and are
@@ -218,15 +212,9 @@ default="from_dtype"
 
     _parameter_constraints: dict[str, Any] = {
         **BaseGatedClassifier._parameter_constraints,
-        "categorical_features": CATEGORICAL_FEATURES,
-        "n_hidden": [Interval(Integral, 1, None, closed="left"), AUTO],
-        "alpha": [Interval(Real, 0, None, closed="left"), AUTO],
-        "sparsity": [Interval(Real, 0, None, closed="left"), AUTO],
-        "n_bins": N_BINS,
-        "data_kind": DATA_KIND,
-        "average": ["boolean", AUTO],
+        **CONSTRAINTS,
     }
-    _structure_type = SoftmaxStructure
+    _structure_type = ClassifierStructure
 
     def __init__(
         self,
@@ -301,22 +289,17 @@ default="from_dtype"
 
     def _make_structure(
         self, recipe: ClassifierRecipe, shape: Shape
-    ) -> SoftmaxStructure:
-        return SoftmaxStructure(
-            data_kind=recipe.data_kind,
-            sample_shape=shape,
-            n_hidden=recipe.n_hidden,
-            n_factors=recipe.n_factors,
-            n_bins=recipe.n_bins,
-            visible=recipe.visible,
-        )
+    ) -> ClassifierStructure:
+        return flat_structure(ClassifierStructure, recipe, shape)
 
     def _make_model(
-        self, structure: SoftmaxStructure, inputs: InputStats, targets: ClassTargets
+        self, structure: ClassifierStructure, inputs: InputStats, targets: ClassTargets
     ) -> GatedSoftmax:
         sizes = len(targets.classes), structure.n_hidden, structure.n_factors
         bernoulli = structure.visible == "bernoulli"
-        return GatedSoftmax(make_tensor(inputs, *sizes), inputs, bernoulli)
+        return GatedSoftmax(
+            make_tensor(inputs, *sizes), inputs, bernoulli, self._make_head(targets)
+        )
 
     def _make_plan(
         self,
@@ -326,7 +309,7 @@ default="from_dtype"
         streaming: bool,
     ) -> TrainingPlan:
         corruption = Corruption(recipe.corruption, float(recipe.corruption_level))
-        objective = Classification(model, corruption)
+        objective = Supervised(model, corruption)
         is_large = model.row_size - len(model.inputs) >= _MIN_SAMPLED_SIZE
         if recipe.classes_per_row and len(data.labeled()) == len(data):
             objective = replace(objective, classes_per_row=recipe.classes_per_row)
@@ -336,54 +319,9 @@ default="from_dtype"
         plan = self._classification_plan(
             recipe, objective, data, streaming, consistency
         )
-        if not streaming and (recipe.average or recipe.sparsity):
-            plan = self._with_scales_and_average(plan, recipe, model, data)
-        elif recipe.data_kind == "sparse" and self._allows_lazy_updates(plan, data):
-            return _on_sparse_rows(plan, data)
-        if recipe.data_kind == "table" and not streaming:
-            return compiled_if_possible(plan, data)
-        return plan
-
-    def _with_scales_and_average(
-        self,
-        plan: TrainingPlan,
-        recipe: ClassifierRecipe,
-        model: GatedSoftmax,
-        data: Runner,
-    ) -> TrainingPlan:
-        if not isinstance(plan.solver, MinibatchSolver):
-            raise ValueError(
-                f"sparsity and average need minibatches, which solver={self.solver!r} "
-                "does not take. Leave them at 'auto', or use solver='adam' or 'sgd'."
-            )
-        plan = replace(plan, solver=replace(plan.solver, average=recipe.average))
-        if recipe.sparsity == 0:
-            return plan
-        n_rows = len(data.labeled())
-        scaled = LearnedScales.of(model, plan.objective, recipe.sparsity, n_rows)
-        return replace(plan, objective=scaled)
-
-    def _allows_lazy_updates(self, plan: TrainingPlan, data: Runner) -> bool:
-        """Tell whether nothing in a step needs all the columns."""
-        return (
-            self.solver == "adam"
-            and self.corruption in ("mask", None)
-            and self.generative_weight == 0
-            and plan.pretrain is None
-            and self.unlabeled is None
-            and data.device is None
-            and cast(InputEncoder, data.encoder).layout.is_identity
-        )
+        return refine_plan(plan, recipe, data, streaming, self.unlabeled is None)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
         return tags
-
-
-def _on_sparse_rows(plan: TrainingPlan, data: Runner) -> TrainingPlan:
-    encoder = SparseEncoder(cast(InputEncoder, data.encoder))
-    model = for_sparse_rows(cast(GatedSoftmax, plan.objective.model))
-    settings: dict[str, Any] = vars(plan.objective) | {"model": model}
-    objective = SparseClassification(**settings, background=encoder.background)
-    return TrainingPlan(objective, plan.solver, model.initialize, encoder=encoder)

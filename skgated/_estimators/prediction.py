@@ -8,9 +8,9 @@ from typing import Any, Generic, TypeAlias, TypeVar
 import numpy as np
 
 from .. import _ops
-from .._data.blocks import Rows
+from .._data.blocks import Lookup, Rows
 from .._data.compact import CompactEncoder
-from .._data.dataset import Encoder
+from .._data.dataset import Dataset, Encoder
 from .._data.sparse_encoder import SparseEncoder, is_wide_and_sparse
 from .._models.base import Model
 from .._models.sparse_rows import fold_in, for_sparse_rows
@@ -21,7 +21,6 @@ from .._utils.arrays import (
     chunk_budget,
     chunks,
     even_chunks,
-    log_softmax,
     result_dtype,
     to_numpy,
 )
@@ -110,13 +109,25 @@ class FittedModel(Generic[StructureT, TargetsT, ModelT]):
 Members: TypeAlias = Sequence[tuple[float, FittedModel]]
 
 
-def blended_log_proba(members: Members, X: Any) -> np.ndarray:
-    """Return the log probabilities of a weighted sum of classifiers' scores."""
-    return log_softmax(sum(w * predict_log_proba(fitted, X) for w, fitted in members))
+def blended_outputs(members: Members, X: Any) -> np.ndarray:
+    """Return the weighted sum of the members' outputs, normalised again."""
+    total = sum(w * predict_outputs(fitted, X) for w, fitted in members)
+    return members[0][1].model.head.normalize(total)
 
 
-def predict_log_proba(fitted: FittedModel, X: Any) -> np.ndarray:
-    """Return a classifier's log probabilities, without expanding rows if possible."""
+def predict_sample(fitted: FittedModel, sample: Dataset) -> np.ndarray:
+    """Return the outputs for some rows of a fit, as their own encoder reads them."""
+    fitted = replace(fitted, verbose=False)
+    if not any(fitted.state.encoder.layout.each(Lookup)):
+        return predict_outputs(fitted, sample.X[sample.index]).astype(float)
+    weights, model = fitted.weights(sample.dtype), fitted.model
+    return np.vstack(
+        [model.outputs(weights, b.x) for b in sample.chunks(model.row_size)]
+    )
+
+
+def predict_outputs(fitted: FittedModel, X: Any) -> np.ndarray:
+    """Return the head's outputs, without expanding rows if possible."""
     model, layout = fitted.model, fitted.state.encoder.layout
     if fitted.device is None and layout.is_identity:
         if is_wide_and_sparse(X) and isinstance(model.layer, WeightTensor):
@@ -128,7 +139,7 @@ def predict_log_proba(fitted: FittedModel, X: Any) -> np.ndarray:
         and _ops.is_compiled()
     ):
         return _from_compact_rows(fitted, X)
-    return fitted.map_rows(model.log_proba, X)
+    return fitted.map_rows(model.outputs, X)
 
 
 def _from_compact_rows(fitted: FittedModel, X: Any) -> np.ndarray:
@@ -150,7 +161,7 @@ def _from_sparse_rows(fitted: FittedModel, X: Any) -> np.ndarray:
     fold_in(model, weights, encoder.background)
     state = replace(state, training=replace(state.training, weights=weights))
     fitted = replace(fitted, model=model, state=state)
-    return fitted.map_rows(model.log_proba, X, encoder=encoder)
+    return fitted.map_rows(model.outputs, X, encoder=encoder)
 
 
 def _allocate(shape: tuple[int, ...], dtype: Any) -> np.ndarray:

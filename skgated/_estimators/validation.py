@@ -6,8 +6,8 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.base import clone
-from sklearn.utils import check_array, check_X_y, get_tags
+from sklearn.base import clone, is_regressor
+from sklearn.utils import check_array, check_X_y, column_or_1d, get_tags
 from sklearn.utils.validation import check_non_negative, validate_data
 
 from .._data.column_types import ColumnType
@@ -61,7 +61,9 @@ def validate_X(
     if not (has_y or reset or training) and _is_plainly_valid(estimator, X, types):
         return Validated(X, None)
     tags = get_tags(estimator).input_tags
-    if has_y:
+    if has_y and y is not None and is_regressor(estimator):
+        y = read_numeric_y(y)
+    elif has_y:
         check_no_missing_label(y)
     X = as_frame(X)
     if isinstance(X, list | tuple):
@@ -179,6 +181,39 @@ def check_no_missing_label(y: Any) -> None:
             f"the first of which is row {missing[0]}. Drop those rows. Or, to learn "
             "from them too, label them -1 and set unlabeled=-1."
         )
+
+
+def read_numeric_y(y: Any) -> np.ndarray:
+    """Return the targets of a regression as finite float64 numbers."""
+    values = np.asarray(y)
+    if values.ndim == 2 and values.shape[1] > 1:
+        raise ValueError(
+            f"y has {values.shape[1]} columns, but the regressor predicts one target. "
+            "Wrap it in sklearn.multioutput.MultiOutputRegressor."
+        )
+    values = column_or_1d(values, warn=True)
+    if values.dtype.kind in "OSU":
+        texts = [None if is_missing(v) else v for v in values.tolist()]
+        values = np.array([_target_number(v) for v in texts])
+    if values.dtype.kind not in "biuf":
+        raise ValueError(f"y has the type {values.dtype}. Convert it to real numbers.")
+    if len(bad := np.flatnonzero(~np.isfinite(values := values.astype(float)))):
+        what = "a missing target (NaN)" if np.isnan(values[bad[0]]) else "infinity"
+        raise ValueError(
+            f"Input y contains {what} in row {bad[0]}, and {len(bad)} such rows in "
+            "all. Drop those rows."
+        )
+    return values
+
+
+def _target_number(value: Any) -> float:
+    try:
+        return math.nan if value is None else float(value)
+    except (TypeError, ValueError):
+        raise ValueError(
+            f"y holds {value!r}, which is not a number. Convert it, or for labels use "
+            "GatedSoftmaxClassifier."
+        ) from None
 
 
 def _positions(listed: Any, names: list[Any] | None, n_columns: int) -> list[int]:

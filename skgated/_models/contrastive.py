@@ -82,7 +82,7 @@ def class_bias_correction(
     Contrastive divergence leaves each class's machine with an unknown normalising
     constant, and these can differ by hundreds of nats.
     """
-    parts = [(model.log_proba(weights, x), y, weight) for x, y, weight in batches]
+    parts = [(model.outputs(weights, x), y, weight) for x, y, weight in batches]
     scores, classes, weight = map(np.concatenate, zip(*parts, strict=True))
 
     def loss(bias: np.ndarray) -> tuple[Array, Array]:

@@ -1,7 +1,8 @@
 """The gated softmax model (Memisevic, Zach, Hinton and Pollefeys, section 2).
 
 A class scores ``a[c] = class_bias[c] + sum_k softplus(z[c, k])``, where a hidden layer
-computes the pre-activations z from x, and p(c | x) = softmax(a).
+computes the pre-activations z from x. The head reads these scores: in a classifier,
+p(c | x) = softmax(a). A regressor's "classes" are the parameters of a distribution.
 """
 
 from dataclasses import dataclass
@@ -13,19 +14,21 @@ import numpy as np
 from .. import _ops
 from .._data.input_change import InputChange
 from .._data.inputs import InputStats
-from .._utils.arrays import Array, Weights, log_softmax, namespace
+from .._utils.arrays import Array, Weights, namespace
 from .base import Model, Parameter, bias
+from .heads import Head
 from .losses import softmax_residual
 from .tensors import HiddenLayer
 
 
 @dataclass(frozen=True)
 class GatedSoftmax(Model):
-    """The classifier. Given a class, it is a restricted Boltzmann machine over x."""
+    """The network. Given a class, it is a restricted Boltzmann machine over x."""
 
     layer: HiddenLayer
     inputs: InputStats
     bernoulli: bool
+    head: Head
 
     @cached_property
     def parameters(self) -> dict[str, Parameter]:
@@ -64,13 +67,13 @@ class GatedSoftmax(Model):
         )
 
     def forward(self, weights: Weights, projected: Any) -> tuple[Array, Array]:
-        """Return log p(c | x), and p(h = 1 | x, c) for every class."""
+        """Return the outputs, (n, C), and p(h = 1 | x, c) for every class, (n, C, H)."""
         z = self.layer.to_all_classes(weights, projected)  # (n, C, H)
         scores, hidden = _ops.softplus_sum(z, self.layer.hidden_bias(weights))
-        return log_softmax(scores + weights["class_bias"]), hidden  # (n, C), (n, C, H)
+        return self.head.normalize(scores + weights["class_bias"]), hidden
 
-    def log_proba(self, weights: Weights, x: Array) -> Array:
-        """Return log p(c | x), of shape (n, C), in float64."""
+    def outputs(self, weights: Weights, x: Array) -> Array:
+        """Return the head's outputs in float64. A classifier's are log p(c | x)."""
         return self.forward(weights, self.layer.project(weights, x))[0]
 
     def hidden_proba(self, weights: Weights, x: Array, classes: Array) -> Array:

@@ -9,17 +9,21 @@ up, the sum of these over the units is zero, however curved each effect is.
 import numpy as np
 from scipy.special import expit
 
+from .._utils.arrays import Weights
 
-def second_derivatives(
-    tensor: np.ndarray, bias: np.ndarray, x: np.ndarray, inputs: list[np.ndarray]
-) -> np.ndarray:
-    """Return those of each score at t = 1, of shape (n, C, columns, columns).
+
+def column_derivatives(
+    tensor: np.ndarray, weights: Weights, inputs: list[np.ndarray], x: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return the scores, (n, C), and at t = 1 their first and second derivatives.
 
     `tensor` has the shape (C, K, d), and `inputs` lists the inputs of each column.
     """
-    flat = tensor.reshape(-1, tensor.shape[2])
+    flat, bias = tensor.reshape(-1, tensor.shape[2]), weights["hidden_bias"]
     u = np.stack([x[:, own] @ flat[:, own].T for own in inputs], axis=2)
     u = u.reshape(len(x), *bias.shape, len(inputs))
     z = u.sum(axis=3) + bias
+    scores = np.logaddexp(0, z).sum(axis=2) + weights["class_bias"]
+    first = (expit(z)[:, :, None] @ u)[:, :, 0]
     u *= np.sqrt(expit(z) * expit(-z))[..., None]
-    return u.mT @ u
+    return scores, first, u.mT @ u

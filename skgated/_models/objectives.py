@@ -15,7 +15,7 @@ from .base import Objective
 from .consistency import Consistency
 from .contrastive import ContrastiveDivergence
 from .gated_softmax import GatedSoftmax
-from .losses import kl_divergence, log_loss, softmax_residual
+from .losses import kl_divergence
 from .tensors import Entries
 
 # The fraction of a convolutional filter's mean gradient that is removed. A patch's
@@ -26,10 +26,10 @@ MIN_CUTOFF = 1e-4
 
 
 @dataclass(frozen=True)
-class Classification(Objective):
-    """The log loss of corrupted rows, plus a generative term early in the fit.
+class Supervised(Objective):
+    """The head's loss on corrupted rows. The other settings are for classifiers.
 
-    The backward pass may skip row-class entries whose residual, one-hot label minus
+    A generative term is added early in the fit. The backward pass may skip row-class entries whose residual, one-hot label minus
     probability, is under `skip_below` in size. With `classes_per_row`, it first samples
     that number of negative classes per row on average, without bias.
     Without either, the gradient is exact.
@@ -46,13 +46,14 @@ class Classification(Objective):
     def validation_loss(
         self, weights: Weights, batch: Batch, stream: RandomStream
     ) -> Array:
-        """Return the log loss of clean rows."""
-        return log_loss(self.model.log_proba(weights, batch.x), batch.y, batch.weight)
+        """Return the loss of clean rows."""
+        outputs = self.model.outputs(weights, batch.x)
+        return self.model.head.loss(outputs, batch.y, batch.weight)[0]
 
     def loss_and_gradient(
         self, weights: Weights, batch: Batch, stream: RandomStream, progress: float
     ) -> tuple[Array, Weights]:
-        """Return the log loss, and the gradient of the hybrid objective.
+        """Return the loss, and the gradient of the hybrid objective.
 
         The paper's equation 11 is misprinted. As its erratum says, the gradient of
         log p(y | x) with respect to z[c, k] is (delta(c, y) - p(c | x)) sigmoid(z).
@@ -63,13 +64,12 @@ class Classification(Objective):
         batch = self._augment(batch, stream)
         x = self._corrupt(batch.x, stream)
         projected = model.layer.project(weights, x)
-        log_proba, hidden = model.forward(weights, projected)
+        outputs, hidden = model.forward(weights, projected)
         if targets is None:
-            loss = log_loss(log_proba, batch.y, batch.weight)
-            residual = softmax_residual(log_proba, batch.y)
+            loss, residual = model.head.loss(outputs, batch.y, batch.weight)
         else:
-            loss = kl_divergence(log_proba, targets, batch.weight)
-            residual = targets - xp.exp(log_proba)
+            loss = kl_divergence(outputs, targets, batch.weight)
+            residual = targets - xp.exp(outputs)
         if self.classes_per_row and xp is np:  # A device computes all entries anyway.
             residual = _sample_classes(residual, batch.y, self.classes_per_row, stream)
         d_scores = xp.astype(-residual * batch.weight[:, None], x.dtype)
@@ -112,7 +112,7 @@ def _sample_classes(
 
 
 @dataclass(frozen=True, kw_only=True)
-class ConvolutionalClassification(Classification):
+class ConvolutionalClassification(Supervised):
     """The same, with augmented images and the adjustments that shared filters need."""
 
     augmentation: Augmentation

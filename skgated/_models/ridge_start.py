@@ -101,7 +101,7 @@ def ridge_start(
 def _log_proba(model: GatedSoftmax, weights: Weights, x: np.ndarray) -> np.ndarray:
     weights = {name: np.asarray(w, x.dtype) for name, w in weights.items()}
     pieces = chunks(len(x), model.row_size)
-    return np.vstack([model.log_proba(weights, x[p]) for p in pieces])
+    return np.vstack([model.outputs(weights, x[p]) for p in pieces])
 
 
 def ridge_correction(

@@ -15,7 +15,7 @@ from .._data.random import RandomStream
 from .._utils.arrays import Array, Weights
 from .base import Parameter, SparseGradient
 from .gated_softmax import GatedSoftmax
-from .objectives import Classification
+from .objectives import Supervised
 from .tensors import Entries, WeightTensor
 
 # The standard deviation of initial filter responses. Without any, products of columns
@@ -97,7 +97,7 @@ def fold_in(model: GatedSoftmax, weights: Weights, row: sparse.csr_array) -> Non
 
 
 @dataclass(frozen=True, kw_only=True)
-class SparseClassification(Classification):
+class SparseSupervised(Supervised):
     """The log loss of sparse rows. During training, the biases hold the background."""
 
     background: sparse.csr_array

@@ -6,10 +6,10 @@ from typing import Self
 
 from .._data.dataset import Batch
 from .._data.random import RandomStream
-from .._data.targets import UNLABELED
 from .._utils.arrays import Array, Weights, namespace, one_hot
 from .base import Objective, Parameter
 from .gated_softmax import GatedSoftmax
+from .heads import Softmax
 
 SCALES = "input_scales"
 # The L1 penalty is 1.3 * sparsity / n_rows ** 0.75.
@@ -45,7 +45,7 @@ def floor_at(progress: float) -> float:
 
 @dataclass(frozen=True)
 class LearnedScales(Objective):
-    """A classifier's objective, with each input multiplied by a learned scale.
+    """A supervised objective, with each input multiplied by a learned scale.
 
     `strength` times the scales' absolute values is added to the loss. They exist only
     during training: they start at one, and `canonicalize` folds them into the filters.
@@ -89,7 +89,7 @@ class LearnedScales(Objective):
         )
         d_scales = (gradient[name] * weights[name]).reshape(-1, scales.shape[0])
         # A batch may come in chunks, and each takes its share of the penalty.
-        weight = batch.weight * (batch.y != UNLABELED)
+        weight = batch.weight * self.model.head.has_target(batch.y)
         strength = self.strength * xp.sum(weight)
         d_penalty = xp.where(scales < floor_at(progress), -strength, strength)
         if self.least_fraction < 1:
@@ -131,6 +131,8 @@ class LearnedScales(Objective):
     @cached_property
     def least_fraction(self) -> float:
         """The fraction of its strength at which the penalty starts."""
+        if not isinstance(self.model.head, Softmax):  # Numbers say more than labels do.
+            return 1.0
         n_columns = self.model.inputs.n_columns
         return max(_MIN_PENALTY_FRACTION, (n_columns / _FULL_PENALTY_COLUMNS) ** 4)
 

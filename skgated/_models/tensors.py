@@ -5,7 +5,7 @@ With a bias, either is the model's hidden layer: ``z[c, k] = bias[c, k] + W[c, k
 
 from abc import abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, ClassVar, NamedTuple, Protocol
 
 import numpy as np
@@ -72,6 +72,8 @@ class WeightTensor(HiddenLayer):
     inputs: InputStats
     n_classes: int
     n_hidden: int
+    class_rate: float = field(default=1.0, kw_only=True)
+    class_std: float = field(default=0.1, kw_only=True)
     filter_name: ClassVar[str]  # The array whose last axis runs over the inputs.
 
     @property
@@ -227,7 +229,7 @@ class FactoredTensor(WeightTensor):
             "filters": Parameter(
                 (F, d), rate_scale=_FILTER_RATE / self.inputs.row_norm
             ),
-            "class_factors": Parameter((C, F)),
+            "class_factors": Parameter((C, F), rate_scale=self.class_rate),
             "hidden_factors": Parameter(
                 (K, F), rate_scale=_HIDDEN_FACTOR_RATE / F**0.5
             ),
@@ -298,7 +300,7 @@ class FactoredTensor(WeightTensor):
         hidden[np.arange(n_factors) % n_hidden, np.arange(n_factors)] = 1
         return {
             "filters": rng.normal(0, std, (n_factors, len(self.inputs))),
-            "class_factors": rng.normal(1, 0.1, (self.n_classes, n_factors)),
+            "class_factors": rng.normal(1, self.class_std, (self.n_classes, n_factors)),
             "hidden_factors": hidden / np.linalg.norm(hidden, axis=1, keepdims=True),
         }
 

@@ -20,7 +20,7 @@ _SGD_RATE = 0.05
 class ClassifierRecipe(Recipe):
     """A recipe, with the settings that only classifiers have.
 
-    `classes_per_row` is no parameter. It is that of `Classification`, or None to
+    `classes_per_row` is no parameter. It is that of `Supervised`, or None to
     sample only where the model is large.
     """
 

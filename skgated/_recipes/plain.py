@@ -14,8 +14,12 @@ _MIN_PIXELS = 64
 
 def recipe(problem: Problem, params: Params) -> ClassifierRecipe:
     """Return the settings of a fit."""
-    family = _FAMILIES[problem.traits.kind]
-    return complete(family.recipe(problem, params), problem, params)
+    return complete(family_recipe(problem, params), problem, params)
+
+
+def family_recipe(problem: Problem, params: Params) -> ClassifierRecipe:
+    """Return the settings for the kind of data, without a schedule."""
+    return _FAMILIES[problem.traits.kind].recipe(problem, params)
 
 
 def candidates(problem: Problem, params: Params) -> list[dict[str, Any]]:

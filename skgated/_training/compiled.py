@@ -17,8 +17,9 @@ from .._data.compact import CompactEncoder
 from .._data.dataset import Batch, batch_bounds
 from .._data.encoder import InputEncoder
 from .._data.random import RandomStream
+from .._models import mixture
 from .._models.base import Objective, Parameter
-from .._models.objectives import MIN_CUTOFF, Classification
+from .._models.objectives import MIN_CUTOFF, Supervised
 from .._models.sparsity import FADE_IN, SCALES, LearnedScales, floor_at
 from .._models.tensors import FactoredTensor
 from .._utils.arrays import CHUNK_SIZE, Array, aligned_copy
@@ -35,7 +36,7 @@ _PRODUCTS_PER_CALL = 2**28
 
 def compiled_if_possible(plan: TrainingPlan, data: Runner) -> TrainingPlan:
     """Return the plan with a `CompiledSolver`, if that has all that the plan needs."""
-    solver, objective = plan.solver, _classification(plan.objective)
+    solver, objective = plan.solver, _supervised(plan.objective)
     hidden_size = objective.model.row_size - len(objective.model.inputs)
     if (
         isinstance(solver, MinibatchSolver)
@@ -54,14 +55,32 @@ def compiled_if_possible(plan: TrainingPlan, data: Runner) -> TrainingPlan:
     return plan
 
 
-def _classification(objective: Objective) -> Classification:
+def _supervised(objective: Objective) -> Supervised:
     inner = objective.inner if isinstance(objective, LearnedScales) else objective
-    return cast(Classification, inner)
+    return cast(Supervised, inner)
+
+
+def _compiled_loss(objective: Supervised) -> Any:
+    from .._ops.tables.losses import LogLoss, MixtureLoss
+
+    if not isinstance(head := objective.model.head, mixture.Mixture):
+        return LogLoss(float(objective.classes_per_row or 0), MIN_CUTOFF)
+    return MixtureLoss(
+        head.low,
+        head.high,
+        head.min_scale,
+        mixture.GAINS,
+        mixture.OFFSETS,
+        mixture.MAX_LOG_SCALE,
+        mixture.ERROR_WEIGHT,
+        mixture.MIN_SQUARED_ERROR,
+        mixture.MAX_RESIDUAL,
+    )
 
 
 @dataclass(frozen=True)
 class CompiledSolver(MinibatchSolver):
-    """Adam on a schedule, for a factored classifier with input dropout."""
+    """Adam on a schedule, for a factored network with input dropout."""
 
     def _start(
         self, objective: Objective, state: TrainingState, data: Runner, monitor: Monitor
@@ -85,13 +104,12 @@ class _Trainer:
         state: TrainingState,
         data: LocalRunner,
     ) -> None:
-        from .._ops.tables.losses import LogLoss
         from .._ops.tables.updates import run_updates
 
         self.solver, self.state, self.data = solver, state, data
-        self.adam, inner = cast(Adam, solver.optimizer), _classification(objective)
+        self.adam, inner = cast(Adam, solver.optimizer), _supervised(objective)
         self.codes = cast(CompactEncoder, data.encoder).codes(np.float32)
-        self.loss = LogLoss(float(inner.classes_per_row or 0), MIN_CUTOFF)
+        self.loss = _compiled_loss(inner)
         self.has_dropout = not inner.corruption.is_idle
         self.kernel = run_updates
         self.settings = self._settings(objective)
@@ -127,6 +145,7 @@ class _Trainer:
 
         solver, sizes = self.solver, np.diff(bounds)
         x, y, weight = self.data.batch(rows, 1)
+        y = y.astype(float if y.dtype.kind == "f" else np.intp)
         weight /= sizes.repeat(sizes).astype(weight.dtype)
         n_words = np.zeros(2 * len(sizes) + 1, np.intp)
         n_words[1::2] = (sizes * self.codes.n_columns // 4 + 1) * self.has_dropout
@@ -142,7 +161,7 @@ class _Trainer:
             np.array(list(map(floor_at, progress))),
             np.array(list(map(average_share, numbers))) * solver.average,
         )
-        batches, losses = Batch(x, y.astype(np.intp), weight), np.empty(len(sizes))
+        batches, losses = Batch(x, y, weight), np.empty(len(sizes))
         self.state.step += len(sizes)
         self.kernel(
             self.loss, self.settings, self.codes, *self.arrays, batches, steps, losses
@@ -152,7 +171,7 @@ class _Trainer:
     def _settings(self, objective: Objective) -> Any:
         from .._ops.tables.updates import Settings
 
-        inner, adam = _classification(objective), self.adam
+        inner, adam = _supervised(objective), self.adam
         scales = objective if isinstance(objective, LearnedScales) else None
         return Settings(
             threshold=inner.corruption.threshold * self.has_dropout,

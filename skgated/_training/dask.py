@@ -77,6 +77,10 @@ class DaskRunner(Runner):
         labels, totals = zip(*([p for p in parts if len(p[0])] or parts), strict=True)
         return np.concatenate(labels), np.concatenate(totals)
 
+    def target_totals(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        values, weight, counts = np.hstack(self._gather(Dataset.target_totals))
+        return values, weight, counts
+
     def class_totals(self, n_classes: int) -> np.ndarray:
         return np.sum(self._gather(lambda shard: shard.class_totals(n_classes)), axis=0)
 

@@ -18,8 +18,8 @@ from skgated._data.dataset import Batch
 from skgated._data.random import RandomStream
 from skgated._data.sparse_encoder import SparseEncoder
 from skgated._data.sparse_stats import measure_sparse
-from skgated._models.objectives import Classification
-from skgated._models.sparse_rows import SparseClassification, for_sparse_rows
+from skgated._models.objectives import Supervised
+from skgated._models.sparse_rows import SparseSupervised, for_sparse_rows
 from skgated._utils import memory
 
 
@@ -67,7 +67,7 @@ def test_the_gradient_is_the_dense_one_but_for_the_background(fitted):
     X, encoder, weights = with_years(X), parts.state.encoder, parts.weights()
     name, weight = parts.model.layer.tensor.filter_name, np.full(9, 1 / 9)
     background = SparseEncoder(encoder).background
-    ours = SparseClassification(
+    ours = SparseSupervised(
         for_sparse_rows(parts.model), Corruption(), background=background
     )
     ours.prepare(folded := dict(weights))
@@ -76,9 +76,9 @@ def test_the_gradient_is_the_dense_one_but_for_the_background(fitted):
     loss, gradient = ours.loss_and_gradient(
         folded, Batch(x, y, weight), RandomStream(0), 1
     )
-    expected_loss, expected = Classification(
-        parts.model, Corruption()
-    ).loss_and_gradient(folded, Batch(x.toarray(), y, weight), RandomStream(0), 1)
+    expected_loss, expected = Supervised(parts.model, Corruption()).loss_and_gradient(
+        folded, Batch(x.toarray(), y, weight), RandomStream(0), 1
+    )
     columns, values = gradient.pop(name).by_column()
     by_column = expected.pop(name).T.reshape(X.shape[1], -1)
     assert_allclose(loss, expected_loss)

@@ -6,6 +6,7 @@ import pytest
 from skgated._data.dataset import Batch
 from skgated._data.random import RandomStream
 from skgated._models.gated_softmax import GatedSoftmax
+from skgated._models.heads import Softmax
 from skgated._models.gating import FactoredGating, UnfactoredGating
 from skgated._models.losses import LOSSES
 from skgated._models.mean_covariance import MeanCovariance
@@ -49,7 +50,7 @@ def random_weights(rng):
 def make_softmax():
     def make(inputs, n_factors, *, n_classes=3, n_hidden=4, bernoulli=True):
         tensor = make_tensor(inputs, n_classes, n_hidden, n_factors)
-        return GatedSoftmax(tensor, inputs, bernoulli)
+        return GatedSoftmax(tensor, inputs, bernoulli, Softmax(tensor.n_classes))
 
     return make
 

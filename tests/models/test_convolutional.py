@@ -12,6 +12,7 @@ from skgated._data.random import RandomStream
 from skgated._models.contrastive import free_energy_gradient
 from skgated._models.convolutional import ConvolutionalLayer
 from skgated._models.gated_softmax import GatedSoftmax
+from skgated._models.heads import Softmax
 from skgated._models.objectives import ConvolutionalClassification
 from skgated._utils.patch_grid import Grid
 
@@ -26,7 +27,7 @@ def problem(make_data, make_softmax, random_weights, n_factors):
     batch, inputs = make_data(24)
     tensor = make_softmax(inputs[:8], n_factors, n_hidden=2).layer
     layer = ConvolutionalLayer(tensor, grid.pixel_columns(), grid.patches(), REGIONS)
-    model = GatedSoftmax(layer, inputs, bernoulli=True)
+    model = GatedSoftmax(layer, inputs, True, Softmax(layer.tensor.n_classes))
     return lambda: (model, random_weights(model), batch)
 
 
@@ -56,7 +57,7 @@ def test_probabilities_equal_the_sum_over_all_hidden_states(problem):
     scores = drives(model, weights, batch.x).reshape(-1, 3, 8) @ states.T
     joint = np.exp(scores + weights["class_bias"][:, None])
     joint /= joint.sum(axis=(1, 2), keepdims=True)
-    assert_allclose(np.exp(model.log_proba(weights, batch.x)), joint.sum(axis=2))
+    assert_allclose(np.exp(model.outputs(weights, batch.x)), joint.sum(axis=2))
     own = joint[np.arange(len(batch.y)), batch.y]
     expected = own @ states / own.sum(axis=1, keepdims=True)
     assert_allclose(model.hidden_proba(weights, batch.x, batch.y), expected)
@@ -100,7 +101,7 @@ def test_skipping_errs_only_by_how_much_the_classes_differ(problem, random_weigh
         pair = Batch(batch.x[[n]], np.array([c]), batch.weight[[n]])
         return free_energy_gradient(model, weights, pair)
 
-    proba = np.exp(model.log_proba(weights, batch.x))
+    proba = np.exp(model.outputs(weights, batch.x))
     skipped = np.argwhere((proba < threshold) & (np.arange(3) != batch.y[:, None]))
     slopes = [(slope(n, c), slope(n, batch.y[n])) for n, c in skipped]
     for name in exact.keys() - {"class_bias"}:
@@ -124,7 +125,7 @@ def test_regions_fade_into_each_other():
 def test_input_gradient(problem, check_gradient):
     model, weights, (x, y, _) = problem()
     check_gradient(
-        lambda w: model.log_proba(weights, w["x"])[np.arange(len(y)), y].sum(),
+        lambda w: model.outputs(weights, w["x"])[np.arange(len(y)), y].sum(),
         {"x": x},
         {"x": model.input_gradient(weights, x, y)},
     )
@@ -133,7 +134,7 @@ def test_input_gradient(problem, check_gradient):
 def test_evidence_compares_a_class_with_its_likely_rivals(problem):
     model, weights, (x, y, _) = problem()
     terms = np.logaddexp(0, drives(model, weights, x)).sum(axis=3)
-    rivals = special.softmax(model.log_proba(weights, x)[:, 1:], axis=1)
+    rivals = special.softmax(model.outputs(weights, x)[:, 1:], axis=1)
     expected = terms[:, 0] - np.einsum("nc,ncp->np", rivals, terms[:, 1:])
     assert_allclose(model.layer.evidence(weights, x, 0 * y), expected)
 

@@ -14,7 +14,7 @@ from skgated._models.contrastive import (
     free_energy_gradient,
 )
 from skgated._models.objectives import (
-    Classification,
+    Supervised,
 )
 from skgated._training.solvers import FullBatchSolver
 from skgated._utils import arrays
@@ -82,7 +82,7 @@ def test_probabilities_equal_the_sum_over_all_hidden_states(problem, n_hidden):
     model, weights, (x, y, _) = problem(n_hidden=n_hidden)
     joint = np.exp(state_scores(model, weights, x) + weights["class_bias"][:, None])
     joint /= joint.sum(axis=(1, 2), keepdims=True)
-    assert_allclose(np.exp(model.log_proba(weights, x)), joint.sum(axis=2), rtol=1e-12)
+    assert_allclose(np.exp(model.outputs(weights, x)), joint.sum(axis=2), rtol=1e-12)
 
     posterior = picked(joint / joint.sum(axis=2, keepdims=True), y)
     expected = posterior @ binary_states(n_hidden)
@@ -99,7 +99,7 @@ def test_factored_equals_unfactored_on_the_expanded_tensor(
     expanded = weights | {"tensor": np.einsum("cf,kf,fi->cki", *factors)}
 
     assert_allclose(factored.layer.expand(weights), expanded["tensor"])
-    assert_allclose(factored.log_proba(weights, x), whole.log_proba(expanded, x))
+    assert_allclose(factored.outputs(weights, x), whole.outputs(expanded, x))
     assert_allclose(
         factored.input_gradient(weights, x, y), whole.input_gradient(expanded, x, y)
     )
@@ -123,14 +123,14 @@ def test_start_has_the_declared_shapes(
 
 def test_loss_gradient(problem, check_loss_gradient, corruption):
     model, _, batch = problem()
-    objective = Classification(model, Corruption(corruption, 0.3))
+    objective = Supervised(model, Corruption(corruption, 0.3))
     check_loss_gradient(objective, batch)
 
 
 def test_only_the_training_loss_is_corrupted(problem, corruption):
     model, weights, batch = problem()
-    objective = Classification(model, Corruption(corruption, 0.3))
-    clean = -batch.weight @ picked(model.log_proba(weights, batch.x), batch.y)
+    objective = Supervised(model, Corruption(corruption, 0.3))
+    clean = -batch.weight @ picked(model.outputs(weights, batch.x), batch.y)
     assert objective.validation_loss(weights, batch, RandomStream(0)) == pytest.approx(
         clean
     )
@@ -151,7 +151,7 @@ def test_free_energy_gradient(problem, check_gradient, n_rows):
 def test_input_gradient(problem, check_gradient):
     model, weights, (x, y, _) = problem()
     check_gradient(
-        lambda moved: picked(model.log_proba(weights, moved["x"]), y).sum(),
+        lambda moved: picked(model.outputs(weights, moved["x"]), y).sum(),
         {"x": x},
         {"x": model.input_gradient(weights, x, y)},
     )
@@ -161,7 +161,7 @@ def test_full_batch_gradient_with_penalty_and_chunks(
     problem, check_gradient, corruption, make_rows, monkeypatch
 ):
     model, weights, (x, y, weight) = problem()
-    objective = Classification(model, Corruption(corruption, 0.3))
+    objective = Supervised(model, Corruption(corruption, 0.3))
     rows = make_rows(x, y=y, weight=weight)
     monkeypatch.setattr(arrays, "CHUNK_SIZE", 3 * model.row_size)
     assert len(list(rows.chunks(model.row_size))) == 3
@@ -184,9 +184,9 @@ def test_huge_scores_are_stable(problem, dtype, size):
     weights = {name: w.astype(dtype) for name, w in weights.items()}
     batch = Batch((size * x).astype(dtype), y, weight.astype(dtype))
 
-    proba = np.exp(model.log_proba(weights, batch.x))
+    proba = np.exp(model.outputs(weights, batch.x))
     assert_allclose(proba, np.eye(3)[scores.sum(axis=2).argmax(axis=1)], atol=1e-12)
-    objective = Classification(model, Corruption())
+    objective = Supervised(model, Corruption())
     loss, gradient = objective.loss_and_gradient(weights, batch, RandomStream(0), 1.0)
     assert np.isfinite(loss)
     assert all(np.isfinite(g).all() and g.dtype == dtype for g in gradient.values())
@@ -198,8 +198,8 @@ def test_skipping_small_residuals_has_a_bounded_error(
 ):
     batch, inputs = make_data(5, n_rows=50)
     model = make_softmax(inputs, n_factors)
-    objective = Classification(model, Corruption())
-    skipping = Classification(model, Corruption(), skip_below=skip_below)
+    objective = Supervised(model, Corruption())
+    skipping = Supervised(model, Corruption(), skip_below=skip_below)
     weights = random_weights(model, size=3)
     loss, exact = objective.loss_and_gradient(weights, batch, RandomStream(0), 1.0)
     same_loss, rough = skipping.loss_and_gradient(weights, batch, RandomStream(0), 1.0)
@@ -207,7 +207,7 @@ def test_skipping_small_residuals_has_a_bounded_error(
     assert_array_equal(rough["class_bias"], exact["class_bias"])
 
     # A skipped pair loses its residual times the gradient of its class's score.
-    residual = np.eye(3)[batch.y] - np.exp(model.log_proba(weights, batch.x))
+    residual = np.eye(3)[batch.y] - np.exp(model.outputs(weights, batch.x))
     slopes = [
         free_energy_gradient(
             model, weights, Batch(batch.x[[n]], c[None], batch.weight[[n]])
@@ -224,7 +224,7 @@ def test_skipping_small_residuals_has_a_bounded_error(
 @pytest.mark.parametrize(("progress", "share"), [(0, 1), (0.25, 0.5), (0.5, 0), (1, 0)])
 def test_hybrid_term_is_gone_at_half_way(problem, bernoulli, progress, share):
     model, weights, batch = problem(bernoulli=bernoulli)
-    objective = Classification(model, Corruption(), generative_weight=0.3)
+    objective = Supervised(model, Corruption(), generative_weight=0.3)
     _, hybrid = objective.loss_and_gradient(weights, batch, RandomStream(0), progress)
     _, generative = ContrastiveDivergence(model).loss_and_gradient(
         weights, batch, RandomStream(0), 0
@@ -295,7 +295,7 @@ def test_class_offsets_fit_the_class_biases_alone(problem, offset):
     weights["class_bias"] += class_bias_correction(model, weights, parts)
 
     # At the maximum, every class is predicted as often as it occurs.
-    predicted = batch.weight @ np.exp(model.log_proba(weights, batch.x))
+    predicted = batch.weight @ np.exp(model.outputs(weights, batch.x))
     assert_allclose(predicted, np.bincount(batch.y, batch.weight), atol=1e-3)
     for name in weights.keys() - {"class_bias"}:
         assert_array_equal(weights[name], before[name])

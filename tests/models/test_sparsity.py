@@ -3,7 +3,7 @@ import pytest
 
 from skgated._data.corruption import Corruption
 from skgated._data.random import RandomStream
-from skgated._models.objectives import Classification
+from skgated._models.objectives import Supervised
 from skgated._models.sparsity import LearnedScales
 
 
@@ -11,9 +11,7 @@ from skgated._models.sparsity import LearnedScales
 def problem(make_data, make_softmax, n_factors, random_weights, rng):
     batch, inputs = make_data(64)  # With fewer inputs, the penalty fades in.
     model = make_softmax(inputs, n_factors)
-    objective = LearnedScales(
-        model, Classification(model, Corruption("mask", 0.2)), 0.3, 0
-    )
+    objective = LearnedScales(model, Supervised(model, Corruption("mask", 0.2)), 0.3, 0)
     return (
         objective,
         random_weights(model) | {"input_scales": rng.normal(size=64)},

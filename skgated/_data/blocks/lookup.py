@@ -21,6 +21,7 @@ import numpy as np
 
 from ..copies import targets_disagree
 from ..levels import MAX_NARROW, UNKNOWN, Levels
+from ..numeric_targets import ANCHORS
 from ..table import NO_CODE, row_digests
 from .base import Block, Moments, Rows
 
@@ -125,9 +126,15 @@ def count_classes(
     """Return `Lookup.totals`, given the numbers of levels and classes in `shape`."""
     n_levels, n_groups = shape
     groups = [y]
-    if n_groups > _MAX_CLASSES:
+    shares: list[Any] = [1.0]
+    if y.dtype.kind == "f":  # A number is shared between the two anchors around it.
+        place = np.interp(y, ANCHORS, np.arange(n_groups))
+        lower = np.minimum(place.astype(int), n_groups - 2)
+        groups, shares = [lower, lower + 1], [lower + 1 - place, place - lower]
+    elif n_groups > _MAX_CLASSES:
         base = max(_MAX_CLASSES, math.ceil(n_groups**0.5))
         groups, n_groups = [y % base, base + y // base], base + -(-n_groups // base)
+        shares = [0.5, 0.5]
     parts = [(folds[:, 0], weight)]
     if splits_copies:  # A weight of 7 is 7 rows, which go to the next folds in turn.
         each, rest = np.divmod(weight, N_FOLDS)
@@ -136,8 +143,10 @@ def count_classes(
             for k in range(N_FOLDS)
         ]
     totals = np.zeros((n_levels + 1, N_FOLDS, n_groups))
-    for (fold, part), group in product(parts, groups):
-        np.add.at(totals, (np.maximum(positions, -1), fold, group), part / len(groups))
+    for (fold, part), (group, share) in product(
+        parts, zip(groups, shares, strict=True)
+    ):
+        np.add.at(totals, (np.maximum(positions, -1), fold, group), part * share)
     return totals.astype(np.float32)
 
 

@@ -12,7 +12,7 @@ from numba.extending import overload
 
 from ..._utils.arrays import Array
 from ..compiled import _thin_residuals
-from ..jit import OPTIONS
+from ..jit import OPTIONS, helper
 
 
 def residuals(
@@ -32,7 +32,7 @@ def _choose_residuals(loss: Any, scores: Any, y: Any, weight: Any, words: Any) -
 
 
 class LogLoss(NamedTuple):
-    """The log loss of a softmax. `classes_per_row` is as in `Classification`, or 0."""
+    """The log loss of a softmax. `classes_per_row` is as in `Supervised`, or 0."""
 
     classes_per_row: float
     min_cutoff: float
@@ -73,3 +73,104 @@ class LogLoss(NamedTuple):
         cutoff = max(wrong / (self.classes_per_row * n_rows), self.min_cutoff)
         _thin_residuals(scores, y, draws, cutoff, sampled)
         return sampled, loss, entropy
+
+
+class MixtureLoss(NamedTuple):
+    """The loss of the `Mixture` head, with the constants of its module."""
+
+    low: float
+    high: float
+    min_scale: float
+    gains: Array
+    offsets: Array
+    max_log_scale: float
+    error_weight: float
+    min_squared_error: float
+    max_residual: float
+
+    @property
+    def words_per_row(self) -> int:
+        """How many random words a row needs."""
+        return 0
+
+    def residuals(
+        self, scores: Array, y: Array, weight: Array, words: Array
+    ) -> tuple[Array, float, float]:
+        """Return the residuals and the loss. There is no baseline."""
+        # For each row: its error, and the derivatives by the five parameters of its log
+        # likelihood and of its mean.
+        errors, slopes = np.empty(len(y)), np.zeros((len(y), 2, 5))
+        total, squared, loss = 1e-30, 0.0, 0.0
+        for n in range(len(y)):
+            for i in range(5):
+                score = scores[n, i + 1] - scores[n, 0]
+                scores[n, i + 1] = self.offsets[i] + self.gains[i] * score
+            likelihood, mean = _mixture_row(self, scores, y[n], slopes, n)
+            errors[n] = y[n] - mean
+            total += weight[n]
+            squared += weight[n] * errors[n] ** 2
+            loss -= weight[n] * likelihood
+        squared = squared / total + self.min_squared_error
+        for n in range(len(y)):
+            pull, scores[n, 0] = 2 * self.error_weight * errors[n] / squared, 0.0
+            for i in range(5):
+                slope = slopes[n, 0, i] + pull * slopes[n, 1, i]
+                most = self.max_residual / (squared**0.5 if i == 0 else 1.0)
+                scores[n, i + 1] = self.gains[i] * min(most, max(-most, slope))
+                scores[n, 0] -= scores[n, i + 1]
+        return scores, loss + self.error_weight * total * math.log(squared), 1.0
+
+
+@helper
+def _softplus_and_sigmoid(z: float) -> tuple[float, float]:
+    tail = math.exp(-abs(z))
+    return max(z, 0.0) + math.log(1 + tail), (1.0 if z > 0 else tail) / (1 + tail)
+
+
+@helper
+def _component(
+    loss: MixtureLoss, y: float, location: float, log_scale: float
+) -> tuple[tuple[float, float, float], tuple[float, float, float]]:
+    """Return a log density and a mean, with their slopes by location and log scale."""
+    growth = math.exp(min(log_scale, loss.max_log_scale))
+    scale, above, below = growth + loss.min_scale, 1.0 * (y > loss.low), 1.0 * (y < loss.high)
+    z = (y - location) / scale
+    excess, beyond = _softplus_and_sigmoid(z)
+    density = -above * excess - below * (excess - z) - above * below * math.log(scale)
+    slope = (above + below) * beyond - below
+    by_density = density, slope / scale, (slope * z - above * below) * growth / scale
+    mean, by_location, by_scale = location, 1.0, 0.0
+    for bound, side in (loss.low, 1.0), (loss.high, -1.0):
+        z = side * (bound - location) / scale
+        if z > -30:
+            excess, beyond = _softplus_and_sigmoid(z)
+            mean += side * scale * excess
+            by_location -= beyond
+            by_scale += side * (excess - z * beyond)
+    return by_density, (mean, by_location, by_scale * growth)
+
+
+@helper
+def _mixture_row(
+    loss: MixtureLoss, parameters: Array, y: float, slopes: Array, n: int
+) -> tuple[float, float]:
+    """Return row n's log likelihood and mean, and set their `slopes`."""
+    location, spread, odds = parameters[n, 1], parameters[n, 2], parameters[n, 3]
+    gap = math.exp(min(spread + parameters[n, 4], loss.max_log_scale))
+    minus_log_share, share = _softplus_and_sigmoid(odds)
+    ratio = parameters[n, 5]
+    lower = _component(loss, y, location - share * gap, spread - ratio)
+    upper = _component(loss, y, location + (1 - share) * gap, spread + ratio)
+    excess, posterior = _softplus_and_sigmoid(odds + upper[0][0] - lower[0][0])
+    difference = upper[1][0] - lower[1][0]
+    for k in range(2):
+        a, b, part = lower[k], upper[k], share if k else posterior
+        by_mean = (1 - part) * a[1] + part * b[1]
+        by_gap = gap * (part * b[1] * (1 - share) - (1 - part) * a[1] * share)
+        by_odds = share * (1 - share) * difference if k else posterior - share
+        slopes[n, k, 0] = by_mean
+        slopes[n, k, 1] = by_gap + (1 - part) * a[2] + part * b[2]
+        slopes[n, k, 2] = by_odds - by_mean * gap * share * (1 - share)
+        slopes[n, k, 3] = by_gap
+        slopes[n, k, 4] = part * b[2] - (1 - part) * a[2]
+    return lower[0][0] - minus_log_share + excess, lower[1][0] + share * difference

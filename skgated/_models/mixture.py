@@ -1,0 +1,214 @@
+"""The head for regression: a mixture of two logistic distributions, between bounds.
+
+Less a reference score, five scores give the mixture's location m, its log spread, the
+log odds of its upper component, the log of the gap between the two, and half the log
+ratio of their scales. The components lie so that their mean is m, and the first is
+always the lower. So the outputs of several models can be averaged.
+
+Values beyond a bound count as the bound, which gives exact zeros and caps a probability
+of their own. Logistic components have that mean in closed form, and longer tails than
+Gaussian ones. All of this is in standardised units.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from .._data.numeric_targets import NumericTargets
+from .._utils.arrays import Array, Constant, namespace
+from .heads import N_SEGMENTS, Head
+
+# The five parameters are OFFSETS + GAINS * outputs. Small gains keep the shape of the
+# distribution from following noise.
+GAINS = np.array([1.0, 1.0, 0.5, 0.5, 0.5])
+OFFSETS = np.array([0.0, -0.7, 0.0, 0.0, 0.0])
+# A log scale is at most 10, so that wild inputs cannot overflow.
+MAX_LOG_SCALE = 10.0
+# The likelihood alone neglects the mean of noisy rows. So the loss adds this multiple
+# of the log of the mean's squared error, with a floor on that error.
+ERROR_WEIGHT = 0.5
+MIN_SQUARED_ERROR = 1e-4
+STEP = 0.2
+MAX_RESIDUAL = 5.0
+_SIDES = Constant(np.array([-1.0, 1.0]))
+
+
+def softplus(z: Array) -> Array:
+    """Return log(1 + exp(z))."""
+    xp = namespace(z)
+    return xp.logaddexp(z, xp.zeros_like(z))
+
+
+def sigmoid(z: Array) -> Array:
+    """Return 1 / (1 + exp(-z)), without overwriting z."""
+    return namespace(z).exp(-softplus(-z))
+
+
+class Components(NamedTuple):
+    """The two components of each row, as arrays of shape (n, 2)."""
+
+    log_shares: Array
+    locations: Array
+    scales: Array
+    gap: Array
+
+
+@dataclass(frozen=True)
+class Mixture(Head):
+    """`low` and `high` are the bounds, and `min_scale` is added to both scales."""
+
+    low: float = -np.inf
+    high: float = np.inf
+    min_scale: float = 1e-4
+    has_temperature = False
+
+    @classmethod
+    def of(cls, targets: NumericTargets) -> Self:
+        """Take the targets' bounds. No peak may be much narrower than their step."""
+        low, high = targets.standardize(targets.bounds).tolist()
+        return cls(low, high, 1e-4 + STEP * targets.step / targets.scale)
+
+    @property
+    def n_scores(self) -> int:
+        return 1 + len(GAINS)
+
+    @property
+    def n_segments(self) -> int:
+        return N_SEGMENTS
+
+    def normalize(self, scores: Array) -> Array:
+        return scores - scores[:, :1]
+
+    def has_target(self, y: Array) -> Array:
+        return namespace(y).isfinite(y)
+
+    def components(self, outputs: Array) -> Components:
+        """Return each row's distribution, before the bounds."""
+        xp, sides = namespace(outputs), _SIDES.like(outputs)
+        parameters = outputs[:, 1:] * Constant(GAINS).like(outputs) + Constant(
+            OFFSETS
+        ).like(outputs)
+        location, spread, odds, gap, ratio = (parameters[:, [i]] for i in range(5))
+        log_shares = -softplus(-sides * odds)
+        gap = xp.exp(xp.clip(spread + gap, max=MAX_LOG_SCALE))
+        scales = xp.exp(xp.clip(spread + sides * ratio, max=MAX_LOG_SCALE))
+        locations = location + sides * (1 - xp.exp(log_shares)) * gap
+        return Components(log_shares, locations, scales + self.min_scale, gap)
+
+    def means(self, parts: Components) -> tuple[Array, Array, Array]:
+        """Return each component's mean, and its derivatives by location and scale."""
+        means, by_location, by_scale = parts.locations, 1.0, 0.0
+        for bound, side in (self.low, 1), (self.high, -1):
+            if np.isfinite(bound):
+                z = side * (bound - parts.locations) / parts.scales
+                excess, beyond = softplus(z), sigmoid(z)
+                means = means + side * parts.scales * excess
+                by_location = by_location - beyond
+                by_scale = by_scale + side * (excess - z * beyond)
+        return means, by_location, by_scale
+
+    def log_densities(self, parts: Components, y: Array) -> tuple[Array, Array, Array]:
+        """Return the same for the log density of y, or at a bound its log probability."""
+        xp = namespace(y)
+        above, below = (
+            xp.astype(a[:, None], y.dtype) for a in (y > self.low, y < self.high)
+        )
+        z = (y[:, None] - parts.locations) / parts.scales
+        values = (
+            -above * softplus(z)
+            - below * softplus(-z)
+            - above * below * xp.log(parts.scales)
+        )
+        slope = (above + below) * sigmoid(z) - below
+        return values, slope / parts.scales, (slope * z - above * below) / parts.scales
+
+    def loss(self, outputs: Array, y: Array, weight: Array) -> tuple[Array, Array]:
+        xp, parts = namespace(outputs), self.components(outputs)
+        y, weight = (xp.astype(a, outputs.dtype) for a in (y, weight))
+        shares, total = xp.exp(parts.log_shares), xp.sum(weight)
+        joint, *density_slopes = self.log_densities(parts, y)
+        joint = joint + parts.log_shares
+        likelihood = xp.logaddexp(joint[:, 0], joint[:, 1])
+        posterior = xp.exp(joint - likelihood[:, None])
+
+        means, *mean_slopes = self.means(parts)
+        error = y - xp.sum(shares * means, axis=1)
+        squared = weight @ error**2 / (total + 1e-30) + MIN_SQUARED_ERROR
+        pull = (2 * ERROR_WEIGHT * error / squared)[:, None] * shares
+        by_location, by_scale = (
+            posterior * a + pull * b
+            for a, b in zip(density_slopes, mean_slopes, strict=True)
+        )
+        by_log_share = posterior + pull * means
+        residuals = self._to_scores(parts, by_log_share, by_location, by_scale)
+        return ERROR_WEIGHT * total * xp.log(squared) - weight @ likelihood, residuals
+
+    def _to_scores(
+        self,
+        parts: Components,
+        by_log_share: Array,
+        by_location: Array,
+        by_scale: Array,
+    ) -> Array:
+        """Turn derivatives by the components' three values into those by the scores."""
+        xp, sides = namespace(by_location), _SIDES.like(by_location)
+        others, gap = 1 - xp.exp(parts.log_shares), parts.gap[:, 0]
+        by_log_scale = by_scale * (parts.scales - self.min_scale)
+        by_mean, by_gap = (
+            xp.sum(by_location, axis=1),
+            (by_location * others) @ sides * gap,
+        )
+        by_odds = (by_log_share * others) @ sides - by_mean * gap * others[
+            :, 0
+        ] * others[:, 1]
+        by_spread = by_gap + xp.sum(by_log_scale, axis=1)
+        each = by_mean, by_spread, by_odds, by_gap, by_log_scale @ sides
+        slopes = xp.stack(each, axis=1) * Constant(GAINS).like(by_mean)
+        return xp.concat([-xp.sum(slopes, axis=1, keepdims=True), slopes], axis=1)
+
+    def score(self, outputs: np.ndarray, y: np.ndarray, weight: np.ndarray) -> float:
+        """Return minus the mean squared error."""
+        return -float(
+            np.average((y - self.explained(outputs)[:, 0]) ** 2, weights=weight)
+        )
+
+    def explained(self, outputs: np.ndarray) -> np.ndarray:
+        """Return the mean."""
+        parts = self.components(outputs)
+        mean = np.sum(
+            np.exp(parts.log_shares) * self.means(parts)[0], axis=1, keepdims=True
+        )
+        return np.clip(mean, self.low, self.high)
+
+    def mean_gradient(self, outputs: np.ndarray) -> np.ndarray:
+        """Return the derivatives of the mean by the scores."""
+        parts = self.components(outputs)
+        shares = np.exp(parts.log_shares)
+        return self._to_scores(parts, *(shares * each for each in self.means(parts)))
+
+    def secants(self, path: np.ndarray, picks: np.ndarray) -> np.ndarray:
+        """Take the gradient at each segment's middle, and correct it along the segment."""
+        n_rows, _, n_scores = path.shape
+        steps, middles = np.diff(path, axis=1), (path[:, 1:] + path[:, :-1]) / 2
+        slopes = self.mean_gradient(middles.reshape(-1, n_scores)).reshape(steps.shape)
+        changes = np.diff(
+            self.explained(path.reshape(-1, n_scores)).reshape(n_rows, -1)
+        )
+        missing = changes - np.sum(slopes * steps, axis=2)
+        slopes += (missing / (np.sum(steps**2, axis=2) + 1e-20))[..., None] * steps
+        slopes[..., 0] = -slopes[..., 1:].sum(axis=2)
+        return slopes
+
+    def second_derivatives(
+        self, outputs: np.ndarray, first: np.ndarray, second: np.ndarray
+    ) -> np.ndarray:
+        """Apply the chain rule. The mean's curvature is by differences of its gradient."""
+        first, step = first[:, 1:] - first[:, :1], 1e-6
+        changes = [
+            self.mean_gradient(outputs + move) - self.mean_gradient(outputs - move)
+            for move in step * np.eye(self.n_scores)[1:]
+        ]
+        curvature = np.stack(changes, axis=1)[:, :, 1:] / (2 * step)
+        direct = np.einsum("nc,ncij->nij", self.mean_gradient(outputs), second)
+        return (direct + first.mT @ curvature @ first)[:, None]
