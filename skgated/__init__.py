@@ -6,12 +6,14 @@ from ._estimators.gated_softmax import GatedSoftmaxClassifier
 from ._estimators.mean_covariance import MeanCovarianceAutoencoder
 from ._estimators.outliers import GatedOutlierDetector
 from ._estimators.regressor import GatedRegressor
+from ._estimators.regressor_cv import GatedRegressorCV
 from ._estimators.relational import RelationalAutoencoder
 
 __all__ = [
     "ConvolutionalGatedSoftmaxClassifier",
     "GatedOutlierDetector",
     "GatedRegressor",
+    "GatedRegressorCV",
     "GatedSoftmaxClassifier",
     "GatedSoftmaxClassifierCV",
     "MeanCovarianceAutoencoder",

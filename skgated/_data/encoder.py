@@ -9,7 +9,6 @@ import numpy as np
 from .. import _ops
 from .blocks import Flags, Moments, Rows
 from .column_stats import ColumnStats
-from .fences import WIDE_MARGIN
 from .inputs import InputStats
 from .layout import ColumnLayout
 
@@ -18,8 +17,6 @@ LARGEST_INPUT = 1e6
 # How many ranges beyond the ordinary values an input is clipped, if not at its fence. A
 # sentinel that is seen in training stays recognisable, but must not dominate its row.
 _SENTINEL_MARGIN = 0.5
-# Pixels and word counts are bounded, so a value far beyond those seen tells no more.
-_BOUNDED_MARGIN = 1
 # Blocks expand rows in float64, so they get about 2 MB of inputs at a time.
 _EXPANDED_VALUES = 2**18
 
@@ -69,12 +66,14 @@ class InputEncoder:
         return cls(layout, offset, scale, limits, InputStats(*inputs))
 
     def with_limits(
-        self, fences: np.ndarray, has_extreme: np.ndarray, is_table: bool
+        self, fences: np.ndarray, has_extreme: np.ndarray, margin: float
     ) -> Self:
-        """Set the limits, given the fences and on which sides training crossed them."""
+        """Set the limits, given the fences and on which sides training crossed them.
+
+        Inputs are clipped `margin` ranges beyond their training values.
+        """
         bounds = np.stack([self.inputs.low, self.inputs.high])
         outwards = np.array([[-1], [1]]) * np.maximum(bounds[1] - bounds[0], 1)
-        margin = WIDE_MARGIN if is_table else _BOUNDED_MARGIN
         limits = bounds + np.where(has_extreme, _SENTINEL_MARGIN, margin) * outwards
         with np.errstate(over="ignore"):
             lower, upper = (fences - self.offset) * self.scale

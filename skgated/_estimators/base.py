@@ -50,7 +50,7 @@ from .._utils.warnings import warn
 from .diagnostics import Diagnostics, warn_if_unconverged
 from .encoding import fit_encoder
 from .migration import migrate
-from .prediction import FittedModel, Members, ModelT
+from .prediction import FittedModel, Members, ModelT, predict_outputs
 from .state import FittedState, StructureT, TargetsT, is_fitted, remove_weights
 from .streaming import MIN_ROWS_FOR_WEIGHTS, YOUNG_ROWS, follow, survey_stream
 from .units import TRANSFORM_X_VAL, check_validation_units, warn_if_out_of_range
@@ -584,6 +584,10 @@ class BaseGatedEstimator(
         ).X
         check_sample_shape(sample_shape(X), fitted.state.structure.sample_shape)
         return fitted, rows
+
+    def _outputs(self, X: Any) -> np.ndarray:
+        """Return the outputs of a supervised model's head, without any calibration."""
+        return predict_outputs(*self._prepare(X))
 
     def _members(self) -> Members:
         return [(1.0, self._fitted_model())]

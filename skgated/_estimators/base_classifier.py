@@ -25,7 +25,6 @@ from .class_explanations import ClassExplanationMixin, target_positions
 from .diagnostics import ClassifierDiagnostics, warn_if_minus_one_marks_rows
 from .explanation import feature_importances
 from .flat_rows import SoftmaxStructure
-from .prediction import predict_outputs
 from .probabilities import LogProbaClassifierMixin, round_certain
 
 # Minibatch gradients may skip a row's class if its residual is smaller than this.
@@ -147,8 +146,7 @@ class BaseGatedClassifier(
         log_proba : ndarray of shape (n_samples, n_classes)
             Columns are in the order of `classes_`.
         """
-        fitted, X = self._prepare(X)
-        return round_certain(predict_outputs(fitted, X))
+        return round_certain(self._outputs(X))
 
     def hidden_proba(self, X: Any, target: Any = None) -> np.ndarray:
         """Return the probability that each hidden unit is on, given a row and a class.

@@ -399,7 +399,9 @@ class ConvolutionalGatedSoftmaxClassifier(
         tensor = make_tensor(inputs[geometry.patches[0]], *sizes)
         rate_scale = _RATE_AFTER_RIDGE if structure.init == "ridge" else 1.0
         layer = ConvolutionalLayer(tensor, *geometry, rate_scale)
-        return GatedSoftmax(layer, inputs, structure.visible == "bernoulli", self._make_head(targets))
+        return GatedSoftmax(
+            layer, inputs, structure.visible == "bernoulli", self._make_head(targets)
+        )
 
     def _make_plan(
         self,

@@ -31,7 +31,7 @@ class DistributionMixin(RegressorMixin):
     @property
     def _numeric_targets(self) -> NumericTargets:
         """The target's units, and the calibration of the sum."""
-        raise NotImplementedError
+        return NumericTargets.restore(self.__dict__)
 
     def predict(self, X: Any, return_std: bool = False) -> Any:
         """Return the mean of each row's predictive distribution.

@@ -17,6 +17,6 @@ def fit_encoder(
         survey = survey.with_fences(fences)
     layout, numeric = ColumnLayout.fit(survey, structure.n_bins, old), survey.numeric
     encoder = structure.make_encoder(survey.stats[numeric]).with_limits(
-        survey.fences[:, numeric], survey.has_extreme[:, numeric], structure.is_table
+        survey.fences[:, numeric], survey.has_extreme[:, numeric], structure.margin
     )
     return encoder.with_layout(layout, [b.moments(survey) for b in layout.blocks[1:]])

@@ -38,15 +38,24 @@ _MAX_CALIBRATION_ROWS = 5000
 # calls for intervals that are about 30 % wider.
 _STREAM_MEMORY = 300
 _WIDENING_PER_MISS = 3.0
-CLASS_RATE = 0.2
-CLASS_STD = 0.1
+# The scores' own factors learn at a fifth of the rate, which steadies their differences.
+_CLASS_RATE = 0.2
+
+
+class RegressorStructure(SoftmaxStructure):
+    """The structure of a network whose outputs have no natural limit."""
+
+    @property
+    def margin(self) -> float:
+        """Products of inputs that are far out would give absurd predictions."""
+        return 0.1
 
 
 @public("skgated")
 class GatedRegressor(
     DistributionMixin,
     BaseGatedEstimator[
-        ClassifierRecipe, SoftmaxStructure, NumericTargets, GatedSoftmax
+        ClassifierRecipe, RegressorStructure, NumericTargets, GatedSoftmax
     ],
 ):
     """DOC"""
@@ -55,7 +64,7 @@ class GatedRegressor(
         **BaseGatedEstimator._parameter_constraints,
         **CONSTRAINTS,
     }
-    _structure_type = SoftmaxStructure
+    _structure_type = RegressorStructure
     _targets_type = NumericTargets
 
     def __init__(
@@ -78,7 +87,7 @@ class GatedRegressor(
         max_iter: int | str = "auto",
         max_time: float | None = None,
         tol: float | str | None = "auto",
-        early_stopping: bool = False,
+        early_stopping: bool = True,
         validation_fraction: float | str = "auto",
         n_iter_no_change: int = 10,
         warm_start: bool = False,
@@ -188,10 +197,6 @@ class GatedRegressor(
         """The names of the inputs that the weights act on."""
         return self._input_names()
 
-    @property
-    def _numeric_targets(self) -> NumericTargets:
-        return NumericTargets.restore(self.__dict__)
-
     def _make_targets(
         self, data: Runner, fitted: NumericTargets | None, streaming: bool, classes: Any
     ) -> NumericTargets:
@@ -208,20 +213,18 @@ class GatedRegressor(
 
     def _make_structure(
         self, recipe: ClassifierRecipe, shape: Shape
-    ) -> SoftmaxStructure:
-        return flat_structure(SoftmaxStructure, recipe, shape)
+    ) -> RegressorStructure:
+        return flat_structure(RegressorStructure, recipe, shape)
 
     def _make_head(self, targets: NumericTargets) -> Mixture:
         return Mixture.of(targets)
 
     def _make_model(
-        self, structure: SoftmaxStructure, inputs: InputStats, targets: NumericTargets
+        self, structure: RegressorStructure, inputs: InputStats, targets: NumericTargets
     ) -> GatedSoftmax:
         head = self._make_head(targets)
         sizes = head.n_scores, structure.n_hidden, structure.n_factors
-        tensor = replace(
-            make_tensor(inputs, *sizes), class_rate=CLASS_RATE, class_std=CLASS_STD
-        )
+        tensor = replace(make_tensor(inputs, *sizes), class_rate=_CLASS_RATE)
         return GatedSoftmax(tensor, inputs, False, head)
 
     def _make_plan(
@@ -237,9 +240,9 @@ class GatedRegressor(
         return refine_plan(plan, recipe, data, streaming, may_be_lazy=True)
 
     def _n_holdout(self, recipe: Recipe, n_rows: int, is_fold: bool) -> int:
-        if self.early_stopping or not (is_fold or n_rows < _MIN_ROWS):
-            return math.ceil(round(recipe.validation_fraction * n_rows, 9))
-        return 0
+        if n_rows < _MIN_ROWS or (is_fold and not self.early_stopping):
+            return 0
+        return math.ceil(round(recipe.validation_fraction * n_rows, 9))
 
     def _calibrate(
         self, fitted: FittedModel, unseen: Runner, streaming: bool

@@ -13,6 +13,7 @@ import numpy as np
 
 from .._data.column_stats import ColumnStats
 from .._data.encoder import InputEncoder
+from .._data.fences import WIDE_MARGIN
 from .._data.inputs import InputStats
 from .._data.layout import ColumnLayout
 from .._data.summary import Summary
@@ -49,6 +50,14 @@ class Structure:
     def is_table(self) -> bool:
         """Whether the columns have separate meanings."""
         return self.data_kind == "table"
+
+    @property
+    def margin(self) -> float:
+        """How many ranges beyond its training values an input is clipped.
+
+        Pixels and word counts are bounded, so a value far beyond those tells no more.
+        """
+        return WIDE_MARGIN if self.is_table else 1
 
     @property
     def column_groups(self) -> tuple[slice, ...]:

@@ -97,7 +97,10 @@ def calibrate(
     coverage, which the likelihood does only if the shape is right.
     """
     weight = weight / weight.mean()
-    centre, error = weight @ outputs / len(y), abs(head.score(outputs, y, weight))
+    centre, error = (
+        weight @ outputs / len(y),
+        head.squared_error(outputs, y, weight) / GAINS[0] ** 2,
+    )
     precision = np.stack([_FACTOR_PRECISION, _SHIFT_PRECISION])
     precision[:, 1] /= error + 1e-12  # The location moves in units of its error.
     root = np.sqrt(

@@ -21,7 +21,7 @@ from .heads import N_SEGMENTS, Head
 
 # The five parameters are OFFSETS + GAINS * outputs. Small gains keep the shape of the
 # distribution from following noise.
-GAINS = np.array([1.0, 1.0, 0.5, 0.5, 0.5])
+GAINS = np.array([0.3, 0.2, 0.2, 0.2, 0.1])
 OFFSETS = np.array([0.0, -0.7, 0.0, 0.0, 0.0])
 # A log scale is at most 10, so that wild inputs cannot overflow.
 MAX_LOG_SCALE = 10.0
@@ -29,8 +29,8 @@ MAX_LOG_SCALE = 10.0
 # of the log of the mean's squared error, with a floor on that error.
 ERROR_WEIGHT = 0.5
 MIN_SQUARED_ERROR = 1e-4
-STEP = 0.2
-MAX_RESIDUAL = 5.0
+# A scale is at least 1e-4, plus a fifth of the least difference between two targets.
+_MIN_SCALE, _SCALE_PER_STEP = 1e-4, 0.2
 _SIDES = Constant(np.array([-1.0, 1.0]))
 
 
@@ -60,14 +60,16 @@ class Mixture(Head):
 
     low: float = -np.inf
     high: float = np.inf
-    min_scale: float = 1e-4
+    min_scale: float = _MIN_SCALE
     has_temperature = False
 
     @classmethod
     def of(cls, targets: NumericTargets) -> Self:
         """Take the targets' bounds. No peak may be much narrower than their step."""
         low, high = targets.standardize(targets.bounds).tolist()
-        return cls(low, high, 1e-4 + STEP * targets.step / targets.scale)
+        return cls(
+            low, high, _MIN_SCALE + _SCALE_PER_STEP * targets.step / targets.scale
+        )
 
     @property
     def n_scores(self) -> int:
@@ -168,8 +170,14 @@ class Mixture(Head):
         return xp.concat([-xp.sum(slopes, axis=1, keepdims=True), slopes], axis=1)
 
     def score(self, outputs: np.ndarray, y: np.ndarray, weight: np.ndarray) -> float:
-        """Return minus the mean squared error."""
-        return -float(
+        """Return R², against the variance of all the targets, which is 1."""
+        return 1 - self.squared_error(outputs, y, weight)
+
+    def squared_error(
+        self, outputs: np.ndarray, y: np.ndarray, weight: np.ndarray
+    ) -> float:
+        """Return the weighted mean squared error of the mean."""
+        return float(
             np.average((y - self.explained(outputs)[:, 0]) ** 2, weights=weight)
         )
 

@@ -67,13 +67,12 @@ class HiddenLayer(Model, Protocol):
 
 @dataclass(frozen=True)
 class WeightTensor(HiddenLayer):
-    """What the two forms of W share."""
+    """What the two forms of W share. `class_rate` scales the class factors' steps."""
 
     inputs: InputStats
     n_classes: int
     n_hidden: int
     class_rate: float = field(default=1.0, kw_only=True)
-    class_std: float = field(default=0.1, kw_only=True)
     filter_name: ClassVar[str]  # The array whose last axis runs over the inputs.
 
     @property
@@ -300,7 +299,7 @@ class FactoredTensor(WeightTensor):
         hidden[np.arange(n_factors) % n_hidden, np.arange(n_factors)] = 1
         return {
             "filters": rng.normal(0, std, (n_factors, len(self.inputs))),
-            "class_factors": rng.normal(1, self.class_std, (self.n_classes, n_factors)),
+            "class_factors": rng.normal(1, 0.1, (self.n_classes, n_factors)),
             "hidden_factors": hidden / np.linalg.norm(hidden, axis=1, keepdims=True),
         }
 

@@ -1,13 +1,13 @@
-"""Weights for a sum of several models' log probabilities, from held-out predictions.
+"""Weights for a sum of several models' outputs, from held-out predictions.
 
-Their total is an inverse temperature, so one fit both combines and calibrates.
+For classifiers their total is an inverse temperature, so one fit both combines and
+calibrates. Otherwise they add up to one.
 """
 
 import numpy as np
 from scipy import optimize
 
-from .._models.losses import log_loss, softmax_residual
-from .._utils.arrays import log_softmax
+from .._models.heads import Head
 
 # The precision of a normal prior on each weight, around the plain average. It keeps
 # the weights finite if every row is predicted correctly.
@@ -15,24 +15,25 @@ _PRIOR_PRECISION = 4.0
 
 
 def blend_weights(
-    log_proba: np.ndarray, classes: np.ndarray, weight: np.ndarray
+    head: Head, outputs: np.ndarray, y: np.ndarray, weight: np.ndarray
 ) -> np.ndarray:
-    """Return non-negative weights for predictions of shape (n_models, n, C)."""
-    uniform = np.full(len(log_proba), 1 / len(log_proba))
+    """Return non-negative weights for outputs of shape (n_models, n, C)."""
+    uniform = np.full(len(outputs), 1 / len(outputs))
     weight, precision = weight / weight.sum(), _PRIOR_PRECISION / len(weight)
 
+    def total(shares: np.ndarray) -> float:
+        return 1.0 if head.has_temperature else shares.sum() + 1e-300
+
     def objective(shares: np.ndarray) -> tuple[float, np.ndarray]:
-        blended, distance = blend(log_proba, shares), shares - uniform
-        d_scores = -softmax_residual(blended, classes) * weight[:, None]
+        blended = head.normalize(np.tensordot(shares / total(shares), outputs, axes=1))
+        (loss, residuals), distance = head.loss(blended, y, weight), shares - uniform
+        moves = outputs if head.has_temperature else (outputs - blended) / total(shares)
+        gradient = np.tensordot(moves, -residuals * weight[:, None])
         return (
-            log_loss(blended, classes, weight) + precision / 2 * distance @ distance,
-            np.tensordot(log_proba, d_scores) + precision * distance,
+            loss + precision / 2 * distance @ distance,
+            gradient + precision * distance,
         )
 
     bounds = optimize.Bounds(0, np.inf)
-    return optimize.minimize(objective, uniform, jac=True, bounds=bounds).x
-
-
-def blend(log_proba: np.ndarray, shares: np.ndarray) -> np.ndarray:
-    """Return the log probabilities of the weighted sum over the first axis."""
-    return log_softmax(np.tensordot(shares, log_proba, axes=1))
+    shares = optimize.minimize(objective, uniform, jac=True, bounds=bounds).x
+    return shares / total(shares)

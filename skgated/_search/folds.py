@@ -10,8 +10,10 @@ from sklearn.model_selection import PredefinedSplit, StratifiedGroupKFold, check
 from sklearn.utils import check_consistent_length, column_or_1d
 
 from .._data.copies import copy_groups, deal
+from .._data.numeric_targets import NumericTargets
 from .._data.targets import UNLABELED
 from .._data.validated import Memo, ValidatedX
+from .._models.heads import Head
 
 Split = tuple[np.ndarray, np.ndarray]
 
@@ -20,15 +22,16 @@ Split = tuple[np.ndarray, np.ndarray]
 class Folds:
     """Validated rows, and the training and validation indices of each split.
 
-    `classes` are the positions of `y` among the `labels`, and `class_weighted` is
-    `weight` times any class weights.
+    `encoded` is what the `targets` make of `y`, and `class_weighted` is `weight` times
+    any class weights.
     """
 
     rows: ValidatedX
     y: np.ndarray
     weight: np.ndarray
-    labels: np.ndarray
-    classes: np.ndarray
+    targets: Any
+    head: Head
+    encoded: np.ndarray
     class_weighted: np.ndarray
     splits: list[Split]
     _memos: Memo = field(default_factory=Memo)
@@ -41,26 +44,34 @@ class Folds:
 
         Successive fits on one split share its statistics and its encoders.
         """
-        key = split, repr(model.class_weight), model.unlabeled
+        unlabeled = getattr(model, "unlabeled", None)
+        key = split, repr(getattr(model, "class_weight", None)), unlabeled
         if key not in self._memos:
             self._memos.clear()
         rows = replace(self.rows, memo=self._memos.get_or_make(key, Memo))
+        if isinstance(self.targets, NumericTargets):
+            rows = replace(rows, targets=self.targets)
         counts = np.bincount(self.splits[split][0], minlength=len(self.y))
-        y, has_label = self.y, self.classes != UNLABELED
-        if model.unlabeled is None and not has_label.all():  # It ignores such rows.
-            y = self.labels[self.classes]
-            counts *= has_label
+        y, has_target = self.y, self.head.has_target(self.encoded)
+        if unlabeled is None and not has_target.all():  # It ignores such rows.
+            y, counts = self.plain_y, counts * has_target
         model.fit(rows, y, self.weight * counts)
 
-    def predict(self, model: Any, split: int) -> np.ndarray:
-        """Return the log probabilities for a split's validation rows."""
-        rows = self.rows.take(self.splits[split][1])
-        return model.predict_log_proba(rows).astype(float)
+    @property
+    def plain_y(self) -> np.ndarray:
+        """The targets, with some label in place of a mark for none."""
+        if isinstance(self.targets, NumericTargets):
+            return self.y
+        return self.targets.classes[self.encoded]
 
-    def targets(self, splits: Iterable[int]) -> tuple[np.ndarray, np.ndarray]:
-        """Return the classes and the weights of some splits' validation rows."""
+    def predict(self, model: Any, split: int) -> np.ndarray:
+        """Return the head's outputs for a split's validation rows."""
+        return model._outputs(self.rows.take(self.splits[split][1])).astype(float)
+
+    def truth(self, splits: Iterable[int]) -> tuple[np.ndarray, np.ndarray]:
+        """Return the encoded targets and the weights of some splits' validation rows."""
         rows = np.concatenate([self.splits[split][1] for split in splits])
-        return self.classes[rows], self.class_weighted[rows]
+        return self.encoded[rows], self.class_weighted[rows]
 
 
 def make_splits(
@@ -68,17 +79,18 @@ def make_splits(
     X: Any,
     matrix: Any,
     y: np.ndarray,
-    classes: np.ndarray,
+    encoded: np.ndarray,
     weight: np.ndarray,
     metadata: dict[str, Any],
     seed: int,
 ) -> list[Split]:
     """Return splits that validate on rows with weight, and train on every class.
 
-    `matrix` is X validated, and `classes` are the positions of the labels `y`. Rows
-    without one always train. `metadata` is for the splitter.
+    `matrix` is X validated, and `encoded` has the positions of the labels `y`, or
+    numbers. Rows without a label always train. `metadata` is for the splitter.
     """
     check_consistent_length(y, groups := metadata.get("groups"))
+    classes = encoded if encoded.dtype.kind == "i" else np.zeros(len(y), int)
     unlabeled = np.flatnonzero((classes == UNLABELED) & (weight > 0))
     if UNLABELED in classes:  # A splitter could not sort text labels with a mark of -1.
         y, weight = classes, weight * (classes != UNLABELED)
@@ -90,14 +102,14 @@ def make_splits(
         training, validation = (np.arange(len(y))[part] for part in parts)
         training, validation = (a[weight[a] > 0] for a in (training, validation))
         # A model that has not seen a class would veto it in the average.
-        is_unseen = ~np.isin(y, y[training]) & (weight > 0)
+        is_unseen = ~np.isin(classes, classes[training]) & (weight > 0)
         training = np.concatenate([training, np.flatnonzero(is_unseen), unlabeled])
         if len(validation := validation[~is_unseen[validation]]):
             splits.append((training, validation))
     if not splits:
         raise ValueError(
-            f"No split of these n_samples={len(y)} rows has a validation row whose "
-            "class is also among its training rows. Give more rows, or another cv."
+            f"No split of these n_samples={len(y)} rows has rows to train on, and others "
+            "of the same classes to validate on. Give more rows, or another cv."
         )
     return splits
 

@@ -14,11 +14,10 @@ import numpy as np
 from joblib import Parallel, delayed, effective_n_jobs
 from sklearn.base import clone
 
-from .._models.losses import log_loss
 from .._utils.progress import Progress
 from .._utils.validation import resolve
 from .._utils.warnings import collect_warnings
-from .blending import blend, blend_weights
+from .blending import blend_weights
 from .folds import Folds
 from .scoring import Score, Scoring
 
@@ -36,7 +35,7 @@ class Trial(NamedTuple):
     """One candidate's fit on one split. `score` is None without a scorer."""
 
     model: Any
-    log_proba: np.ndarray
+    outputs: np.ndarray
     seconds: float
     warnings: list[Warning]
     resolved_params: dict[str, Any]
@@ -53,9 +52,9 @@ class Candidate:
     error: Exception | None = None
 
     @property
-    def log_proba(self) -> np.ndarray:
+    def outputs(self) -> np.ndarray:
         """The predictions for the validation rows of all its splits, in turn."""
-        return np.concatenate([trial.log_proba for trial in self.trials])
+        return np.concatenate([trial.outputs for trial in self.trials])
 
     @property
     def seconds(self) -> float:
@@ -83,15 +82,17 @@ class Candidate:
         return np.array([t.score.value for t in self.trials if t.score], float)
 
     def default_scores(self, folds: Folds) -> np.ndarray:
-        """Return minus the log loss of each trial, after temperature scaling."""
-        n_splits = len(self.trials)
-        factor = blend_weights(self.log_proba[None], *folds.targets(range(n_splits)))
-        losses = []
-        for split, trial in enumerate(self.trials):
-            classes, weight = folds.targets([split])
-            calibrated = blend(trial.log_proba[None], factor)
-            losses.append(log_loss(calibrated, classes, weight / weight.sum()))
-        return -np.array(losses)
+        """Return the head's score of each trial, after any temperature scaling."""
+        head, truth = folds.head, folds.truth(range(len(self.trials)))
+        factor = blend_weights(head, self.outputs[None], *truth)
+        return np.array(
+            [
+                head.score(
+                    head.normalize(factor * trial.outputs), *folds.truth([split])
+                )
+                for split, trial in enumerate(self.trials)
+            ]
+        )
 
 
 def mean_score(scores: np.ndarray) -> float:
@@ -222,5 +223,5 @@ def _run_trial(model: Any, folds: Folds, split: int) -> Trial | Exception:
         except (ValueError, MemoryError) as error:
             return error
     seconds = time.perf_counter() - start
-    log_proba = folds.predict(model, split)
-    return Trial(model, log_proba, seconds, caught, model.resolved_params_)
+    outputs = folds.predict(model, split)
+    return Trial(model, outputs, seconds, caught, model.resolved_params_)

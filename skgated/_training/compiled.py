@@ -74,7 +74,6 @@ def _compiled_loss(objective: Supervised) -> Any:
         mixture.MAX_LOG_SCALE,
         mixture.ERROR_WEIGHT,
         mixture.MIN_SQUARED_ERROR,
-        mixture.MAX_RESIDUAL,
     )
 
 

@@ -24,7 +24,7 @@ from skgated import (
     GatedSoftmaxClassifierCV,
 )
 from skgated._data.frames import read_frame
-from skgated._estimators import cross_validated
+from skgated._estimators import base_search
 from skgated._search import race
 from skgated._search.folds import Folds
 
@@ -62,7 +62,7 @@ def slow_fits(monkeypatch):
         fit(folds, model, split)
 
     monkeypatch.setattr(Folds, "fit", take_time)
-    for module in race, cross_validated:
+    for module in race, base_search:
         monkeypatch.setattr(module, "time", clock)
     return clock
 

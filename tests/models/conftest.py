@@ -6,8 +6,8 @@ import pytest
 from skgated._data.dataset import Batch
 from skgated._data.random import RandomStream
 from skgated._models.gated_softmax import GatedSoftmax
-from skgated._models.heads import Softmax
 from skgated._models.gating import FactoredGating, UnfactoredGating
+from skgated._models.heads import Softmax
 from skgated._models.losses import LOSSES
 from skgated._models.mean_covariance import MeanCovariance
 from skgated._models.relational import Relational

@@ -86,7 +86,6 @@ class MixtureLoss(NamedTuple):
     max_log_scale: float
     error_weight: float
     min_squared_error: float
-    max_residual: float
 
     @property
     def words_per_row(self) -> int:
@@ -115,8 +114,7 @@ class MixtureLoss(NamedTuple):
             pull, scores[n, 0] = 2 * self.error_weight * errors[n] / squared, 0.0
             for i in range(5):
                 slope = slopes[n, 0, i] + pull * slopes[n, 1, i]
-                most = self.max_residual / (squared**0.5 if i == 0 else 1.0)
-                scores[n, i + 1] = self.gains[i] * min(most, max(-most, slope))
+                scores[n, i + 1] = self.gains[i] * slope
                 scores[n, 0] -= scores[n, i + 1]
         return scores, loss + self.error_weight * total * math.log(squared), 1.0
 
@@ -133,7 +131,11 @@ def _component(
 ) -> tuple[tuple[float, float, float], tuple[float, float, float]]:
     """Return a log density and a mean, with their slopes by location and log scale."""
     growth = math.exp(min(log_scale, loss.max_log_scale))
-    scale, above, below = growth + loss.min_scale, 1.0 * (y > loss.low), 1.0 * (y < loss.high)
+    scale, above, below = (
+        growth + loss.min_scale,
+        1.0 * (y > loss.low),
+        1.0 * (y < loss.high),
+    )
     z = (y - location) / scale
     excess, beyond = _softplus_and_sigmoid(z)
     density = -above * excess - below * (excess - z) - above * below * math.log(scale)
