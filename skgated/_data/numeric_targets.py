@@ -1,7 +1,7 @@
 """The map from a numeric `y` to standardised targets, and the bounds that it shows."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -26,7 +26,7 @@ class NumericTargets(Targets):
     """Targets as ``(y - center) / scale``, after clipping y to the `limits`.
 
     No prediction passes the `bounds`. `step` is the least difference between two
-    targets. `calibration` has a factor and a shift for each output of the network.
+    targets. `widening` is the log of the factor that calibrates the intervals.
     """
 
     center: float
@@ -35,9 +35,7 @@ class NumericTargets(Targets):
     bounds: np.ndarray
     step: float
     total_weight: float
-    calibration: np.ndarray = field(
-        default_factory=lambda: np.outer([1.0, 0.0], np.ones(6))
-    )
+    widening: float = 0.0
     first_rows: np.ndarray | None = None
 
     @classmethod
@@ -57,8 +55,10 @@ class NumericTargets(Targets):
         mean = np.average(unit, weights=weight)
         scale = span * (np.average((unit - mean) ** 2, weights=weight) ** 0.5 or 1)
         step = np.diff(values).min() if len(values) > 1 else 0.0
-        numbers = map(float, (clipped[0] + span * mean, scale))
-        return cls(*numbers, limits, bounds, float(step), float(weight.sum()))
+        center = float(clipped[0] + span * mean)
+        return cls(
+            center, float(scale), limits, bounds, float(step), float(weight.sum())
+        )
 
     def update(
         self, values: np.ndarray, weight: np.ndarray, n_rows: np.ndarray
@@ -66,7 +66,7 @@ class NumericTargets(Targets):
         """Take in further targets. The network has to follow a change of the units."""
         if self.first_rows is not None:
             rows = np.hstack([self.first_rows, [values, weight, n_rows]])
-            return replace(self.start_stream(*rows), calibration=self.calibration)
+            return replace(self.start_stream(*rows), widening=self.widening)
         total = self.total_weight + weight.sum()
         z = self.standardize(np.clip(values, *self.limits))
         mean = weight @ z / total
@@ -80,11 +80,7 @@ class NumericTargets(Targets):
             scale=float(scale),
             limits=np.sort([*self.limits, *reach])[[0, -1]],
             bounds=np.where(is_passed, _natural(values), self.bounds),
-            step=float(
-                np.diff(np.unique(values)).min(initial=self.step or np.inf)
-                if self.step or len(values) > 1
-                else 0
-            ),
+            step=float(np.diff(np.unique(values)).min(initial=self.step)),
             total_weight=float(total),
         )
 

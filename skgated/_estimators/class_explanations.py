@@ -7,7 +7,6 @@ import numpy as np
 from sklearn.utils.metaestimators import available_if
 
 from .explanation import (
-    Blend,
     expected_values,
     feature_contributions,
     feature_interactions,
@@ -26,7 +25,7 @@ class ClassExplanationMixin:
     @property
     def expected_value_(self) -> Any:
         """The log odds of a typical row, from which contributions are measured."""
-        log_odds = expected_values(Blend(self._members()))
+        log_odds = expected_values(self._members())
         return float(log_odds[1]) if len(log_odds) == 2 else log_odds
 
     def feature_contributions(self, X: Any, target: Any = None) -> np.ndarray:
@@ -53,7 +52,7 @@ class ClassExplanationMixin:
         if target is None and len(self.classes_) == 2:
             target = self.classes_[1]
         classes = target_positions(members, X, target)
-        return feature_contributions(Blend(members), X, classes)
+        return feature_contributions(members, X, classes)
 
     @available_if(lambda self: not self._is_convolutional)
     def feature_interactions(self, X: Any, target: Any = None) -> np.ndarray:
@@ -79,7 +78,7 @@ class ClassExplanationMixin:
         """
         members, X = self._prepare_members(X)
         classes = None if target is None else target_positions(members, X, target)
-        return feature_interactions(Blend(members), X, classes)
+        return feature_interactions([(1.0, members)], X, classes)
 
 
 def target_positions(members: Members, X: Any, target: Any) -> np.ndarray:

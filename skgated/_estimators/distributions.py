@@ -13,24 +13,23 @@ from .._models.distribution import NODES, Distribution
 from .._utils.arrays import chunks
 from .._utils.validation import make_generator
 from .explanation import (
-    Blend,
     expected_values,
     feature_contributions,
     feature_interactions,
 )
-from .prediction import Members, blended_outputs
+from .prediction import FittedModel, Members, predict_outputs
 from .validation import read_numeric_y
 
 
 class DistributionMixin(RegressorMixin):
-    """Predicts and explains with a weighted sum of fitted models' outputs."""
+    """Predicts and explains the weighted mean of fitted models' predictions."""
 
     _members: Callable[[], Members]
     _prepare_members: Callable[[Any], tuple[Members, Any]]  # It also validates X.
 
     @property
     def _numeric_targets(self) -> NumericTargets:
-        """The target's units, and the calibration of the sum."""
+        """The target's units, and the calibration."""
         return NumericTargets.restore(self.__dict__)
 
     def predict(self, X: Any, return_std: bool = False) -> Any:
@@ -51,11 +50,14 @@ class DistributionMixin(RegressorMixin):
             Only with `return_std`. For a range, prefer `predict_interval`, which allows
             for skew and bounds.
         """
-        found, targets = self._distribution(X), self._numeric_targets
-        mean = targets.to_units(found.mean())
+        members, X = self._prepare_members(X)
+        means = (w * f.model.head.explained(_outputs(f, X))[:, 0] for w, f in members)
+        targets = self._numeric_targets
+        mean = targets.to_units(sum(means, np.zeros(1)))
         if not return_std:
             return mean
-        return mean, targets.scale * _in_chunks(found, Distribution.std, len(NODES))
+        std = self._map(members, X, lambda found, _: found.std(), len(NODES))
+        return mean, targets.scale * std
 
     def predict_quantiles(self, X: Any, quantiles: Any) -> np.ndarray:
         """Return quantiles of each row's predictive distribution, which never cross.
@@ -78,8 +80,11 @@ class DistributionMixin(RegressorMixin):
                 "quantiles must be levels strictly between 0 and 1, such as [0.1, 0.5, "
                 f"0.9], not {quantiles!r}."
             )
-        found = self._distribution(X)
-        values = _in_chunks(found, lambda part: part.quantiles(levels), len(levels))
+        values = self._map(
+            *self._prepare_members(X),
+            lambda found, _: found.quantiles(levels),
+            len(levels),
+        )
         return self._numeric_targets.to_units(values)
 
     def predict_interval(self, X: Any, coverage: float = 0.9) -> np.ndarray:
@@ -124,14 +129,11 @@ class DistributionMixin(RegressorMixin):
             The density is per unit of y. At a bound, such as zero or a cap, it is the
             log probability of that value instead, and beyond a bound minus infinity.
         """
-        found, y, targets = (
-            self._distribution(X),
-            read_numeric_y(y),
-            self._numeric_targets,
-        )
-        check_consistent_length(found.outputs, y)
-        low, high = targets.bounds
-        values = found.log_density(targets.standardize(y))
+        (members, X), y = self._prepare_members(X), read_numeric_y(y)
+        check_consistent_length(np.empty(X.shape[0]), y)
+        targets = self._numeric_targets
+        z, (low, high) = targets.standardize(y), targets.bounds
+        values = self._map(members, X, lambda found, rows: found.log_density(z[rows]))
         values -= np.log(targets.scale) * ((low < y) & (y < high))
         return np.where((y < low) | (y > high), -np.inf, values)
 
@@ -155,15 +157,19 @@ class DistributionMixin(RegressorMixin):
             Independent draws. They are not rounded, even if the targets were counts.
         """
         check_scalar(n_samples, "n_samples", Integral, min_val=1)
-        found, rng = self._distribution(X), make_generator(random_state)
-        values = _in_chunks(found, lambda part: part.sample(n_samples, rng), n_samples)
+        rng = make_generator(random_state)
+        values = self._map(
+            *self._prepare_members(X),
+            lambda found, _: found.sample(n_samples, rng),
+            n_samples,
+        )
         return self._numeric_targets.to_units(values)
 
     @property
     def expected_value_(self) -> float:
         """The prediction for a typical row, from which contributions are measured."""
-        blend = self._blend(self._members())
-        return float(self._numeric_targets.to_units(expected_values(blend))[0])
+        means = (w * expected_values([(1.0, f)])[0] for w, f in self._members())
+        return float(self._numeric_targets.to_units(sum(means, np.zeros(()))))
 
     def feature_contributions(self, X: Any, target: None = None) -> np.ndarray:
         """Return how much each column raises each row's prediction.
@@ -185,10 +191,9 @@ class DistributionMixin(RegressorMixin):
             In the target's units.
         """
         members, X = self._prepare_members(X)
-        found = feature_contributions(
-            self._blend(members), X, np.zeros(X.shape[0], int)
-        )
-        return self._numeric_targets.scale * found.astype(float, copy=False)
+        picks = np.zeros(X.shape[0], int)
+        parts = (w * feature_contributions([(1.0, f)], X, picks) for w, f in members)
+        return self._numeric_targets.scale * sum(parts, np.zeros(1))
 
     def feature_interactions(self, X: Any, target: None = None) -> np.ndarray:
         """Return how strongly each two columns act together.
@@ -211,24 +216,27 @@ class DistributionMixin(RegressorMixin):
             In the target's units. It is symmetric, with zeros on the diagonal.
         """
         members, X = self._prepare_members(X)
-        found = feature_interactions(self._blend(members), X, None)
-        return self._numeric_targets.scale * found
+        groups = [(share, [(1.0, fitted)]) for share, fitted in members]
+        return self._numeric_targets.scale * feature_interactions(groups, X, None)
 
-    def _blend(self, members: Members) -> Blend:
-        return Blend(members, *self._numeric_targets.calibration)
+    def _map(
+        self,
+        members: Members,
+        X: Any,
+        function: Callable[[Distribution, slice], np.ndarray],
+        size: int = 1,
+    ) -> np.ndarray:
+        """Apply a function that needs `size` values for each row and component."""
+        shares, head = [share for share, _ in members], members[0][1].model.head
+        results, widening = [], self._numeric_targets.widening
+        for rows in chunks(X.shape[0], 8 * len(members)):
+            outputs = np.array([_outputs(fitted, X[rows]) for _, fitted in members])
+            for part in chunks(outputs.shape[1], 8 * len(members) * size):
+                found = Distribution.of(head, list(outputs[:, part]), shares, widening)
+                own = slice(rows.start + part.start, rows.start + part.stop)
+                results.append(function(found, own))
+        return np.concatenate(results)
 
-    def _distribution(self, X: Any) -> Distribution:
-        members, X = self._prepare_members(X)
-        factor, shift = self._numeric_targets.calibration
-        outputs = blended_outputs(members, X) * factor + shift
-        return Distribution(members[0][1].model.head, outputs)
 
-
-def _in_chunks(
-    found: Distribution, function: Callable[[Distribution], np.ndarray], size: int
-) -> np.ndarray:
-    """Apply a function that needs `size` values for each row and component."""
-    parts = chunks(len(found.outputs), 16 * size)
-    return np.concatenate(
-        [function(Distribution(found.head, found.outputs[p])) for p in parts]
-    )
+def _outputs(fitted: FittedModel, X: Any) -> np.ndarray:
+    return predict_outputs(fitted, X).astype(float, copy=False)

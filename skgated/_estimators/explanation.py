@@ -1,13 +1,12 @@
-"""Explaining a model, or a weighted sum of several, by the user's columns."""
+"""Explaining a model, or a weighted sum of the scores of several, by column."""
 
-from collections.abc import Iterable
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
 
 import numpy as np
 
 from .._data.simulation import simulate_rows
 from .._models.contributions import input_contributions, path_outputs
-from .._models.heads import Head
 from .._models.interactions import column_derivatives
 from .._utils.arrays import chunks, result_dtype
 from .._utils.memory import check_memory
@@ -20,81 +19,57 @@ _N_ROWS = 256
 _N_ARRAYS = 8
 
 
-class Blend(NamedTuple):
-    """The weighted sum of the members' outputs, times `factor`, plus `shift`."""
-
-    members: Members
-    factor: Any = 1.0
-    shift: Any = 0.0
-
-    @property
-    def head(self) -> Head:
-        """The head that all members share."""
-        return self.members[0][1].model.head
-
-    def add(self, parts: Iterable[np.ndarray]) -> np.ndarray:
-        """Return the weighted sum of an array for each member."""
-        return sum(w * part for (w, _), part in zip(self.members, parts, strict=True))
-
-    def outputs(self, parts: Iterable[np.ndarray]) -> np.ndarray:
-        """Return the blend of the members' outputs, along their last axis."""
-        return self.add(parts) * self.factor + self.shift
-
-    def progress(self) -> Progress:
-        """Return the display of a long computation."""
-        return Progress(self.members[0][1].name, enabled=self.members[0][1].verbose)
-
-    def by_score(self, values: np.ndarray) -> np.ndarray:
-        """Multiply the differences from the first score, along axis 1, by `factor`."""
-        factor = np.reshape(self.factor, (-1, *[1] * (values.ndim - 2)))
-        return (values - values[:, :1]) * factor
+def _progress(members: Members) -> Progress:
+    return Progress(members[0][1].name, enabled=members[0][1].verbose)
 
 
-def expected_values(blend: Blend) -> np.ndarray:
+def _add(members: Members, parts: Iterable[np.ndarray]) -> Any:
+    """Return the weighted sum of an array for each member."""
+    return sum(share * part for (share, _), part in zip(members, parts, strict=True))
+
+
+def expected_values(members: Members) -> np.ndarray:
     """Return what is explained in the typical row, for each pick."""
-    outputs = blend.outputs(
+    models = [fitted for _, fitted in members]
+    typical = (
         f.model.outputs(f.weights(float), np.zeros((1, len(f.model.inputs))))
-        for _, f in blend.members
+        for f in models
     )
-    return blend.head.explained(outputs)[0]
+    return models[0].model.head.explained(_add(members, typical))[0]
 
 
-def feature_contributions(blend: Blend, X: Any, picks: np.ndarray) -> np.ndarray:
+def feature_contributions(members: Members, X: Any, picks: np.ndarray) -> np.ndarray:
     """Return each column's contribution to what is explained, for one pick a row."""
     dtype = np.dtype(result_dtype(X.dtype))
     n_bytes = X.shape[0] * X.shape[1] * dtype.itemsize
     check_memory(n_bytes, what="The result", remedy="Pass fewer rows at a time.")
-    result, models = np.empty(X.shape, dtype), [f for _, f in blend.members]
+    result, models = np.empty(X.shape, dtype), [f for _, f in members]
     row_size = _N_ARRAYS * max(fitted.model.row_size for fitted in models)
-    with blend.progress() as progress:
+    with _progress(members) as progress:
         for rows in chunks(len(result), row_size):
             inputs = [f.state.encoder.transform(X, rows, float) for f in models]
-            result[rows] = _contributions(blend, inputs, picks[rows])
+            result[rows] = _contributions(members, inputs, picks[rows])
             progress.advance(rows.stop / len(result))
     return result
 
 
-def feature_interactions(blend: Blend, X: Any, picks: np.ndarray | None) -> np.ndarray:
-    """Return the root mean square second derivatives, for one pick a row or for all."""
-    (n_rows, n_columns), n_scores = X.shape, blend.head.n_scores
+def feature_interactions(
+    groups: Sequence[tuple[float, Members]], X: Any, picks: np.ndarray | None
+) -> np.ndarray:
+    """Return the root mean square second derivatives, for one pick a row or for all.
+
+    Each group adds its members' scores, and the groups add what their heads explain.
+    """
+    (n_rows, n_columns), first = X.shape, groups[0][1]
+    n_scores = first[0][1].model.n_classes
     n_bytes = 8 * (3 * n_scores + 2) * n_columns**2
     check_memory(n_bytes, what="A row's interactions", remedy="Select fewer columns.")
-    parts = []
-    for _, fitted in blend.members:
-        weights, encoder = fitted.weights(float), fitted.state.encoder
-        inputs = [np.flatnonzero(encoder.layout.sources == j) for j in range(n_columns)]
-        parts.append((fitted.model.layer.tensor.expand(weights), weights, inputs))
-    n_hidden = max(tensor.shape[1] for tensor, *_ in parts)
+    terms = [(share, _second_derivatives(members)) for share, members in groups]
+    n_hidden = max(f.state.structure.n_hidden for _, group in groups for _, f in group)
     squares = np.zeros((n_columns, n_columns))
-    with blend.progress() as progress:
+    with _progress(first) as progress:
         for rows in chunks(n_rows, n_scores * n_columns * (n_columns + n_hidden)):
-            sums: list[Any] = [0.0, 0.0, 0.0]
-            for (share, fitted), part in zip(blend.members, parts, strict=True):
-                x = fitted.state.encoder.transform(X, rows, float)
-                for i, values in enumerate(column_derivatives(*part, x)):
-                    sums[i] += share * values
-            outputs, *derivatives = map(blend.by_score, sums)
-            second = blend.head.second_derivatives(outputs + blend.shift, *derivatives)
+            second: Any = sum(share * term(X, rows) for share, term in terms)
             if picks is not None:
                 second = second[np.arange(len(second)), picks[rows], None]
             squares += np.mean(second**2, axis=1).sum(axis=0)
@@ -103,33 +78,52 @@ def feature_interactions(blend: Blend, X: Any, picks: np.ndarray | None) -> np.n
     return np.sqrt((squares + squares.T) / (2 * n_rows))
 
 
+def _second_derivatives(members: Members) -> Callable[[Any, slice], np.ndarray]:
+    """Return the function that gives the head's for some rows of X."""
+    parts = []
+    for _, fitted in members:
+        weights, layout = fitted.weights(float), fitted.state.encoder.layout
+        inputs = [np.flatnonzero(layout.sources == j) for j in range(layout.n_columns)]
+        parts.append((fitted.model.layer.tensor.expand(weights), weights, inputs))
+
+    def compute(X: Any, rows: slice) -> np.ndarray:
+        sums: list[Any] = [0.0, 0.0, 0.0]
+        for (share, fitted), part in zip(members, parts, strict=True):
+            x = fitted.state.encoder.transform(X, rows, float)
+            for i, values in enumerate(column_derivatives(*part, x)):
+                sums[i] += share * values
+        return members[0][1].model.head.second_derivatives(*sums)
+
+    return compute
+
+
 def feature_importances(fitted: FittedModel) -> np.ndarray:
     """Return each column's root mean square contribution, as a share of their sum.
 
     A model keeps no training rows, so these are simulated. Any classes take turns.
     """
     rng, squares = np.random.default_rng(0), 0.0
-    encoder, blend = fitted.state.encoder, Blend([(1.0, fitted)])
+    encoder = fitted.state.encoder
     n_rows = max(_N_ROWS, fitted.model.n_classes)
     for rows in chunks(n_rows, _N_ARRAYS * fitted.model.row_size):
         picks = np.arange(n_rows)[rows] % fitted.model.n_classes
         x = encoder.encode(simulate_rows(encoder, len(picks), rng), float)
-        squares += np.sum(_contributions(blend, [x], picks) ** 2, axis=0)
+        squares += np.sum(_contributions([(1.0, fitted)], [x], picks) ** 2, axis=0)
     sizes = np.sqrt(squares)
     return sizes / (sizes.sum() or 1)
 
 
 def _contributions(
-    blend: Blend, inputs: list[np.ndarray], picks: np.ndarray
+    members: Members, inputs: list[np.ndarray], picks: np.ndarray
 ) -> np.ndarray:
-    models = [fitted for _, fitted in blend.members]
+    models = [fitted for _, fitted in members]
     parts = [
         (f.model, f.weights(float), x) for f, x in zip(models, inputs, strict=True)
     ]
-    path = blend.outputs(path_outputs(*part) for part in parts)
-    slopes = blend.head.secants(path, picks) * blend.factor
-    slopes[..., 0] -= slopes.sum(axis=2)  # Only differences of the scores matter.
-    return blend.add(
+    path = _add(members, (path_outputs(*part) for part in parts))
+    slopes = models[0].model.head.secants(path, picks)
+    by_column = (
         fitted.state.encoder.layout.sum_by_column(input_contributions(*part, slopes))
         for fitted, part in zip(models, parts, strict=True)
     )
+    return _add(members, by_column)

@@ -11,7 +11,7 @@ from sklearn.utils.metaestimators import available_if
 from .._data.corruption import Corruption
 from .._data.inputs import InputStats
 from .._data.numeric_targets import NumericTargets
-from .._models.distribution import Distribution, calibrate, widened
+from .._models.distribution import WIDENINGS, Distribution, calibrate
 from .._models.gated_softmax import GatedSoftmax
 from .._models.mixture import Mixture
 from .._models.objectives import Supervised
@@ -254,11 +254,13 @@ class GatedRegressor(
         outputs, head = predict_sample(fitted, sample), fitted.model.head
         y, weight = sample.y[sample.index], sample.weight[sample.index]
         if not streaming:
-            return replace(targets, calibration=calibrate(head, outputs, y, weight))
-        factor, shift = targets.calibration
-        excess = Distribution(head, outputs * factor + shift).excess_misses(y, weight)
-        change = _WIDENING_PER_MISS * excess * len(y) / (len(y) + _STREAM_MEMORY)
-        return replace(targets, calibration=widened(targets.calibration, change))
+            return replace(targets, widening=calibrate(head, [outputs], [1], y, weight))
+        found = Distribution.of(head, [outputs], [1], targets.widening)
+        rate = _WIDENING_PER_MISS * len(y) / (len(y) + _STREAM_MEMORY)
+        change = rate * found.excess_misses(y, weight)
+        return replace(
+            targets, widening=float(np.clip(targets.widening + change, *WIDENINGS))
+        )
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, RegressorMixin
 
 from .._models.distribution import calibrate
+from .._models.mixture import Mixture
 from .._recipes import regressor
 from .._recipes.recipe import Problem
 from .._search.folds import Folds
@@ -34,19 +35,13 @@ class GatedRegressorCV(DistributionMixin, BaseGatedSearch):
         return _Guesser(), folds.targets.to_units(y)
 
     def _finish(self, weights: dict[Candidate, float], folds: Folds) -> None:
-        """Calibrate the average, and each fold model as one of its candidate's."""
-
-        def calibrated(candidate: Candidate, outputs: Any) -> dict[str, Any]:
-            truth = folds.truth(range(len(candidate.trials)))
-            calibration = calibrate(folds.head, outputs, *truth)
-            return replace(folds.targets, calibration=calibration).attributes()
-
-        for candidate in weights:
-            attributes = calibrated(candidate, candidate.outputs)
-            for trial in candidate.trials:
-                vars(trial.model).update(attributes)
-        blended = sum(weight * c.outputs for c, weight in weights.items())
-        self.__dict__.update(calibrated(candidate, blended))
+        """Calibrate the average. The fold models get the same widening."""
+        outputs = [candidate.outputs for candidate in weights]
+        truth = folds.truth(range(len(next(iter(weights)).trials)))
+        head = Mixture.of(folds.targets)
+        widening = calibrate(head, outputs, list(weights.values()), *truth)
+        for model in [self, *(trial.model for c in weights for trial in c.trials)]:
+            model.__dict__.update(replace(folds.targets, widening=widening).attributes())
 
 
 class _Guesser(RegressorMixin, BaseEstimator):

@@ -1,76 +1,104 @@
-"""The predictive distribution of a `Mixture` head, and its calibration."""
+"""The predictive distribution of one or several `Mixture` models, and its calibration.
 
+Each model's two components are widened by the calibration, and then moved until their
+mean is the models' weighted mean. The distribution is the mixture of all of these. So
+the calibration changes no prediction, and models that disagree widen no interval.
+"""
+
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from typing import Self
 
 import numpy as np
-from scipy import optimize
 from scipy.special import expit, logit, logsumexp
 
-from .mixture import GAINS, Components, Mixture
+from .mixture import Components, Mixture
 
-# A standard logistic variable as 129 weighted points, for the variance between bounds.
-NODES = np.linspace(-16, 16, 129)
+# A standard logistic variable as 65 weighted points, for the variance between bounds.
+NODES = np.linspace(-16, 16, 65)
 NODE_WEIGHTS = expit(NODES) * expit(-NODES) / np.sum(expit(NODES) * expit(-NODES))
-_N_BISECTIONS = 45
-# The intervals whose mean coverage the calibration makes right.
-_COVERAGES = np.array([0.7, 0.8, 0.9, 0.95])
-_SPREAD = 2  # The output that widens a distribution.
-# The precisions of normal priors on the factors and the shifts of the outputs.
-_FACTOR_PRECISION = np.array([1.0, 30.0, 10.0, 10.0, 10.0, 10.0])
-_SHIFT_PRECISION = np.array([1.0, 30.0, 0.1, 0.3, 0.3, 1.0])
+# Near a bound, Newton's method finds the move, in steps of at most two scales.
+N_NEWTON_STEPS, MAX_STEP = 8, 2.0
+_N_BISECTIONS = 40
+# The calibration makes the mean coverage of these intervals right, by a factor on the
+# widths whose logarithm lies in this range.
+_COVERAGES = np.array([0.8, 0.95])
+WIDENINGS = -1.5, 4.0
+_WIDENING_STEP = 0.125
 
 
 @dataclass(frozen=True)
 class Distribution:
-    """A distribution for each row of `outputs`, in standardised units."""
+    """A distribution for each row, in standardised units.
+
+    The arrays of `parts` have the shape (n, models, 2), and `mean` the shape (n,).
+    """
 
     head: Mixture
-    outputs: np.ndarray
+    parts: Components
+    mean: np.ndarray
 
-    @cached_property
-    def _parts(self) -> Components:
-        return self.head.components(self.outputs)
-
-    def mean(self) -> np.ndarray:
-        """Return the means."""
-        return self.head.explained(self.outputs)[:, 0]
+    @classmethod
+    def of(
+        cls,
+        head: Mixture,
+        outputs: Sequence[np.ndarray],
+        weights: Sequence[float],
+        widening: float,
+    ) -> Self:
+        """Pool the outputs of models, given the log of the calibration's factor."""
+        stacked, shares = np.stack(outputs, axis=1), np.divide(weights, sum(weights))
+        parts, factor = head.components(stacked), np.exp(widening)
+        mean = (head.mean(parts) @ shares).clip(head.low, head.high)
+        parts = parts._replace(scales=factor * parts.scales)
+        own, most = np.exp(parts.log_shares), MAX_STEP * parts.scales.max(axis=2)
+        for _ in range(N_NEWTON_STEPS):
+            means, slopes, _ = head.means(parts)
+            error = mean[:, None] - np.sum(own * means, axis=2)
+            step = error / np.maximum(np.sum(own * slopes, axis=2), 1e-9)
+            step = np.clip(step, -most - abs(error), most + abs(error))
+            parts = parts._replace(locations=parts.locations + step[..., None])
+        log_shares = parts.log_shares + np.log(shares)[:, None]
+        return cls(head, parts._replace(log_shares=log_shares), mean)
 
     def std(self) -> np.ndarray:
         """Return the standard deviations."""
-        log_shares, locations, scales, _ = self._parts
-        values = self._clip(locations[..., None] + scales[..., None] * NODES)
-        squares = (values - self.mean()[:, None, None]) ** 2 @ NODE_WEIGHTS
-        return np.sum(np.exp(log_shares) * squares, axis=1) ** 0.5
+        log_shares, locations, scales = self._flat()
+        values = self._clip(locations + scales * NODES)
+        squares = (values - self.mean[:, None]) ** 2 @ NODE_WEIGHTS
+        return np.sum(np.exp(log_shares[..., 0]) * squares, axis=0) ** 0.5
 
     def below(self, values: np.ndarray) -> np.ndarray:
-        """Return the probabilities under values of shape (n, q), ignoring the bounds."""
-        log_shares, locations, scales, _ = (a.T[..., None] for a in self._parts)
+        """Return the probabilities under values of shape (n, q), without the bounds."""
+        log_shares, locations, scales = self._flat()
         return np.sum(np.exp(log_shares) * expit((values - locations) / scales), axis=0)
 
     def quantiles(self, levels: np.ndarray) -> np.ndarray:
-        """Return the quantiles at levels of shape (q,) or (n, q), which never cross."""
-        locations, scales = (a.T[..., None] for a in self._parts[1:3])
-        low, high = np.sort(locations + scales * logit(levels), axis=0)
+        """Return the quantiles at some levels, which never cross."""
+        _, locations, scales = self._flat()
+        each = locations + scales * logit(levels)
+        low, high = each.min(axis=0), each.max(axis=0)
         for _ in range(_N_BISECTIONS):
             is_low = self.below(middle := (low + high) / 2) < levels
             low, high = np.where(is_low, middle, low), np.where(is_low, high, middle)
-        order = np.argsort(np.broadcast_to(levels, high.shape), axis=1)
-        np.put_along_axis(low, order, np.sort(high, axis=1), axis=1)
+        low[:, np.argsort(levels)] = np.sort(high, axis=1)  # Against rounding.
         return self._clip(low)
 
     def sample(self, n_samples: int, rng: np.random.Generator) -> np.ndarray:
         """Return draws, of shape (n, n_samples)."""
-        log_shares, locations, scales, _ = self._parts
-        shape = len(locations), n_samples
-        which = (rng.random(shape) < np.exp(log_shares[:, 1:])).astype(int)
-        location, scale = (np.take_along_axis(a, which, 1) for a in (locations, scales))
+        log_shares, locations, scales = self._flat()
+        ends = np.cumsum(np.exp(log_shares), axis=0)[:-1]
+        which = np.sum(rng.random((len(self.mean), n_samples)) > ends, axis=0)[None]
+        location, scale = (
+            np.take_along_axis(a, which, 0)[0] for a in (locations, scales)
+        )
         return self._clip(rng.logistic(location, scale))
 
     def log_density(self, y: np.ndarray) -> np.ndarray:
-        """Return the log densities, or at a bound and beyond it the log probability."""
-        values = self.head.log_densities(self._parts, self._clip(y))[0]
-        return logsumexp(values + self._parts.log_shares, axis=1)
+        """Return the log densities, or at a bound the log probability."""
+        values = self.head.log_densities(self.parts, self._clip(y)[:, None])[0]
+        return logsumexp(values + self.parts.log_shares, axis=(1, 2))
 
     def excess_misses(self, y: np.ndarray, weight: np.ndarray) -> float:
         """Return by how much more often than they should the intervals miss y.
@@ -78,64 +106,41 @@ class Distribution:
         A value at a bound counts as spread evenly over the bound's probability.
         """
         level, tail = self.below(y[:, None]), (1 - _COVERAGES) / 2
-        start = np.where(y[:, None] <= self.head.low, 0, level - 1e-9)
-        stop = np.where(y[:, None] >= self.head.high, 1, level + 1e-9)
+        start = np.where(y[:, None] <= self.head.low, 0, level) - 1e-9
+        stop = np.where(y[:, None] >= self.head.high, 1, level) + 1e-9
         inside = np.minimum(stop, 1 - tail) - np.maximum(start, tail)
         covered = np.average(inside.clip(0) / (stop - start), axis=0, weights=weight)
         return float(np.mean(_COVERAGES - covered))
+
+    def _flat(self) -> list[np.ndarray]:
+        """Return the log shares, locations and scales, as (components, n, 1)."""
+        return [a.reshape(len(a), -1).T[..., None] for a in self.parts[:3]]
 
     def _clip(self, values: np.ndarray) -> np.ndarray:
         return np.clip(values, self.head.low, self.head.high)
 
 
 def calibrate(
-    head: Mixture, outputs: np.ndarray, y: np.ndarray, weight: np.ndarray
-) -> np.ndarray:
-    """Return a factor and a shift for each output, from rows that were held out.
+    head: Mixture,
+    outputs: Sequence[np.ndarray],
+    weights: Sequence[float],
+    y: np.ndarray,
+    weight: np.ndarray,
+) -> float:
+    """Return the widening that gives intervals their coverage on held-out rows.
 
-    They minimise the loss under a prior. The spread is then set to give intervals their
-    coverage, which the likelihood does only if the shape is right.
+    As in conformal prediction, it allows for one more row, which may be a miss.
     """
-    weight = weight / weight.mean()
-    centre, error = (
-        weight @ outputs / len(y),
-        head.squared_error(outputs, y, weight) / GAINS[0] ** 2,
-    )
-    precision = np.stack([_FACTOR_PRECISION, _SHIFT_PRECISION])
-    precision[:, 1] /= error + 1e-12  # The location moves in units of its error.
-    root = np.sqrt(
-        precision + len(y) * np.where(np.arange(6) == 1, 1 / (error + 1e-12), 0.2)
-    )
-
-    def objective(vector: np.ndarray) -> tuple[float, np.ndarray]:
-        change = vector.reshape(2, -1) / root
-        moved = outputs + change[0] * (outputs - centre) + change[1]
-        loss, residuals = head.loss(moved, y, weight)
-        slopes = np.stack(
-            [weight @ (residuals * (outputs - centre)), weight @ residuals]
-        )
-        slopes[:, 0] = 0
-        gradient = (precision * change - slopes) / root
-        return loss + np.sum(precision * change**2) / 2, gradient.ravel()
-
-    options = {"maxiter": 20}
-    found = optimize.minimize(
-        objective, np.zeros(root.size), jac=True, method="L-BFGS-B", options=options
-    )
-    change = found.x.reshape(2, -1) / root
-    calibration = np.stack([1 + change[0], change[1] - change[0] * centre])
 
     def misses(widening: float) -> float:
-        factor, shift = widened(calibration, widening)
-        return Distribution(head, outputs * factor + shift).excess_misses(y, weight)
+        found = Distribution.of(head, outputs, weights, widening)
+        return found.excess_misses(y, weight) + 0.5 / (len(y) + 10)
 
-    if misses(-0.7) > 0 > misses(0.7):
-        return widened(calibration, optimize.brentq(misses, -0.7, 0.7, xtol=1e-3))
-    return calibration
-
-
-def widened(calibration: np.ndarray, log_factor: float) -> np.ndarray:
-    """Return a calibration under which distributions are wider by a factor."""
-    calibration = calibration.copy()
-    calibration[1, _SPREAD] += log_factor / GAINS[_SPREAD - 1]
-    return calibration
+    # Walk from zero, since near a bound a much wider distribution may cover less again.
+    tried = [(misses(0.0), 0.0)]
+    step = math.copysign(_WIDENING_STEP, tried[0][0])
+    while tried[-1][0] * step > 0:
+        if not WIDENINGS[0] <= (widening := tried[-1][1] + step) <= WIDENINGS[1]:
+            return min(tried, key=lambda t: abs(t[0]) + 0.01 * abs(t[1]))[1]
+        tried.append((misses(widening), widening))
+    return float(np.interp(0, *zip(*sorted(tried[-2:]), strict=True)))

@@ -1,8 +1,8 @@
 """Heads: from the network's scores to a loss, its gradient, and what is explained.
 
-Only differences between a row's scores matter. `normalize` fixes their level, and its
-results, the outputs, can be averaged over models. The network, the search and the
-explanations know nothing else of the target.
+Only differences between a row's scores matter. `normalize` fixes their level, and
+gives the outputs. The network, the search and the explanations know nothing else of
+the target.
 """
 
 from dataclasses import dataclass
@@ -23,7 +23,7 @@ N_SEGMENTS = 16
 class Head(Protocol):
     """What a kind of target makes of `n_scores` scores a row.
 
-    With `has_temperature`, multiplying the outputs by a factor only calibrates them.
+    With `has_temperature`, the weights of a blend need not add up to one.
     `picks` say which of a row's outputs to explain, where there is a choice.
     """
 
@@ -49,14 +49,22 @@ class Head(Protocol):
         A row's residuals times its weight are minus the loss's gradient by its scores.
         """
 
+    def validation_loss(self, outputs: Array, y: Array, weight: Array) -> Array:
+        """Return that loss alone."""
+
     def score(self, outputs: np.ndarray, y: np.ndarray, weight: np.ndarray) -> float:
-        """Return the score by which a search ranks candidates unless it is given one."""
+        """Return the score by which a search ranks its candidates by default."""
+
+    def blend_loss(
+        self, outputs: np.ndarray, shares: np.ndarray, y: np.ndarray, weight: np.ndarray
+    ) -> tuple[float, np.ndarray]:
+        """Return the loss of a blend of outputs, (models, n, C), and its gradient."""
 
     def explained(self, outputs: np.ndarray) -> np.ndarray:
-        """Return the values that contributions add up to, with a column for each pick."""
+        """Return what contributions add up to, with a column for each pick."""
 
     def secants(self, path: np.ndarray, picks: np.ndarray) -> np.ndarray:
-        """Turn outputs along a path, (n, S + 1, C), into slopes by the scores, (n, S, C).
+        """Turn outputs along a path, (n, S + 1, C), into slopes, (n, S, C).
 
         In each segment, they turn the change of the scores into that of `explained`.
         """
@@ -97,6 +105,18 @@ class Softmax(Head):
 
     def score(self, outputs: np.ndarray, y: np.ndarray, weight: np.ndarray) -> float:
         return -float(log_loss(outputs, y, weight / weight.sum()))
+
+    def validation_loss(self, outputs: Array, y: Array, weight: Array) -> Array:
+        return log_loss(outputs, y, weight)
+
+    def blend_loss(
+        self, outputs: np.ndarray, shares: np.ndarray, y: np.ndarray, weight: np.ndarray
+    ) -> tuple[float, np.ndarray]:
+        """Take the log loss of the weighted sum of the log probabilities."""
+        loss, residuals = self.loss(
+            log_softmax(np.tensordot(shares, outputs, 1)), y, weight
+        )
+        return loss, np.tensordot(outputs, -residuals * weight[:, None])
 
     def explained(self, outputs: np.ndarray) -> np.ndarray:
         """Return each class's log odds."""

@@ -2,8 +2,7 @@
 
 Less a reference score, five scores give the mixture's location m, its log spread, the
 log odds of its upper component, the log of the gap between the two, and half the log
-ratio of their scales. The components lie so that their mean is m, and the first is
-always the lower. So the outputs of several models can be averaged.
+ratio of their scales. The components lie so that their mean is m.
 
 Values beyond a bound count as the bound, which gives exact zeros and caps a probability
 of their own. Logistic components have that mean in closed form, and longer tails than
@@ -46,7 +45,7 @@ def sigmoid(z: Array) -> Array:
 
 
 class Components(NamedTuple):
-    """The two components of each row, as arrays of shape (n, 2)."""
+    """The two components of each row, along the last axis of each array."""
 
     log_shares: Array
     locations: Array
@@ -88,10 +87,12 @@ class Mixture(Head):
     def components(self, outputs: Array) -> Components:
         """Return each row's distribution, before the bounds."""
         xp, sides = namespace(outputs), _SIDES.like(outputs)
-        parameters = outputs[:, 1:] * Constant(GAINS).like(outputs) + Constant(
+        parameters = outputs[..., 1:] * Constant(GAINS).like(outputs) + Constant(
             OFFSETS
         ).like(outputs)
-        location, spread, odds, gap, ratio = (parameters[:, [i]] for i in range(5))
+        location, spread, odds, gap, ratio = (
+            parameters[..., i : i + 1] for i in range(5)
+        )
         log_shares = -softplus(-sides * odds)
         gap = xp.exp(xp.clip(spread + gap, max=MAX_LOG_SCALE))
         scales = xp.exp(xp.clip(spread + sides * ratio, max=MAX_LOG_SCALE))
@@ -110,13 +111,18 @@ class Mixture(Head):
                 by_scale = by_scale + side * (excess - z * beyond)
         return means, by_location, by_scale
 
+    def mean(self, parts: Components) -> Array:
+        """Return the mixture's mean."""
+        xp = namespace(parts.scales)
+        return xp.sum(xp.exp(parts.log_shares) * self.means(parts)[0], axis=-1)
+
     def log_densities(self, parts: Components, y: Array) -> tuple[Array, Array, Array]:
-        """Return the same for the log density of y, or at a bound its log probability."""
+        """Return the same for the log density, or at a bound the log probability."""
         xp = namespace(y)
         above, below = (
-            xp.astype(a[:, None], y.dtype) for a in (y > self.low, y < self.high)
+            xp.astype(a[..., None], y.dtype) for a in (y > self.low, y < self.high)
         )
-        z = (y[:, None] - parts.locations) / parts.scales
+        z = (y[..., None] - parts.locations) / parts.scales
         values = (
             -above * softplus(z)
             - below * softplus(-z)
@@ -125,10 +131,18 @@ class Mixture(Head):
         slope = (above + below) * sigmoid(z) - below
         return values, slope / parts.scales, (slope * z - above * below) / parts.scales
 
+    def validation_loss(self, outputs: Array, y: Array, weight: Array) -> Array:
+        xp, parts = namespace(outputs), self.components(outputs)
+        y, weight = (xp.astype(a, outputs.dtype) for a in (y, weight))
+        joint = self.log_densities(parts, y)[0] + parts.log_shares
+        return _total(
+            xp.logaddexp(joint[:, 0], joint[:, 1]), y - self.mean(parts), weight
+        )[0]
+
     def loss(self, outputs: Array, y: Array, weight: Array) -> tuple[Array, Array]:
         xp, parts = namespace(outputs), self.components(outputs)
         y, weight = (xp.astype(a, outputs.dtype) for a in (y, weight))
-        shares, total = xp.exp(parts.log_shares), xp.sum(weight)
+        shares = xp.exp(parts.log_shares)
         joint, *density_slopes = self.log_densities(parts, y)
         joint = joint + parts.log_shares
         likelihood = xp.logaddexp(joint[:, 0], joint[:, 1])
@@ -136,7 +150,7 @@ class Mixture(Head):
 
         means, *mean_slopes = self.means(parts)
         error = y - xp.sum(shares * means, axis=1)
-        squared = weight @ error**2 / (total + 1e-30) + MIN_SQUARED_ERROR
+        loss, squared = _total(likelihood, error, weight)
         pull = (2 * ERROR_WEIGHT * error / squared)[:, None] * shares
         by_location, by_scale = (
             posterior * a + pull * b
@@ -144,7 +158,7 @@ class Mixture(Head):
         )
         by_log_share = posterior + pull * means
         residuals = self._to_scores(parts, by_log_share, by_location, by_scale)
-        return ERROR_WEIGHT * total * xp.log(squared) - weight @ likelihood, residuals
+        return loss, residuals
 
     def _to_scores(
         self,
@@ -171,23 +185,24 @@ class Mixture(Head):
 
     def score(self, outputs: np.ndarray, y: np.ndarray, weight: np.ndarray) -> float:
         """Return R², against the variance of all the targets, which is 1."""
-        return 1 - self.squared_error(outputs, y, weight)
-
-    def squared_error(
-        self, outputs: np.ndarray, y: np.ndarray, weight: np.ndarray
-    ) -> float:
-        """Return the weighted mean squared error of the mean."""
-        return float(
+        return 1 - float(
             np.average((y - self.explained(outputs)[:, 0]) ** 2, weights=weight)
+        )
+
+    def blend_loss(
+        self, outputs: np.ndarray, shares: np.ndarray, y: np.ndarray, weight: np.ndarray
+    ) -> tuple[float, np.ndarray]:
+        """Take the log of the squared error of the weighted mean of the means."""
+        errors, total = self.mean(self.components(outputs)) - y, shares.sum() + 1e-300
+        error = shares @ errors / total
+        squared = weight @ error**2 + 1e-12
+        return np.log(squared) / 2, (errors - error) @ (weight * error) / (
+            total * squared
         )
 
     def explained(self, outputs: np.ndarray) -> np.ndarray:
         """Return the mean."""
-        parts = self.components(outputs)
-        mean = np.sum(
-            np.exp(parts.log_shares) * self.means(parts)[0], axis=1, keepdims=True
-        )
-        return np.clip(mean, self.low, self.high)
+        return self.mean(self.components(outputs))[:, None]
 
     def mean_gradient(self, outputs: np.ndarray) -> np.ndarray:
         """Return the derivatives of the mean by the scores."""
@@ -196,7 +211,7 @@ class Mixture(Head):
         return self._to_scores(parts, *(shares * each for each in self.means(parts)))
 
     def secants(self, path: np.ndarray, picks: np.ndarray) -> np.ndarray:
-        """Take the gradient at each segment's middle, and correct it along the segment."""
+        """Take the gradient at a segment's middle, and correct it along the segment."""
         n_rows, _, n_scores = path.shape
         steps, middles = np.diff(path, axis=1), (path[:, 1:] + path[:, :-1]) / 2
         slopes = self.mean_gradient(middles.reshape(-1, n_scores)).reshape(steps.shape)
@@ -211,8 +226,12 @@ class Mixture(Head):
     def second_derivatives(
         self, outputs: np.ndarray, first: np.ndarray, second: np.ndarray
     ) -> np.ndarray:
-        """Apply the chain rule. The mean's curvature is by differences of its gradient."""
-        first, step = first[:, 1:] - first[:, :1], 1e-6
+        """Apply the chain rule, with differences of the mean's exact gradient."""
+        outputs, first, step = (
+            self.normalize(outputs),
+            first[:, 1:] - first[:, :1],
+            1e-6,
+        )
         changes = [
             self.mean_gradient(outputs + move) - self.mean_gradient(outputs - move)
             for move in step * np.eye(self.n_scores)[1:]
@@ -220,3 +239,11 @@ class Mixture(Head):
         curvature = np.stack(changes, axis=1)[:, :, 1:] / (2 * step)
         direct = np.einsum("nc,ncij->nij", self.mean_gradient(outputs), second)
         return (direct + first.mT @ curvature @ first)[:, None]
+
+
+def _total(likelihood: Array, error: Array, weight: Array) -> tuple[Array, Array]:
+    """Return the weighted loss, and the mean squared error with its floor."""
+    xp = namespace(weight)
+    total = xp.sum(weight)
+    squared = weight @ error**2 / (total + 1e-30) + MIN_SQUARED_ERROR
+    return ERROR_WEIGHT * total * xp.log(squared) - weight @ likelihood, squared

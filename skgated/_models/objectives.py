@@ -29,10 +29,10 @@ MIN_CUTOFF = 1e-4
 class Supervised(Objective):
     """The head's loss on corrupted rows. The other settings are for classifiers.
 
-    A generative term is added early in the fit. The backward pass may skip row-class entries whose residual, one-hot label minus
-    probability, is under `skip_below` in size. With `classes_per_row`, it first samples
-    that number of negative classes per row on average, without bias.
-    Without either, the gradient is exact.
+    A generative term is added early in the fit. The backward pass may skip row-class
+    entries whose residual, one-hot label minus probability, is under `skip_below` in
+    size. With `classes_per_row`, it first samples that number of negative classes per
+    row on average, without bias. Without either, the gradient is exact.
     `consistency` makes targets for rows without a label.
     """
 
@@ -48,7 +48,7 @@ class Supervised(Objective):
     ) -> Array:
         """Return the loss of clean rows."""
         outputs = self.model.outputs(weights, batch.x)
-        return self.model.head.loss(outputs, batch.y, batch.weight)[0]
+        return self.model.head.validation_loss(outputs, batch.y, batch.weight)
 
     def loss_and_gradient(
         self, weights: Weights, batch: Batch, stream: RandomStream, progress: float

@@ -5,6 +5,8 @@ test rows.
 """
 
 from dataclasses import replace
+import math
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,6 +14,7 @@ import numpy as np
 from . import plain
 from .classifier import MIN_WIDTH, ClassifierRecipe
 from .recipe import Params, Problem, complete, is_full_batch
+from .table import candidate_bins
 
 # A fifth of the rows is held out up to 900 rows, a ninth of 4,000, and at most 5,000.
 _MAX_HELD_OUT = 5000
@@ -29,7 +32,7 @@ def recipe(problem: Problem, params: Params) -> ClassifierRecipe:
     if found.data_kind == "table":
         found = _for_table(found, problem, params)
     return replace(
-        complete(found, problem, params | {"early_stopping": False}),
+        complete(found, problem, {**params, "early_stopping": False}),
         validation_fraction=min(
             0.2, 3 * problem.n_rows**-0.4, _MAX_HELD_OUT / problem.n_rows
         ),
@@ -52,14 +55,34 @@ def _for_table(
         learning_rate_init=usual.learning_rate_init
         * (1.25 if params["solver"] == "adam" else 0.1),
         batch_size=max(32, usual.batch_size // 2),
-        n_updates=max(_MIN_UPDATES, 2 * usual.n_updates),
+        n_updates=max(min(_MIN_UPDATES, 5 * problem.n_rows), 2 * usual.n_updates),
     )
 
 
 def candidates(problem: Problem, params: Params) -> list[dict[str, Any]]:
     """Return the settings to cross-validate, from precise functions to noisy ones."""
     auto = recipe(problem, params)
-    return [{"early_stopping": False} | c for c in GRID(auto, problem)]
+    if auto.data_kind != "table":
+        grid = plain.candidates(problem._replace(n_classes=2), params)
+        grid = [{n: v for n, v in each.items() if n != "pretrain_steps"} for each in grid]
+    else:
+        grid = _table_candidates(auto, problem)
+        if is_full_batch(params):  # It has no fresh noise, and stops by itself.
+            unused = {"max_iter", "corruption_level"}
+            grid = [{n: v for n, v in each.items() if n not in unused} for each in grid]
+    # A fold model trains on all its rows, and the race chooses among short and long fits.
+    return [each | {"early_stopping": False} for each in grid]
 
 
-GRID = lambda a, p: [{}]
+def _table_candidates(auto: ClassifierRecipe, problem: Problem) -> list[dict[str, Any]]:
+    bins, sparsity = partial(candidate_bins, auto, problem), auto.sparsity
+    # The average of the fold models removes the noise that more epochs would.
+    long, short = ({"max_iter": math.ceil(part * auto.max_iter)} for part in (0.7, 0.17))
+    narrow = {"n_factors": min(32, auto.n_factors or 32)}
+    dropout = {"corruption_level": round(auto.corruption_level + 0.05, 3)}
+    return [
+        long | bins(1) | {"n_hidden": auto.n_hidden * 3 // 2, "sparsity": sparsity / 5},
+        long | bins(4) | narrow | {"sparsity": sparsity / 4},
+        long | bins(0.25) | narrow,
+        short | bins(0.25) | dropout | {"sparsity": 2 * sparsity},
+    ]

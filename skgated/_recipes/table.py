@@ -5,6 +5,7 @@ The numbers are tuned on the training rows of half the tables of
 """
 
 import math
+from functools import partial
 from typing import Any
 
 from .classifier import (
@@ -79,12 +80,7 @@ def recipe(problem: Problem, params: Params) -> ClassifierRecipe:
 
 def candidates(auto: ClassifierRecipe, problem: Problem) -> list[dict[str, Any]]:
     """Return the settings to cross-validate, which vary the bins and the penalties."""
-    usual = auto.sparsity
-    most = _BINS_PER_ROW * problem.n_rows // max(1, problem.traits.n_continuous)
-
-    def bins(factor: float) -> dict[str, Any]:
-        return {"n_bins": auto.n_bins and max(2, min(most, int(factor * auto.n_bins)))}
-
+    usual, bins = auto.sparsity, partial(candidate_bins, auto, problem)
     no_dropout = {"corruption_level": 0.0}
 
     def sizes(hidden: float, factors: float) -> dict[str, Any]:
@@ -100,6 +96,12 @@ def candidates(auto: ClassifierRecipe, problem: Problem) -> list[dict[str, Any]]
     ]
     # The average of the fold models removes the noise that more epochs would.
     return [params | {"max_iter": math.ceil(0.8 * auto.max_iter)} for params in grid]
+
+
+def candidate_bins(auto: ClassifierRecipe, problem: Problem, factor: float) -> dict[str, Any]:
+    """Return a candidate's `n_bins`, as a multiple of a recipe's."""
+    most = _BINS_PER_ROW * problem.n_rows // max(1, problem.traits.n_continuous)
+    return {"n_bins": auto.n_bins and max(2, min(most, int(factor * auto.n_bins)))}
 
 
 def _width(n_rows: int, n_classes: int) -> int:

@@ -21,14 +21,9 @@ def blend_weights(
     uniform = np.full(len(outputs), 1 / len(outputs))
     weight, precision = weight / weight.sum(), _PRIOR_PRECISION / len(weight)
 
-    def total(shares: np.ndarray) -> float:
-        return 1.0 if head.has_temperature else shares.sum() + 1e-300
-
     def objective(shares: np.ndarray) -> tuple[float, np.ndarray]:
-        blended = head.normalize(np.tensordot(shares / total(shares), outputs, axes=1))
-        (loss, residuals), distance = head.loss(blended, y, weight), shares - uniform
-        moves = outputs if head.has_temperature else (outputs - blended) / total(shares)
-        gradient = np.tensordot(moves, -residuals * weight[:, None])
+        loss, gradient = head.blend_loss(outputs, shares, y, weight)
+        distance = shares - uniform
         return (
             loss + precision / 2 * distance @ distance,
             gradient + precision * distance,
@@ -36,4 +31,4 @@ def blend_weights(
 
     bounds = optimize.Bounds(0, np.inf)
     shares = optimize.minimize(objective, uniform, jac=True, bounds=bounds).x
-    return shares / total(shares)
+    return shares if head.has_temperature else shares / shares.sum()
