@@ -22,7 +22,7 @@ def fit(
     *,
     sample_weight: Any = None,
 ) -> _Estimator:
-    """Fit a gated classifier or autoencoder on a Dask array or data frame.
+    """Fit a gated model on a Dask array or data frame.
 
     The rows are divided evenly among the workers, so their order does not matter.
     Full-batch solvers add up the workers' exact gradients. Under a minibatch solver
@@ -30,12 +30,12 @@ def fit(
 
     Parameters
     ----------
-    estimator : skgated classifier or autoencoder
+    estimator : skgated classifier, regressor or autoencoder
         The model, with ``device=None``. It is fitted in place.
     X : dask array or data frame of shape (n_samples, n_features)
         The rows, or for the convolutional classifier a stack of images.
     y : dask array, series or array-like of shape (n_samples,), default=None
-        A classifier's labels.
+        A classifier's labels, or a regressor's targets.
     client : distributed.Client, default=None
         The cluster. None is the current client.
     sample_weight : dask array or array-like of shape (n_samples,), default=None
@@ -51,7 +51,7 @@ def fit(
     distributed = import_extra("distributed", extra="dask", purpose=purpose)
     if not isinstance(estimator, BaseGatedEstimator):
         raise TypeError(
-            "distributed.fit trains skgated's classifiers and autoencoders, not a "
+            "distributed.fit trains skgated's single models, not a "
             f"{type(estimator).__name__}. Apply any earlier steps to the Dask array."
         )
     if estimator.device is not None:

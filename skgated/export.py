@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from narwhals.dependencies import is_pandas_dataframe
 from scipy import sparse
-from sklearn.base import is_classifier
+from sklearn.base import is_classifier, is_regressor
 
 from ._data.frames import needs_reading_by_column, text_or_numbers
 from ._utils.optional import import_extra
@@ -46,7 +46,7 @@ def to_onnx(estimator: Any, X: Any, **options: Any) -> Any:
     Parameters
     ----------
     estimator : estimator
-        A fitted gated classifier or autoencoder, a transformer of
+        A fitted gated classifier, regressor or autoencoder, a transformer of
         `skgated.preprocessing`, or a pipeline of these and steps that skl2onnx
         converts. A classifier may be in a search, `TunedThresholdClassifierCV`,
         `FixedThresholdClassifier` or `CalibratedClassifierCV`.
@@ -65,13 +65,16 @@ def to_onnx(estimator: Any, X: Any, **options: Any) -> Any:
         - ``nocl=True`` gives positions in `classes_` instead of labels.
         - ``output_class_labels=True`` adds `classes_` as a third output.
 
+        For a regressor, ``return_std=False`` leaves out the second output.
+
         All others are passed to ``skl2onnx.to_onnx``, and so need skl2onnx.
 
     Returns
     -------
     model : onnx.ModelProto
-        Its outputs are `predict` and `predict_proba` for a classifier, and `transform`
-        for a transformer. Write ``model.SerializeToString()`` to a file to ship it.
+        Its outputs are `predict` and `predict_proba` for a classifier, the mean and the
+        standard deviation for a regressor, each as a column, and `transform` for a
+        transformer. Write ``model.SerializeToString()`` to a file to ship it.
 
     Raises
     ------
@@ -107,6 +110,8 @@ def to_onnx(estimator: Any, X: Any, **options: Any) -> Any:
             f"The options {list(own)} are for classifiers, and this "
             f"{type(estimator).__name__} is not one. Leave them out."
         )
+    if "return_std" in options and is_regressor(estimator):
+        own["return_std"] = bool(options.pop("return_std"))
     foreign = foreign_steps(estimator, is_pandas_dataframe(X))
     reasons = [type(step).__name__ for step in foreign]
     known = [*CLASSIFIER_OPTIONS, "target_opset", "name"]

@@ -1,10 +1,12 @@
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.base import is_regressor
 from sklearn.datasets import load_digits
 
 from skgated import (
     ConvolutionalGatedSoftmaxClassifier,
+    GatedRegressor,
     GatedSoftmaxClassifier,
     MeanCovarianceAutoencoder,
     RelationalAutoencoder,
@@ -18,6 +20,7 @@ SMALL = {
     "factored": lambda: GatedSoftmaxClassifier(6, pretrain_steps=5),
     "unfactored": lambda: GatedSoftmaxClassifier(4, n_factors=None, pretrain_steps=5),
     "convolutional": lambda: ConvolutionalGatedSoftmaxClassifier(4),
+    "regressor": lambda: GatedRegressor(4, n_factors=5),
     "relational": lambda: RelationalAutoencoder(4, pretrain_steps=5),
     "mean-covariance": lambda: MeanCovarianceAutoencoder(4, n_mean=3),
 }
@@ -39,9 +42,11 @@ def table():
 
 @pytest.fixture
 def output():
-    """What a fitted estimator mainly gives: probabilities or features."""
+    """What a fitted estimator mainly gives: probabilities, quantiles or features."""
 
     def call(estimator, X):
+        if is_regressor(estimator):
+            return estimator.predict_quantiles(X, [0.1, 0.5, 0.9])
         method = getattr(estimator, "predict_proba", None) or estimator.transform
         return method(X)
 

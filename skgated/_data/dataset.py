@@ -99,7 +99,7 @@ class Dataset:
         return labels, np.bincount(inverse, self.weight[rows])
 
     def target_totals(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Return the distinct numeric targets that have weight, with weights and counts."""
+        """Return the distinct targets that have weight, their weights and counts."""
         y, weight = (a[self.weight > 0] for a in (self.y, self.weight))
         values, inverse, counts = np.unique(y, return_inverse=True, return_counts=True)
         return values, np.bincount(inverse, weight, len(values)), counts

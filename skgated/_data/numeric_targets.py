@@ -26,7 +26,8 @@ class NumericTargets(Targets):
     """Targets as ``(y - center) / scale``, after clipping y to the `limits`.
 
     No prediction passes the `bounds`. `step` is the least difference between two
-    targets. `widening` is the log of the factor that calibrates the intervals.
+    targets. `mode_share` is the commonest value's share of the weight, and `widening`
+    the log of the factor that calibrates the intervals.
     """
 
     center: float
@@ -35,6 +36,7 @@ class NumericTargets(Targets):
     bounds: np.ndarray
     step: float
     total_weight: float
+    mode_share: float
     widening: float = 0.0
     first_rows: np.ndarray | None = None
 
@@ -56,9 +58,9 @@ class NumericTargets(Targets):
         scale = span * (np.average((unit - mean) ** 2, weights=weight) ** 0.5 or 1)
         step = np.diff(values).min() if len(values) > 1 else 0.0
         center = float(clipped[0] + span * mean)
-        return cls(
-            center, float(scale), limits, bounds, float(step), float(weight.sum())
-        )
+        total = float(weight.sum())
+        mode_share = float(weight.max() / total)
+        return cls(center, float(scale), limits, bounds, float(step), total, mode_share)
 
     def update(
         self, values: np.ndarray, weight: np.ndarray, n_rows: np.ndarray
@@ -88,7 +90,7 @@ class NumericTargets(Targets):
     def start_stream(
         cls, values: np.ndarray, weight: np.ndarray, n_rows: np.ndarray
     ) -> Self:
-        """Describe a stream's first rows, and keep them while they are few or all equal."""
+        """Describe a stream's first rows, and keep them while few or all equal."""
         values, inverse = np.unique(values, return_inverse=True)
         rows = np.stack([values, *(np.bincount(inverse, a) for a in (weight, n_rows))])
         is_young = n_rows.sum() < _YOUNG_ROWS or len(values) == 1

@@ -34,11 +34,13 @@ from .validation import check_some_weight
 # Calibration takes at least 10 rows in all, and reads at most 5,000 held-out ones.
 _MIN_ROWS = 10
 _MAX_CALIBRATION_ROWS = 5000
+# A few held-out rows flatter the model, since they have also chosen its epoch.
+_EXTRA_MISSES = 1.5
 # A stream's intervals follow its last 300 rows or so. Missing 10 points too often
 # calls for intervals that are about 30 % wider.
 _STREAM_MEMORY = 300
 _WIDENING_PER_MISS = 3.0
-# The scores' own factors learn at a fifth of the rate, which steadies their differences.
+# The scores' own factors learn at a fifth of the rate, to steady their differences.
 _CLASS_RATE = 0.2
 
 
@@ -58,7 +60,151 @@ class GatedRegressor(
         ClassifierRecipe, RegressorStructure, NumericTargets, GatedSoftmax
     ],
 ):
-    """DOC"""
+    """Gated regressor, which predicts a calibrated distribution for each row.
+
+    It is the network of `GatedSoftmaxClassifier`, whose scores are read as a mixture of
+    two logistic distributions. One fit gives the mean, quantiles, intervals, densities
+    and samples. It takes arrays and data frames as they are, and targets in any units.
+    A target that is never negative gets no negative prediction, and many exact zeros or
+    a cap get a probability of their own.
+
+    `fit` holds out some rows, which choose the best epoch and calibrate the intervals.
+    `GatedRegressorCV` uses every row for both, and is more accurate. After `fit`,
+    `resolved_params_` tells what each "auto" became.
+
+    Parameters
+    ----------
+    n_hidden : int or "auto", default="auto"
+        K, the number of binary hidden units. "auto" is 16 for most tables.
+    n_factors : int, "auto" or None, default="auto"
+        F, the number of filters that the six scores share. "auto" is `n_hidden` if that
+        is given, and otherwise from 16 to 200. None gives the unfactored model, with K
+        filters for every score.
+    alpha : float or "auto", default="auto"
+        The factor of a penalty on the squares of the weights, biases excluded. The
+        target is standardised, so its units do not matter. "auto" is 0 for a table that
+        `fit` trains by Adam, and otherwise small.
+    sparsity : float or "auto", default="auto"
+        The strength of an L1 penalty that switches useless inputs off. Raise it for a
+        noisy target, and lower it for a precise one. "auto" is 0.5 for a table under
+        Adam, more if most targets are equal, and otherwise 0. Minibatch solvers only.
+    data_kind : {"auto", "table", "pixels", "sparse"}, default="auto"
+        The kind of data, on which the other "auto" settings and the clipping of extreme
+        values depend. "auto" guesses it in a way that the columns' units and origins do
+        not affect, and is "table" where the evidence is weak.
+    n_bins : int, "auto" or None, default="auto"
+        The most quantile bins in the piecewise-linear code that is added for each
+        numeric column. "auto" is None, for no bins, except on a table. There it is 16,
+        or up to 64 on many rows, or fewer if that makes over 4,096 in all.
+    categorical_features : array-like of {str, int, bool}, "from_dtype" or None, \
+default="from_dtype"
+        The columns that hold categories, by name, by index or as a mask. "from_dtype"
+        takes those of a categorical type, and text, unless it is numbers that seldom
+        repeat. Common categories are one-hot encoded, and those of a column with over
+        64 are looked up by their rows' targets.
+    corruption : {"mask", "gaussian", "flip"} or None, default="mask"
+        Noise on the training rows, as a regulariser: input dropout ("mask"), which sets
+        entries to their mean; Gaussian noise; or mirroring entries within their range.
+    corruption_level : float or "auto", default="auto"
+        The fraction of entries masked or flipped, or the noise's standard deviation on
+        scaled inputs. On a table, "auto" rises from 0 at 12 columns to 0.15 at 72.
+    solver : {"adam", "sgd", "lbfgs", "cg"}, default="adam"
+        Adam and momentum SGD take minibatches, at a learning rate that warms up and
+        decays to zero along a cosine. L-BFGS and conjugate gradients use the exact
+        full gradient, with one fixed draw of the corruption.
+    learning_rate_init : float or "auto", default="auto"
+        The peak learning rate. "auto" is 0.025 for Adam on a table, and lower for other
+        data, for SGD and in `partial_fit`.
+    average : bool or "auto", default="auto"
+        Make `fit` keep the learning rate at its peak, and return an average of the
+        weights over the updates. "auto" is on for a table under Adam. Minibatch solvers
+        only.
+    momentum : float, default=0.9
+        SGD's momentum, and the decay of Adam's first moment.
+    batch_size : int or "auto", default="auto"
+        The maximum size of a minibatch. "auto" is from 32 to about 128.
+    max_iter : int or "auto", default="auto"
+        Epochs, or iterations of a full-batch solver. "auto" is enough epochs for about
+        ``36 * sqrt(n_samples)`` updates on a table, or else 500 iterations.
+    max_time : float or None, default=None
+        A time limit for `fit`, in seconds. The schedule is shortened to end in time.
+    tol : float, "auto" or None, default="auto"
+        Stop when the loss has not improved by `tol` for `n_iter_no_change` epochs. None
+        runs all epochs. "auto" is 1e-4 under a full-batch solver, and otherwise None.
+    early_stopping : bool, default=True
+        Keep the weights of the epoch with the least validation loss, and apply `tol` to
+        that loss.
+    validation_fraction : float or "auto", default="auto"
+        The fraction of rows held out, unless `X_val` is given. "auto" is a fifth up to
+        900 rows, a ninth of 4,000, and at most 5,000 rows. Under 10 rows, none are held
+        out, and the intervals are not calibrated.
+    n_iter_no_change : int, default=10
+        Epochs without improvement before `tol` stops the fit. An epoch of over 1,000
+        updates is checked in parts, and each part counts.
+    warm_start : bool, default=False
+        Make `fit` continue from the fitted weights, with a new schedule or solver.
+    device : str, torch.device or None, default=None
+        A PyTorch device to compute on, such as "cuda". None uses NumPy and compiled
+        kernels. Fitted attributes are NumPy arrays either way.
+    random_state : int, RandomState instance or None, default=None
+        Seeds the weights, the shuffling and all noise.
+    verbose : int, default=0
+        If positive, show progress: a bar in a terminal or notebook, else plain lines.
+
+    Attributes
+    ----------
+    data_kind_ : {"table", "pixels", "sparse"}
+        The kind of data that was used.
+    resolved_params_ : dict
+        The value that each "auto" took in the last call, by parameter. A clone with
+        these parameters fits the same model.
+    expected_value_ : float
+        The prediction for a typical row, in which every input has its mean.
+        Contributions start from it.
+    feature_importances_ : ndarray of shape (n_features_in_,)
+        Each column's root mean square `feature_contributions`, as a share of their
+        sum. It is computed on access, from simulated rows with independent columns.
+    input_names_ : ndarray of shape (n_inputs,)
+        The inputs: numeric columns, bins, flags for gaps, categories and lookups.
+    input_offset_, input_scale_ : ndarray of shape (n_inputs,)
+        The weights act on ``(X - input_offset_) * input_scale_``, where X has a column
+        for each input. Without bins, categories and gaps, those are the features.
+    filters_ : ndarray of shape (n_factors, n_inputs)
+        The shared filters of a factored model.
+    class_factors_ : ndarray of shape (6, n_factors)
+        How each of the six scores weighs the filters of a factored model.
+    hidden_factors_ : ndarray of shape (n_hidden, n_factors)
+        How each hidden unit weighs the filters of a factored model.
+    tensor_ : ndarray of shape (6, n_hidden, n_inputs)
+        The weights of an unfactored model.
+    hidden_bias_ : ndarray of shape (6, n_hidden)
+        The hidden units' biases, by score.
+    class_bias_ : ndarray of shape (6,)
+        The scores' biases.
+    log_error_ : ndarray of shape (1,)
+        The log of the mean squared error in training, in standardised units.
+    n_iter_ : int
+        The number of epochs trained so far.
+    loss_curve_ : list of float
+        The objective in each epoch, on corrupted rows.
+    validation_scores_ : list of float or None
+        Minus the loss of the validation rows after each epoch, if it was measured.
+    n_features_in_ : int
+        The number of columns seen in `fit`.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Their names, if `X` had string column names.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from skgated import GatedRegressor
+    >>> X, y = load_diabetes(return_X_y=True)
+    >>> model = GatedRegressor(random_state=0).fit(X[::2], y[::2])
+    >>> model.score(X[1::2], y[1::2]) > 0.3
+    True
+    >>> model.predict_interval(X[1::2], coverage=0.8).shape
+    (221, 2)
+    """
 
     _parameter_constraints: dict[str, Any] = {
         **BaseGatedEstimator._parameter_constraints,
@@ -254,7 +400,10 @@ class GatedRegressor(
         outputs, head = predict_sample(fitted, sample), fitted.model.head
         y, weight = sample.y[sample.index], sample.weight[sample.index]
         if not streaming:
-            return replace(targets, widening=calibrate(head, [outputs], [1], y, weight))
+            return replace(
+                targets,
+                widening=calibrate(head, [outputs], [1], y, weight, _EXTRA_MISSES),
+            )
         found = Distribution.of(head, [outputs], [1], targets.widening)
         rate = _WIDENING_PER_MISS * len(y) / (len(y) + _STREAM_MEMORY)
         change = rate * found.excess_misses(y, weight)

@@ -20,7 +20,79 @@ from .regressor import GatedRegressor
 
 @public("skgated")
 class GatedRegressorCV(DistributionMixin, BaseGatedSearch):
-    """DOC."""
+    """Gated regressor that tunes itself, and averages its fold models.
+
+    Candidate settings are compared by cross-validation, and the worse ones are dropped
+    early. Nothing is refitted: the prediction is a weighted mean of those of the best
+    three candidates' fold models, and the distribution is theirs, mixed around that
+    mean. Out-of-fold predictions fix the weights, and calibrate the intervals.
+
+    Parameters
+    ----------
+    estimator : GatedRegressor, default=None
+        None has the defaults. Other steps go before this class, in a `Pipeline`.
+    param_grid : "auto", dict or list of dicts, default="auto"
+        The candidates, as for `GridSearchCV`. "auto" is a short list that suits the
+        data. It varies K, F, the sparsity, the bins and the epochs, but no parameter
+        that `estimator` sets to other than its default.
+    cv : int, cross-validation splitter or iterable, default=5
+        An integer gives shuffled folds with alike targets, which keep any `groups`
+        together, or else the copies of a row.
+    scoring : str, callable or None, default=None
+        The score that ranks the candidates. None is R², against the variance of all the
+        targets. The weights always minimise the squared error.
+    max_time : float or None, default=None
+        An approximate time limit for `fit`, in seconds. Fewer candidates are tried, and
+        if even one takes too long, its training is shortened.
+    n_jobs : int, default=None
+        The number of fits to run in parallel, as in joblib. It changes no result unless
+        there is a time limit.
+    random_state : int, RandomState instance or None, default=None
+        Seeds the folds and every fit. None takes that of `estimator`.
+    verbose : int, default=0
+        If positive, show progress: a bar in a terminal or notebook, else plain lines.
+
+    Attributes
+    ----------
+    data_kind_ : {"table", "pixels", "sparse"}
+        The kind of data that the fold models with the largest weight trained on.
+    resolved_params_ : dict
+        The `param_grid` that was used. Each fold model has its own `resolved_params_`.
+    estimators_ : list of GatedRegressor
+        The fold models, those with the largest weight first.
+    estimator_weights_ : ndarray of shape (n_estimators,)
+        Their weights, which add up to one.
+    best_params_ : dict
+        The settings of the candidate with the best score.
+    best_score_ : float
+        Its mean validation score. The average of the models usually does better.
+    best_index_ : int
+        Its position in `cv_results_`.
+    cv_results_ : dict of arrays
+        A row for each candidate, as in `GridSearchCV`, with values in place of "auto".
+        "n_splits" counts the splits that it ran on, and "weight" is its part in the
+        average. If it was dropped, its "mean_test_score" is the best one, less its
+        shortfall on those splits.
+    n_splits_ : int
+        The number of splits.
+    expected_value_ : float
+        The prediction for a typical row. Contributions start from it.
+    feature_importances_ : ndarray of shape (n_features_in_,)
+        The weighted mean of those of the fold models.
+    n_features_in_ : int
+        The number of columns seen in `fit`.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Their names, if `X` had string column names.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from skgated import GatedRegressorCV
+    >>> X, y = load_diabetes(return_X_y=True)
+    >>> model = GatedRegressorCV(cv=3, random_state=0).fit(X[::2], y[::2])
+    >>> model.score(X[1::2], y[1::2]) > 0.35
+    True
+    """
 
     _parameter_constraints: dict[str, Any] = {
         "estimator": [GatedRegressor, None],
@@ -41,7 +113,9 @@ class GatedRegressorCV(DistributionMixin, BaseGatedSearch):
         head = Mixture.of(folds.targets)
         widening = calibrate(head, outputs, list(weights.values()), *truth)
         for model in [self, *(trial.model for c in weights for trial in c.trials)]:
-            model.__dict__.update(replace(folds.targets, widening=widening).attributes())
+            model.__dict__.update(
+                replace(folds.targets, widening=widening).attributes()
+            )
 
 
 class _Guesser(RegressorMixin, BaseEstimator):

@@ -1,8 +1,8 @@
 """The predictive distribution of one or several `Mixture` models, and its calibration.
 
-Each model's two components are widened by the calibration, and then moved until their
-mean is the models' weighted mean. The distribution is the mixture of all of these. So
-the calibration changes no prediction, and models that disagree widen no interval.
+The calibration multiplies the scales of each model's two components. They are then
+moved until their mean is the models' weighted mean, and all are mixed. So calibration
+changes no prediction, and models that disagree on the mean widen no interval.
 """
 
 import math
@@ -18,13 +18,13 @@ from .mixture import Components, Mixture
 # A standard logistic variable as 65 weighted points, for the variance between bounds.
 NODES = np.linspace(-16, 16, 65)
 NODE_WEIGHTS = expit(NODES) * expit(-NODES) / np.sum(expit(NODES) * expit(-NODES))
-# Near a bound, Newton's method finds the move, in steps of at most two scales.
-N_NEWTON_STEPS, MAX_STEP = 8, 2.0
+# Bisection finds the move. It starts 20 scales beyond both components.
+N_HALVINGS, REACH = 26, 20.0
 _N_BISECTIONS = 40
 # The calibration makes the mean coverage of these intervals right, by a factor on the
-# widths whose logarithm lies in this range.
+# scales whose logarithm lies in this range.
 _COVERAGES = np.array([0.8, 0.95])
-WIDENINGS = -1.5, 4.0
+WIDENINGS = -4.0, 4.0
 _WIDENING_STEP = 0.125
 
 
@@ -52,12 +52,11 @@ class Distribution:
         parts, factor = head.components(stacked), np.exp(widening)
         mean = (head.mean(parts) @ shares).clip(head.low, head.high)
         parts = parts._replace(scales=factor * parts.scales)
-        own, most = np.exp(parts.log_shares), MAX_STEP * parts.scales.max(axis=2)
-        for _ in range(N_NEWTON_STEPS):
-            means, slopes, _ = head.means(parts)
-            error = mean[:, None] - np.sum(own * means, axis=2)
-            step = error / np.maximum(np.sum(own * slopes, axis=2), 1e-9)
-            step = np.clip(step, -most - abs(error), most + abs(error))
+        step = (abs(parts.locations - mean[:, None, None]) + REACH * parts.scales).max(
+            2
+        )
+        for _ in range(N_HALVINGS):
+            step = np.copysign(step / 2, mean[:, None] - head.mean(parts))
             parts = parts._replace(locations=parts.locations + step[..., None])
         log_shares = parts.log_shares + np.log(shares)[:, None]
         return cls(head, parts._replace(log_shares=log_shares), mean)
@@ -126,21 +125,23 @@ def calibrate(
     weights: Sequence[float],
     y: np.ndarray,
     weight: np.ndarray,
+    extra_misses: float = 0.0,
 ) -> float:
     """Return the widening that gives intervals their coverage on held-out rows.
 
-    As in conformal prediction, it allows for one more row, which may be a miss.
+    As in conformal prediction, it can allow for further rows that would be misses.
     """
 
     def misses(widening: float) -> float:
         found = Distribution.of(head, outputs, weights, widening)
-        return found.excess_misses(y, weight) + 0.5 / (len(y) + 10)
+        return found.excess_misses(y, weight) + extra_misses / (len(y) + 10)
 
     # Walk from zero, since near a bound a much wider distribution may cover less again.
     tried = [(misses(0.0), 0.0)]
     step = math.copysign(_WIDENING_STEP, tried[0][0])
     while tried[-1][0] * step > 0:
-        if not WIDENINGS[0] <= (widening := tried[-1][1] + step) <= WIDENINGS[1]:
+        if not WIDENINGS[0] <= (widening := 1.25 * tried[-1][1] + step) <= WIDENINGS[1]:
             return min(tried, key=lambda t: abs(t[0]) + 0.01 * abs(t[1]))[1]
         tried.append((misses(widening), widening))
-    return float(np.interp(0, *zip(*sorted(tried[-2:]), strict=True)))
+    excesses, widenings = np.transpose(sorted(tried[-2:]))
+    return float(np.interp(0, excesses, widenings))

@@ -20,6 +20,9 @@ from .heads import Head
 from .losses import softmax_residual
 from .tensors import HiddenLayer
 
+# A head's own weight, such as a log variance, has far to go in the first updates.
+_HEAD_WEIGHT = Parameter((1,), penalized=False, rate_scale=3.0)
+
 
 @dataclass(frozen=True)
 class GatedSoftmax(Model):
@@ -35,6 +38,7 @@ class GatedSoftmax(Model):
         return self.layer.parameters | {
             "class_bias": bias(self.n_classes),
             "visible_bias": bias(len(self.inputs)),
+            **dict.fromkeys(self.head.own_weights, _HEAD_WEIGHT),
         }
 
     @property
@@ -51,6 +55,7 @@ class GatedSoftmax(Model):
         return self.layer.initialize(rng) | {
             "class_bias": np.zeros(self.n_classes),
             "visible_bias": self.inputs.log_odds() if self.bernoulli else zeros,
+            **{name: np.zeros(1) for name in self.head.own_weights},
         }
 
     @property
@@ -67,7 +72,7 @@ class GatedSoftmax(Model):
         )
 
     def forward(self, weights: Weights, projected: Any) -> tuple[Array, Array]:
-        """Return the outputs, (n, C), and p(h = 1 | x, c) for every class, (n, C, H)."""
+        """Return the outputs, (n, C), and p(h = 1 | x, c) of each class, (n, C, H)."""
         z = self.layer.to_all_classes(weights, projected)  # (n, C, H)
         scores, hidden = _ops.softplus_sum(z, self.layer.hidden_bias(weights))
         return self.head.normalize(scores + weights["class_bias"]), hidden

@@ -12,7 +12,7 @@ import numpy as np
 from scipy.special import exprel, logsumexp
 
 from .._data.targets import UNLABELED
-from .._utils.arrays import Array, log_softmax
+from .._utils.arrays import Array, Weights, log_softmax
 from .losses import log_loss, softmax_residual
 
 # The sum of contributions is exact with any number of segments. With these, its parts
@@ -28,6 +28,7 @@ class Head(Protocol):
     """
 
     has_temperature: ClassVar[bool]
+    own_weights: ClassVar[tuple[str, ...]] = ()  # Each is one number, and starts at 0.
 
     @property
     def n_scores(self) -> int:
@@ -43,14 +44,16 @@ class Head(Protocol):
     def has_target(self, y: Array) -> Array:
         """Tell which rows have a target."""
 
-    def loss(self, outputs: Array, y: Array, weight: Array) -> tuple[Array, Array]:
-        """Return the weighted loss, and the residuals.
+    def loss(
+        self, weights: Weights, outputs: Array, y: Array, weight: Array
+    ) -> tuple[Array, Array, Weights]:
+        """Return the weighted loss, the residuals, and the gradient of its own weights.
 
         A row's residuals times its weight are minus the loss's gradient by its scores.
         """
 
     def validation_loss(self, outputs: Array, y: Array, weight: Array) -> Array:
-        """Return that loss alone."""
+        """Return the loss of held-out rows."""
 
     def score(self, outputs: np.ndarray, y: np.ndarray, weight: np.ndarray) -> float:
         """Return the score by which a search ranks its candidates by default."""
@@ -100,8 +103,10 @@ class Softmax(Head):
     def has_target(self, y: Array) -> Array:
         return y != UNLABELED
 
-    def loss(self, outputs: Array, y: Array, weight: Array) -> tuple[Array, Array]:
-        return log_loss(outputs, y, weight), softmax_residual(outputs, y)
+    def loss(
+        self, weights: Weights, outputs: Array, y: Array, weight: Array
+    ) -> tuple[Array, Array, Weights]:
+        return log_loss(outputs, y, weight), softmax_residual(outputs, y), {}
 
     def score(self, outputs: np.ndarray, y: np.ndarray, weight: np.ndarray) -> float:
         return -float(log_loss(outputs, y, weight / weight.sum()))
@@ -113,10 +118,9 @@ class Softmax(Head):
         self, outputs: np.ndarray, shares: np.ndarray, y: np.ndarray, weight: np.ndarray
     ) -> tuple[float, np.ndarray]:
         """Take the log loss of the weighted sum of the log probabilities."""
-        loss, residuals = self.loss(
-            log_softmax(np.tensordot(shares, outputs, 1)), y, weight
-        )
-        return loss, np.tensordot(outputs, -residuals * weight[:, None])
+        blended = log_softmax(np.tensordot(shares, outputs, 1))
+        slopes = -softmax_residual(blended, y) * weight[:, None]
+        return log_loss(blended, y, weight), np.tensordot(outputs, slopes)
 
     def explained(self, outputs: np.ndarray) -> np.ndarray:
         """Return each class's log odds."""

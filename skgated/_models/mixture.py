@@ -15,7 +15,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from .._data.numeric_targets import NumericTargets
-from .._utils.arrays import Array, Constant, namespace
+from .._utils.arrays import Array, Constant, Weights, namespace
 from .heads import N_SEGMENTS, Head
 
 # The five parameters are OFFSETS + GAINS * outputs. Small gains keep the shape of the
@@ -24,8 +24,10 @@ GAINS = np.array([0.3, 0.2, 0.2, 0.2, 0.1])
 OFFSETS = np.array([0.0, -0.7, 0.0, 0.0, 0.0])
 # A log scale is at most 10, so that wild inputs cannot overflow.
 MAX_LOG_SCALE = 10.0
-# The likelihood alone neglects the mean of noisy rows. So the loss adds this multiple
-# of the log of the mean's squared error, with a floor on that error.
+# The likelihood alone neglects the mean of noisy or long-tailed rows. So the loss adds
+# a Gaussian log loss of the mean, whose one variance is a learned weight with a floor.
+# A batch's own squared error would give least weight to the batches with large targets.
+LOG_ERROR = "log_error"
 ERROR_WEIGHT = 0.5
 MIN_SQUARED_ERROR = 1e-4
 # A scale is at least 1e-4, plus a fifth of the least difference between two targets.
@@ -61,6 +63,7 @@ class Mixture(Head):
     high: float = np.inf
     min_scale: float = _MIN_SCALE
     has_temperature = False
+    own_weights = (LOG_ERROR,)
 
     @classmethod
     def of(cls, targets: NumericTargets) -> Self:
@@ -135,11 +138,13 @@ class Mixture(Head):
         xp, parts = namespace(outputs), self.components(outputs)
         y, weight = (xp.astype(a, outputs.dtype) for a in (y, weight))
         joint = self.log_densities(parts, y)[0] + parts.log_shares
-        return _total(
-            xp.logaddexp(joint[:, 0], joint[:, 1]), y - self.mean(parts), weight
-        )[0]
+        total, likelihood = xp.sum(weight), xp.logaddexp(joint[:, 0], joint[:, 1])
+        squared = weight @ (y - self.mean(parts)) ** 2 / total + MIN_SQUARED_ERROR
+        return ERROR_WEIGHT * total * xp.log(squared) - weight @ likelihood
 
-    def loss(self, outputs: Array, y: Array, weight: Array) -> tuple[Array, Array]:
+    def loss(
+        self, weights: Weights, outputs: Array, y: Array, weight: Array
+    ) -> tuple[Array, Array, Weights]:
         xp, parts = namespace(outputs), self.components(outputs)
         y, weight = (xp.astype(a, outputs.dtype) for a in (y, weight))
         shares = xp.exp(parts.log_shares)
@@ -150,7 +155,13 @@ class Mixture(Head):
 
         means, *mean_slopes = self.means(parts)
         error = y - xp.sum(shares * means, axis=1)
-        loss, squared = _total(likelihood, error, weight)
+        growth = xp.exp(xp.astype(weights[LOG_ERROR], outputs.dtype))
+        squared, total = growth[0] + MIN_SQUARED_ERROR, xp.sum(weight)
+        excess = weight @ error**2 / squared - total
+        loss = ERROR_WEIGHT * (excess + total * xp.log(squared)) - weight @ likelihood
+        own = xp.astype(
+            -ERROR_WEIGHT * excess * growth / squared, weights[LOG_ERROR].dtype
+        )
         pull = (2 * ERROR_WEIGHT * error / squared)[:, None] * shares
         by_location, by_scale = (
             posterior * a + pull * b
@@ -158,7 +169,7 @@ class Mixture(Head):
         )
         by_log_share = posterior + pull * means
         residuals = self._to_scores(parts, by_log_share, by_location, by_scale)
-        return loss, residuals
+        return loss, residuals, {LOG_ERROR: own}
 
     def _to_scores(
         self,
@@ -239,11 +250,3 @@ class Mixture(Head):
         curvature = np.stack(changes, axis=1)[:, :, 1:] / (2 * step)
         direct = np.einsum("nc,ncij->nij", self.mean_gradient(outputs), second)
         return (direct + first.mT @ curvature @ first)[:, None]
-
-
-def _total(likelihood: Array, error: Array, weight: Array) -> tuple[Array, Array]:
-    """Return the weighted loss, and the mean squared error with its floor."""
-    xp = namespace(weight)
-    total = xp.sum(weight)
-    squared = weight @ error**2 / (total + 1e-30) + MIN_SQUARED_ERROR
-    return ERROR_WEIGHT * total * xp.log(squared) - weight @ likelihood, squared

@@ -66,10 +66,12 @@ class Supervised(Objective):
         projected = model.layer.project(weights, x)
         outputs, hidden = model.forward(weights, projected)
         if targets is None:
-            loss, residual = model.head.loss(outputs, batch.y, batch.weight)
+            loss, residual, own = model.head.loss(
+                weights, outputs, batch.y, batch.weight
+            )
         else:
             loss = kl_divergence(outputs, targets, batch.weight)
-            residual = targets - xp.exp(outputs)
+            residual, own = targets - xp.exp(outputs), {}
         if self.classes_per_row and xp is np:  # A device computes all entries anyway.
             residual = _sample_classes(residual, batch.y, self.classes_per_row, stream)
         d_scores = xp.astype(-residual * batch.weight[:, None], x.dtype)
@@ -77,7 +79,7 @@ class Supervised(Objective):
         entries = Entries(*_ops.select_entries(residual, self.skip_below))
         d_entries = self._entry_gradients(d_scores, batch.y, entries)
         d_z = _ops.take_entries(hidden, *entries, d_entries)
-        gradient = model.layer.backward(weights, x, projected, entries, d_z)
+        gradient = model.layer.backward(weights, x, projected, entries, d_z) | own
         gradient["class_bias"] = xp.sum(d_scores, axis=0)
 
         # The generative term is gone by half-way, so the fit ends on the log loss.

@@ -5,7 +5,7 @@ which fixes their types once those of the inputs are known; and a converter, whi
 writes the nodes. It checks the names of their parameters.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from copy import copy
 from dataclasses import replace
@@ -17,7 +17,7 @@ from onnx import TensorProto, TypeProto, helper
 from skl2onnx.common import data_types
 from sklearn.base import is_classifier
 from sklearn.frozen import FrozenEstimator
-from sklearn.pipeline import Pipeline
+from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from .._utils.pairs import pair_slices
@@ -28,7 +28,8 @@ from .graph import ML_VERSIONS, Graph, Tensor
 from .inputs import check_inputs, real_type
 from .outputs import CLASSIFIER_OPTIONS, ClassifierOutputs, name_outputs
 from .reading import read_rows
-from .steps import CLASSIFIERS, REFUSED, TRANSFORMERS, refuse
+from .regression import OUTPUT_NAMES, mean_and_std
+from .steps import CLASSIFIERS, REFUSED, REGRESSORS, TRANSFORMERS, refuse
 
 _TENSOR_TYPES: dict[int, type] = {
     TensorProto.FLOAT: data_types.FloatTensorType,
@@ -49,6 +50,14 @@ def register() -> None:
     steps = _parse_classifier, _shape_classifier, _convert_classifier
     for cls in CLASSIFIERS:
         add(cls, *steps, **CLASSIFIER_OPTIONS)
+    for regressor in REGRESSORS:
+        add(
+            regressor,
+            _parse_regressor,
+            _shape_regressor,
+            _convert_regressor,
+            return_std=[True, False],
+        )
     add(ClassifierOutputs, None, _shape_outputs, _convert_outputs)
     for transformer in TRANSFORMERS:
         add(transformer, _parse_transformer, _shape_transformer, _convert_transformer)
@@ -62,10 +71,14 @@ def register() -> None:
 def convert(estimator: Any, example: Any, own: dict, arguments: dict) -> Any:
     """Convert with skl2onnx. A classifier gets `own`, and no ZipMap unless asked."""
     register()
+    given = arguments.get("options") or {}
+    *steps, last = pipeline_steps(estimator) or [None]
+    if isinstance(last, REGRESSORS):
+        estimator = make_pipeline(*steps, last) if not given else estimator
+        routed = _for_last_step(estimator, {"return_std": True} | own, given)
+        return skl2onnx.to_onnx(estimator, example, **arguments | {"options": routed})
     if not is_classifier(estimator):
         return skl2onnx.to_onnx(estimator, example, **arguments)
-    given = arguments.get("options") or {}
-    *steps, last = pipeline_steps(estimator)
     if wrappers.is_wrapper(last):
         named = {
             k.rpartition("__")[2]: v for k, v in given.items() if isinstance(k, str)
@@ -171,13 +184,13 @@ def _write(graph: Graph, value: str, variable: Any) -> None:
     graph("Cast", value, output=tensor.name, to=tensor.element_type)
 
 
-def _declare(scope: Any, model: Any, inputs: list[Any], n_outputs: int) -> Any:
+def _declare(scope: Any, model: Any, inputs: list[Any], names: Sequence[str]) -> Any:
     """Declare the model's own operator, with outputs whose types are yet to be set."""
     check_is_fitted(model)
     operator = scope.declare_local_operator(_alias(type(model)), model)
     operator.inputs = inputs
-    for _ in range(n_outputs):
-        variable = scope.declare_local_variable("variable", _real(inputs)())
+    for name in names:
+        variable = scope.declare_local_variable(name, _real(inputs)())
         operator.outputs.append(variable)
     return operator
 
@@ -255,6 +268,30 @@ def _convert_outputs(scope: Any, operator: Any, container: Any) -> None:
         name_outputs(graph, values, operator.output_full_names)
 
 
+# Regressors. Meta-estimators expect one output, so the deviation is an option.
+
+
+def _parse_regressor(
+    scope: Any, model: Any, inputs: list[Any], custom_parsers: Any = None
+) -> Any:
+    with_std = scope.get_options(model, {"return_std": False})["return_std"]
+    return _declare(scope, model, inputs, OUTPUT_NAMES[: 1 + with_std]).outputs
+
+
+def _shape_regressor(operator: Any) -> None:
+    check_inputs(operator.raw_operator, _tensors(inputs := operator.inputs))
+    for variable in operator.outputs:
+        variable.type = _real(inputs)([inputs[0].get_first_dimension(), 1])
+
+
+def _convert_regressor(scope: Any, operator: Any, container: Any) -> None:
+    inputs, outputs = _tensors(operator.inputs), operator.outputs
+    with _writing(scope, container) as graph:
+        values = mean_and_std(graph, operator.raw_operator, inputs, len(outputs) > 1)
+        for value, variable in zip(values, outputs, strict=True):
+            _write(graph, value, variable)
+
+
 # Thresholds and calibration. skl2onnx ignores the first, and cannot give frames to the
 # second, so a model that ends in one of them is converted under another class.
 
@@ -318,7 +355,7 @@ def _convert_wrapped(scope: Any, operator: Any, container: Any) -> None:
 def _parse_transformer(
     scope: Any, model: Any, inputs: list[Any], custom_parsers: Any = None
 ) -> Any:
-    operator = _declare(scope, model, inputs, 1)
+    operator = _declare(scope, model, inputs, ["variable"])
     # A ColumnTransformer that follows needs the width already.
     operator.outputs[0].type.shape = [None, len(model.get_feature_names_out())]
     return operator.outputs
@@ -345,7 +382,9 @@ def _parse_pairs(
     scope: Any, model: Any, inputs: list[Any], custom_parsers: Any = None
 ) -> Any:
     check_is_fitted(model)
-    split = _declare(scope, model, inputs, len(pair_slices(model.n_features_in_)))
+    split = _declare(
+        scope, model, inputs, ["variable"] * len(pair_slices(model.n_features_in_))
+    )
     _type_halves(split)
     x, y, *odd = split.outputs
     join = scope.declare_local_operator("SklearnConcat")

@@ -18,15 +18,15 @@ from .reading import GraphRows, read_rows
 def class_scores(graph: Graph, classifier: Any, inputs: Sequence[Tensor]) -> str:
     """Return the scores whose softmax is `predict_proba`, of shape (n, C)."""
     if not isinstance(classifier, GatedSoftmaxClassifierCV):
-        return _model_scores(graph, classifier, read_rows(graph, classifier, inputs))
+        return network_scores(graph, classifier, inputs)
     members = zip(classifier.estimators_, classifier.estimator_weights_, strict=True)
     terms = [graph("Mul", class_scores(graph, m, inputs), w) for m, w in members]
     return graph("Sum", *terms)
 
 
-def _model_scores(graph: Graph, classifier: Any, rows: GraphRows) -> str:
+def network_scores(graph: Graph, model: Any, inputs: Sequence[Tensor]) -> str:
     """Treat the plain model as a convolutional one with a single position."""
-    fitted = classifier._fitted_model()
+    fitted, rows = model._fitted_model(), read_rows(graph, model, inputs)
     layer, weights = fitted.model.layer, fitted.weights(np.float64)
     n_classes, n_hidden, n_values = layer.tensor.shape
     x, n_positions = encode(graph, fitted.state.encoder, rows), 1
@@ -44,7 +44,7 @@ def _model_scores(graph: Graph, classifier: Any, rows: GraphRows) -> str:
     z = graph("Reshape", z, [-1, n_positions, n_classes, n_hidden])
     if isinstance(layer, ConvolutionalLayer):
         z = graph("Mul", z, layer.gains(weights).reshape(bias.shape).swapaxes(0, 1))
-    terms = _softplus(graph, graph("Add", z, bias.swapaxes(0, 1)))
+    terms = softplus(graph, graph("Add", z, bias.swapaxes(0, 1)))
     for axis in 3, 1:
         terms = graph("ReduceSum", terms, [axis], keepdims=0)
     return graph("Add", terms, weights["class_bias"])
@@ -123,7 +123,7 @@ def _layer(graph: Graph, x: str, matrix: np.ndarray, bias: np.ndarray) -> str:
     return graph("Sigmoid", graph("Add", graph("MatMul", x, matrix.T), bias))
 
 
-def _softplus(graph: Graph, z: str) -> str:
+def softplus(graph: Graph, z: str) -> str:
     """Spell it out, since onnxruntime's own Softplus takes no float64."""
     tail = graph("Exp", graph("Neg", graph("Abs", z)))
     return graph("Add", graph("Max", z, 0.0), graph("Log", graph("Add", tail, 1.0)))

@@ -9,7 +9,7 @@ from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted
 
 from .._estimators.base import BaseGatedEstimator
-from .._estimators.cross_validated import GatedSoftmaxClassifierCV
+from .._estimators.base_search import BaseGatedSearch
 from .._utils.patch_grid import holds_images
 from .graph import Tensor
 
@@ -24,7 +24,7 @@ def check_inputs(model: Any, inputs: Sequence[Tensor], *, numeric: bool = True) 
     """Refuse inputs that the model would refuse, as far as their types tell."""
     check_is_fitted(model)
     name = type(model).__name__
-    if isinstance(model, GatedSoftmaxClassifierCV):
+    if isinstance(model, BaseGatedSearch):
         model = model.estimators_[0]
     is_gated = isinstance(model, BaseGatedEstimator)
     if (

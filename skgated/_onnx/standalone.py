@@ -17,7 +17,8 @@ from .graph import ML_VERSIONS, Graph, Names, Tensor
 from .inputs import check_inputs, real_type
 from .outputs import ClassifierOutputs, name_outputs
 from .reading import read_rows
-from .steps import CLASSIFIERS, REFUSED, TRANSFORMERS, refuse
+from .regression import OUTPUT_NAMES, mean_and_std
+from .steps import CLASSIFIERS, REFUSED, REGRESSORS, TRANSFORMERS, refuse
 
 DEFAULT_OPSET = 21
 
@@ -33,7 +34,7 @@ def foreign_steps(estimator: Any, is_frame: bool) -> Iterator[Any]:
         elif wrappers.is_wrapper(step):
             for leaf in wrappers.leaves(step):
                 yield from foreign_steps(make_pipeline(*leaf.steps), is_frame)
-        elif type(step) not in (*CLASSIFIERS, *TRANSFORMERS):
+        elif type(step) not in (*CLASSIFIERS, *REGRESSORS, *TRANSFORMERS):
             wrappers.check_holder(step, is_frame)
             yield step
         is_frame = False
@@ -46,7 +47,7 @@ def build_model(
     target_opset: Any = None,
     name: str | None = None,
 ) -> ModelProto:
-    """Convert an estimator that has no foreign steps. `options` are a classifier's."""
+    """Convert an estimator that has no foreign steps. `options` are its last's."""
     if isinstance(target_opset, dict):
         target_opset = target_opset.get("")
     opset = DEFAULT_OPSET if target_opset is None else target_opset
@@ -62,6 +63,9 @@ def build_model(
         check_fitted(steps[-1])
         form = ClassifierOutputs(steps.pop(), **options)
     outputs = form.declare(real) if form else []
+    if regressor := steps and type(steps[-1]) in REGRESSORS and steps.pop():
+        names = OUTPUT_NAMES[: 1 + options.get("return_std", True)]
+        outputs = [helper.make_tensor_value_info(n, real, [None, 1]) for n in names]
 
     new_name = Names([output.name for output in outputs] or ["variable"])
     graph = Graph(opset, new_name)
@@ -69,6 +73,10 @@ def build_model(
     features = _transform(graph, steps, inputs)
     if form:
         values = form.arrange(graph, *_classify(graph, form, features, real))
+    elif regressor:
+        check_inputs(regressor, features)
+        results = mean_and_std(graph, regressor, features, len(outputs) > 1)
+        values = [graph("Cast", result, to=real) for result in results]
     else:
         values = [graph.read(features, real)]
         shape = [None, _width(features)]

@@ -7,6 +7,8 @@ from .._estimators.cross_validated import GatedSoftmaxClassifierCV
 from .._estimators.gated_softmax import GatedSoftmaxClassifier
 from .._estimators.mean_covariance import MeanCovarianceAutoencoder
 from .._estimators.outliers import GatedOutlierDetector
+from .._estimators.regressor import GatedRegressor
+from .._estimators.regressor_cv import GatedRegressorCV
 from .._estimators.relational import RelationalAutoencoder
 from ..feature_extraction import BagOfWarps, PatchEncoder
 from ..preprocessing import ContrastNormalizer, Whitener
@@ -17,6 +19,7 @@ CLASSIFIERS = (
     ConvolutionalGatedSoftmaxClassifier,
     GatedSoftmaxClassifierCV,
 )
+REGRESSORS = GatedRegressor, GatedRegressorCV
 TRANSFORMERS = {
     RelationalAutoencoder: forward.mapping_units,
     MeanCovarianceAutoencoder: forward.mean_covariance_units,

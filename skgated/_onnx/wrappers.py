@@ -16,6 +16,7 @@ from sklearn.ensemble import BaggingClassifier, StackingClassifier, VotingClassi
 from sklearn.feature_selection import SelectorMixin
 from sklearn.linear_model import LogisticRegression
 from sklearn.multiclass import OneVsRestClassifier
+from sklearn.multioutput import MultiOutputRegressor
 from sklearn.pipeline import FeatureUnion
 
 from .._utils.pipelines import THRESHOLDS, Threshold, check_fitted, pipeline_steps
@@ -26,7 +27,12 @@ from .steps import CLASSIFIERS
 _KNOWN_SCORES = *CLASSIFIERS, LogisticRegression
 # The other meta-estimators that skl2onnx exports rightly around gated models.
 _HOLDERS = ColumnTransformer, FeatureUnion, VotingClassifier
-_HOLDERS_OF_ARRAYS = BaggingClassifier, OneVsRestClassifier, StackingClassifier
+_HOLDERS_OF_ARRAYS = (
+    BaggingClassifier,
+    MultiOutputRegressor,
+    OneVsRestClassifier,
+    StackingClassifier,
+)
 
 
 def is_wrapper(model: Any) -> bool:

@@ -33,6 +33,7 @@ class Problem(NamedTuple):
 
     `epoch_rows` includes the repeats of labelled rows among unlabelled ones. `sample`
     holds a few rows as they came, and `streaming` is true in `partial_fit`.
+    `mode_share` is the share of the rows that have a numeric target's commonest value.
     """
 
     traits: DataTraits
@@ -43,6 +44,7 @@ class Problem(NamedTuple):
     epoch_rows: int
     n_classes: int
     streaming: bool
+    mode_share: float = 0.0
 
     @classmethod
     def of(
@@ -64,6 +66,7 @@ class Problem(NamedTuple):
             epoch_rows=len(data.with_labels_repeated()),
             n_classes=targets.n_classes,
             streaming=streaming,
+            mode_share=getattr(targets, "mode_share", 0.0),
         )
 
 

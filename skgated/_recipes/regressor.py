@@ -4,8 +4,8 @@ The numbers are tuned on half the tables of ``benchmarks/regression.py``, withou
 test rows.
 """
 
-from dataclasses import replace
 import math
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -47,10 +47,12 @@ def _for_table(
         np.interp(problem.traits.n_columns, _DROPOUT_COLUMNS, (0, _MAX_DROPOUT))
     )
     dropout = max(dropout, 0.2 * (2 * problem.traits.rare_share - 1))
+    # If most targets are zero, say, the model has only the other rows to learn from.
+    informative = max(0.01, min(1.0, 2 * (1 - problem.mode_share)))
     return replace(
         usual,
         n_hidden=max(MIN_WIDTH, 8 * (usual.n_hidden // 16)),
-        sparsity=usual.sparsity / 2,
+        sparsity=round(usual.sparsity * min(4, 0.5 / informative), 2),
         corruption_level=0.0 if is_full_batch(params) else round(dropout, 3),
         learning_rate_init=usual.learning_rate_init
         * (1.25 if params["solver"] == "adam" else 0.1),
@@ -64,20 +66,24 @@ def candidates(problem: Problem, params: Params) -> list[dict[str, Any]]:
     auto = recipe(problem, params)
     if auto.data_kind != "table":
         grid = plain.candidates(problem._replace(n_classes=2), params)
-        grid = [{n: v for n, v in each.items() if n != "pretrain_steps"} for each in grid]
+        grid = [
+            {n: v for n, v in each.items() if n != "pretrain_steps"} for each in grid
+        ]
     else:
         grid = _table_candidates(auto, problem)
         if is_full_batch(params):  # It has no fresh noise, and stops by itself.
             unused = {"max_iter", "corruption_level"}
             grid = [{n: v for n, v in each.items() if n not in unused} for each in grid]
-    # A fold model trains on all its rows, and the race chooses among short and long fits.
+    # A fold model trains on all its rows. The race chooses between short and long fits.
     return [each | {"early_stopping": False} for each in grid]
 
 
 def _table_candidates(auto: ClassifierRecipe, problem: Problem) -> list[dict[str, Any]]:
     bins, sparsity = partial(candidate_bins, auto, problem), auto.sparsity
     # The average of the fold models removes the noise that more epochs would.
-    long, short = ({"max_iter": math.ceil(part * auto.max_iter)} for part in (0.7, 0.17))
+    long, short = (
+        {"max_iter": math.ceil(part * auto.max_iter)} for part in (0.7, 0.17)
+    )
     narrow = {"n_factors": min(32, auto.n_factors or 32)}
     dropout = {"corruption_level": round(auto.corruption_level + 0.05, 3)}
     return [

@@ -98,7 +98,9 @@ def candidates(auto: ClassifierRecipe, problem: Problem) -> list[dict[str, Any]]
     return [params | {"max_iter": math.ceil(0.8 * auto.max_iter)} for params in grid]
 
 
-def candidate_bins(auto: ClassifierRecipe, problem: Problem, factor: float) -> dict[str, Any]:
+def candidate_bins(
+    auto: ClassifierRecipe, problem: Problem, factor: float
+) -> dict[str, Any]:
     """Return a candidate's `n_bins`, as a multiple of a recipe's."""
     most = _BINS_PER_ROW * problem.n_rows // max(1, problem.traits.n_continuous)
     return {"n_bins": auto.n_bins and max(2, min(most, int(factor * auto.n_bins)))}

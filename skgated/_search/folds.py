@@ -69,7 +69,7 @@ class Folds:
         return model._outputs(self.rows.take(self.splits[split][1])).astype(float)
 
     def truth(self, splits: Iterable[int]) -> tuple[np.ndarray, np.ndarray]:
-        """Return the encoded targets and the weights of some splits' validation rows."""
+        """Return the encoded targets and weights of some splits' validation rows."""
         rows = np.concatenate([self.splits[split][1] for split in splits])
         return self.encoded[rows], self.class_weighted[rows]
 
@@ -108,8 +108,8 @@ def make_splits(
             splits.append((training, validation))
     if not splits:
         raise ValueError(
-            f"No split of these n_samples={len(y)} rows has rows to train on, and others "
-            "of the same classes to validate on. Give more rows, or another cv."
+            f"No split of these n_samples={len(y)} rows has rows to train on, and "
+            "others of the same classes to validate on. Give more rows, or another cv."
         )
     return splits
 

@@ -191,9 +191,12 @@ class _Trainer:
         from .._ops.tables.updates import Vectors
 
         state = self.state
-        # Without sparsity, the scales stay at 1.
-        fixed = Parameter(self.codes.offset.shape, penalized=False, rate_scale=0.0)
-        parameters = [objective.parameters.get(n, fixed) for n in Network._fields]
+        # Without sparsity, the scales stay at 1. A classifier has no log error.
+        shapes = {SCALES: self.codes.offset.shape, mixture.LOG_ERROR: (1,)}
+        fixed = {
+            n: Parameter(s, penalized=False, rate_scale=0.0) for n, s in shapes.items()
+        }
+        parameters = [(fixed | objective.parameters)[name] for name in Network._fields]
         bounds = np.cumsum([0, *(math.prod(p.shape) for p in parameters)])
 
         def join(arrays: dict[str, Array]) -> tuple[Array, Any]:

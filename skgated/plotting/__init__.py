@@ -9,6 +9,7 @@ from ._contributions import plot_contributions
 from ._evidence import plot_evidence
 from ._filters import plot_analogies, plot_filter_pairs, plot_filters
 from ._interactions import plot_interactions
+from ._intervals import plot_intervals
 from ._scores import plot_search, plot_training_curve
 
 __all__ = [
@@ -18,6 +19,7 @@ __all__ = [
     "plot_filter_pairs",
     "plot_filters",
     "plot_interactions",
+    "plot_intervals",
     "plot_search",
     "plot_training_curve",
 ]

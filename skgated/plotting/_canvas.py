@@ -114,3 +114,10 @@ def is_dark(color: Sequence[float]) -> bool:
 def value_text(value: Any) -> str:
     """Write the value of a parameter."""
     return f"{value:.4g}" if isinstance(value, float) else str(value)
+
+
+def signed_text(value: float, largest: float) -> str:
+    """Write a value with its sign, and with three digits of the largest beside it."""
+    if not 1e-4 < largest < 1e9:
+        return f"{value:+.2g}"
+    return f"{value:+.{max(0, 2 - math.floor(math.log10(largest)))}f}"

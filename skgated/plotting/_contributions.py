@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 from scipy.special import expit, logit
 from scipy.stats import rankdata
-from sklearn.base import is_classifier
+from sklearn.base import is_classifier, is_regressor
 
 from .._utils.pipelines import Threshold
 from .._utils.sklearn_compat import Interval, validate_params
-from ._canvas import PLAIN, get_axes, label_bands, number_text, shorten
+from ._canvas import PLAIN, get_axes, label_bands, number_text, shorten, signed_text
 from ._columns import column_values, find_explained
 
 _FOR, _AGAINST, _NO_VALUE = "#b2182b", "#2166ac", "0.6"
@@ -40,13 +40,13 @@ def plot_contributions(
     Parameters
     ----------
     estimator : fitted estimator
-        A gated classifier or outlier detector, alone or at the end of a pipeline,
-        search or threshold wrapper. In a pipeline, the columns are those that reach it.
+        A gated classifier, regressor or outlier detector, alone or at the end of a
+        pipeline, search or threshold wrapper. The columns are those that reach it.
     X : {array-like, sparse matrix, dataframe} of shape (n_samples, n_features)
         The rows. For one row, pass ``X[i : i + 1]``, or a pandas Series.
     target : label or array-like of shape (n_samples,), default=None
         The class whose log odds are explained. By default it is ``classes_[1]``, or
-        with over two classes the predicted one. A detector ignores it.
+        with over two classes the predicted one. Other models ignore it.
     max_features : int, default=12
         Draw at most this many columns. The others are added up on one further line.
     ax : matplotlib axes, default=None
@@ -89,7 +89,9 @@ def plot_contributions(
     label_bands(ax.yaxis, labels, max_labels=len(labels))
     classes = np.unique(target).tolist()
     subject = f"class {classes[0]}" if len(classes) == 1 else "each row's class"
-    score = f"log odds of {subject}" if is_classifier(model) else "outlier score"
+    score = f"log odds of {subject}"
+    if not is_classifier(model):
+        score = "prediction" if is_regressor(model) else "outlier score"
     ax.set_xlabel(score if len(lines) == 1 else f"contribution to the {score}", **PLAIN)
     return ax
 
@@ -99,7 +101,7 @@ def _draw_waterfall(ax: Any, values: np.ndarray, start: float) -> float:
     ends = start + np.cumsum(values[::-1])[::-1]
     colors = np.where(values > 0, _FOR, _AGAINST)
     bars = ax.barh(range(len(values)), values, left=ends - values, color=colors)
-    texts = [f"{value:+.2f}" for value in values]
+    texts = [signed_text(value, abs(values).max()) for value in values]
     ax.bar_label(bars, texts, padding=3, fontsize="small", bbox=_BOX)
     lines = np.arange(1, len(values))
     ax.vlines(ends[1:], lines - 1.4, lines + 0.4, color=_NO_VALUE, linewidth=0.8)
@@ -118,11 +120,13 @@ def _draw_row(
     ax: Any, values: np.ndarray, model: Any, target: Any, threshold: Threshold | None
 ) -> None:
     """Draw the way from the expected value to one row's prediction."""
-    start, write = 0.0, _probability_text if is_classifier(model) else number_text
+    start, write = (
+        getattr(model, "expected_value_", 0.0),
+        _probability_text if is_classifier(model) else number_text,
+    )
     if is_classifier(model):
         position = model.classes_.tolist().index(np.ravel(target).tolist()[0])
-        start = model.expected_value_
-        start = start[position] if np.ndim(start) else start if position else -start
+        start = (np.ravel(start) if np.ndim(start) else [-start, start])[position]
     end = _draw_waterfall(ax, values, start)
     _mark(ax, start, len(values), f"typical row: {write(start)}", linestyle=":")
     _mark(ax, end, -1, f"this row: {write(end)}")

@@ -4,9 +4,10 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
+from sklearn.base import is_regressor
 
 from .._utils.sklearn_compat import Interval, validate_params
-from ._canvas import PLAIN, get_axes, is_dark, label_bands, shorten
+from ._canvas import PLAIN, get_axes, is_dark, label_bands, shorten, signed_text
 from ._columns import find_explained
 
 # Cells get their values written in if there are at most 12 columns.
@@ -54,12 +55,19 @@ def plot_interactions(
 
     ax = get_axes(ax)
     image = ax.imshow(table, cmap="Reds", vmin=0, vmax=strengths.max() or 1)
-    ax.figure.colorbar(image, ax=ax, label="interaction in the log odds")
+    unit = "prediction" if is_regressor(model) else "log odds"
+    ax.figure.colorbar(image, ax=ax, label=f"interaction in the {unit}")
     if len(shown) <= _MOST_WRITTEN:
         style = {"ha": "center", "va": "center", "size": "x-small"}
         for i, j in np.argwhere(~np.isnan(table)):
             color = "white" if is_dark(image.to_rgba(table[i, j])) else "black"
-            ax.text(j, i, f"{table[i, j]:.2f}", color=color, **style)
+            ax.text(
+                j,
+                i,
+                signed_text(table[i, j], 3 * strengths.max())[1:],
+                color=color,
+                **style,
+            )
     labels = [shorten(names[j]) for j in shown]
     label_bands(ax.xaxis, labels, rotation=45, ha="right", rotation_mode="anchor")
     label_bands(ax.yaxis, labels)

@@ -16,8 +16,8 @@ from sklearn.utils.validation import check_is_fitted
 from .._data.blocks import Bins, Numbers
 from .._data.encoder import InputEncoder
 from .._estimators.base import BaseGatedEstimator
+from .._estimators.base_search import BaseGatedSearch
 from .._estimators.convolutional import ConvolutionalGatedSoftmaxClassifier
-from .._estimators.cross_validated import GatedSoftmaxClassifierCV
 from .._estimators.relational import RelationalAutoencoder
 from .._models.gated_softmax import GatedSoftmax
 from .._models.mean_covariance import MeanCovariance
@@ -197,7 +197,7 @@ def _find_model(estimator: Any) -> tuple[Any, list[Any], Any] | None:
     for position, step in enumerate(steps):
         if isinstance(step, BaseGatedEstimator):
             return step, steps[:position], None
-        if isinstance(step, GatedSoftmaxClassifierCV):
+        if isinstance(step, BaseGatedSearch):
             check_is_fitted(step)
             return step.estimators_[0], steps[:position], None
         if isinstance(step, PatchEncoder | BagOfWarps):

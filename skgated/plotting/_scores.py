@@ -4,11 +4,11 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
+from sklearn.base import clone, is_regressor
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 
-from .._estimators.cross_validated import GatedSoftmaxClassifierCV
+from .._estimators.base_search import BaseGatedSearch
 from .._utils.pipelines import THRESHOLDS, Threshold
 from ._candidates import draw_candidates
 from ._canvas import PLAIN, get_axes, is_dark, label_bands, value_text
@@ -96,7 +96,7 @@ def plot_search(
             "GridSearchCV, after calling its fit."
         )
     key = _score_key(search, metric)
-    if isinstance(search, GatedSoftmaxClassifierCV) and x is None and y is None:
+    if isinstance(search, BaseGatedSearch) and x is None and y is None:
         return draw_candidates(search, _score_label(search, key), ax)
     x, y = x or "n_factors", y or "n_hidden"
     (columns, x_labels), (rows, y_labels) = (
@@ -136,7 +136,7 @@ def _results(search: Any) -> dict[str, Any]:
 
 
 def _searched(search: Any) -> Any:
-    is_own = isinstance(search, GatedSoftmaxClassifierCV)
+    is_own = isinstance(search, BaseGatedSearch)
     return search._template() if is_own else search.estimator
 
 
@@ -152,8 +152,8 @@ def _score_key(search: Any, metric: str | None) -> str:
 
 def _score_label(search: Any, key: str) -> str:
     scoring = getattr(search, "scoring", None)
-    if scoring is None and isinstance(search, GatedSoftmaxClassifierCV):
-        scoring = "neg_log_loss"
+    if scoring is None and isinstance(search, BaseGatedSearch):
+        scoring = "r2" if is_regressor(search) else "neg_log_loss"
     name = scoring if isinstance(scoring, str) else key.removeprefix("mean_test_")
     return f"mean test {name}"
 

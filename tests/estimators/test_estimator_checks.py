@@ -6,6 +6,8 @@ from sklearn.utils import estimator_checks as checks
 from skgated import (
     ConvolutionalGatedSoftmaxClassifier,
     GatedOutlierDetector,
+    GatedRegressor,
+    GatedRegressorCV,
     GatedSoftmaxClassifier,
     GatedSoftmaxClassifierCV,
     MeanCovarianceAutoencoder,
@@ -26,6 +28,10 @@ STOCHASTIC = [
     ConvolutionalGatedSoftmaxClassifier(8, init="random", max_iter=30),
     GatedSoftmaxClassifierCV(
         GatedSoftmaxClassifier(8, max_iter=15), param_grid={"n_bins": [None, 4]}, cv=2
+    ),
+    GatedRegressor(8, max_iter=30),
+    GatedRegressorCV(
+        GatedRegressor(8, max_iter=20), param_grid={"n_bins": [None, 4]}, cv=2
     ),
     RelationalAutoencoder(4, max_iter=5),
     RelationalAutoencoder(4, n_factors=None, max_iter=5),

@@ -16,18 +16,27 @@ from ..jit import OPTIONS, helper
 
 
 def residuals(
-    loss: Any, scores: Array, y: Array, weight: Array, words: Array
+    loss: Any,
+    scores: Array,
+    y: Array,
+    weight: Array,
+    words: Array,
+    own: Array,
+    d_own: Array,
 ) -> tuple[Array, float, float]:
     """Return minus the gradient of each row's loss by its scores, and two totals.
 
     They are the weighted loss, and that of the best constant prediction. The scores
     may be overwritten. `words` are random 64-bit integers, `words_per_row` a row.
+    The head's `own` weight gets its gradient in `d_own`.
     """
-    return loss.residuals(scores, y, weight, words)
+    return loss.residuals(scores, y, weight, words, own, d_own)
 
 
 @overload(residuals, jit_options=OPTIONS, strict=False)
-def _choose_residuals(loss: Any, scores: Any, y: Any, weight: Any, words: Any) -> Any:
+def _choose_residuals(
+    loss: Any, scores: Any, y: Any, weight: Any, words: Any, own: Any, d_own: Any
+) -> Any:
     return loss.instance_class.residuals
 
 
@@ -43,7 +52,13 @@ class LogLoss(NamedTuple):
         return int(self.classes_per_row > 0)
 
     def residuals(
-        self, scores: Array, y: Array, weight: Array, words: Array
+        self,
+        scores: Array,
+        y: Array,
+        weight: Array,
+        words: Array,
+        own: Array,
+        d_own: Array,
     ) -> tuple[Array, float, float]:
         """Return one-hot labels minus probabilities, the log loss and the entropy."""
         n_rows, n_classes = scores.shape
@@ -93,30 +108,33 @@ class MixtureLoss(NamedTuple):
         return 0
 
     def residuals(
-        self, scores: Array, y: Array, weight: Array, words: Array
+        self,
+        scores: Array,
+        y: Array,
+        weight: Array,
+        words: Array,
+        own: Array,
+        d_own: Array,
     ) -> tuple[Array, float, float]:
         """Return the residuals and the loss. There is no baseline."""
-        # For each row: its error, and the derivatives by the five parameters of its log
-        # likelihood and of its mean.
-        errors, slopes = np.empty(len(y)), np.zeros((len(y), 2, 5))
-        total, squared, loss = 1e-30, 0.0, 0.0
+        # The derivatives of a row's log likelihood and mean by the five parameters.
+        slopes, growth = np.zeros((2, 5)), math.exp(own[0])
+        squared, total, excess, loss = growth + self.min_squared_error, 0.0, 0.0, 0.0
         for n in range(len(y)):
             for i in range(5):
                 score = scores[n, i + 1] - scores[n, 0]
                 scores[n, i + 1] = self.offsets[i] + self.gains[i] * score
-            likelihood, mean = _mixture_row(self, scores, y[n], slopes, n)
-            errors[n] = y[n] - mean
-            total += weight[n]
-            squared += weight[n] * errors[n] ** 2
-            loss -= weight[n] * likelihood
-        squared = squared / total + self.min_squared_error
-        for n in range(len(y)):
-            pull, scores[n, 0] = 2 * self.error_weight * errors[n] / squared, 0.0
+            likelihood, mean = _mixture_row(self, scores, n, y[n], slopes)
+            pull, scores[n, 0] = 2 * self.error_weight * (y[n] - mean) / squared, 0.0
             for i in range(5):
-                slope = slopes[n, 0, i] + pull * slopes[n, 1, i]
-                scores[n, i + 1] = self.gains[i] * slope
+                scores[n, i + 1] = self.gains[i] * (slopes[0, i] + pull * slopes[1, i])
                 scores[n, 0] -= scores[n, i + 1]
-        return scores, loss + self.error_weight * total * math.log(squared), 1.0
+            total += weight[n]
+            excess += weight[n] * ((y[n] - mean) ** 2 / squared - 1)
+            loss -= weight[n] * likelihood
+        d_own[0] = -self.error_weight * excess * growth / squared
+        loss += self.error_weight * (excess + total * math.log(squared))
+        return scores, loss, 1.0
 
 
 @helper
@@ -154,7 +172,7 @@ def _component(
 
 @helper
 def _mixture_row(
-    loss: MixtureLoss, parameters: Array, y: float, slopes: Array, n: int
+    loss: MixtureLoss, parameters: Array, n: int, y: float, slopes: Array
 ) -> tuple[float, float]:
     """Return row n's log likelihood and mean, and set their `slopes`."""
     location, spread, odds = parameters[n, 1], parameters[n, 2], parameters[n, 3]
@@ -170,9 +188,9 @@ def _mixture_row(
         by_mean = (1 - part) * a[1] + part * b[1]
         by_gap = gap * (part * b[1] * (1 - share) - (1 - part) * a[1] * share)
         by_odds = share * (1 - share) * difference if k else posterior - share
-        slopes[n, k, 0] = by_mean
-        slopes[n, k, 1] = by_gap + (1 - part) * a[2] + part * b[2]
-        slopes[n, k, 2] = by_odds - by_mean * gap * share * (1 - share)
-        slopes[n, k, 3] = by_gap
-        slopes[n, k, 4] = part * b[2] - (1 - part) * a[2]
+        slopes[k, 0] = by_mean
+        slopes[k, 1] = by_gap + (1 - part) * a[2] + part * b[2]
+        slopes[k, 2] = by_odds - by_mean * gap * share * (1 - share)
+        slopes[k, 3] = by_gap
+        slopes[k, 4] = part * b[2] - (1 - part) * a[2]
     return lower[0][0] - minus_log_share + excess, lower[1][0] + share * difference

@@ -27,6 +27,7 @@ class Network(NamedTuple):
     hidden_bias: Array
     class_bias: Array
     input_scales: Array
+    log_error: Array
 
 
 @helper

@@ -96,7 +96,9 @@ def run_updates(
         dense, gains = drop_out(codes, x, draws, settings.threshold, settings.gain)
         responses = respond(net, codes, x, dense, gains)
         scores, hidden = score(net, responses)
-        residual, losses[t], baseline = residuals(loss, scores, y, weight, words)
+        residual, losses[t], baseline = residuals(
+            loss, scores, y, weight, words, net.log_error, gradient.log_error
+        )
         rows, classes, distinct = select_entries(residual, settings.skip_below)
         d_responses = backward_from_scores(
             net, responses, hidden, residual, weight, rows, classes, gradient
