@@ -68,6 +68,18 @@ def accuracy_and_time() -> Any:
     return figure
 
 
+def regression() -> Any:
+    """Draw the regressors' RMSE and pinball loss against their time to fit."""
+    figure, axes = plt.subplots(1, 2, figsize=(10, 4), layout="constrained")
+    rows = [row for row in Record.load("regression").rows if row[1] == "all"]
+    for ax, column, name in zip(axes, (2, 3), ("RMSE", "pinball loss"), strict=True):
+        points = {r[0]: (float(r[-1]), _number(r[column])) for r in rows if r[column]}
+        _points(ax, points, _OUR_TABLE_MODELS)
+        ax.set(xlabel="time to fit, over boosting's", ylabel=f"{name} over boosting's")
+        ax.set(title="20 regression tables", xlim=(0.05, 900))
+    return figure
+
+
 def _bars(ax: Any, names: list[str], series: dict[str, tuple[str, list]]) -> None:
     width = 0.8 / len(series)
     for i, (label, (color, errors)) in enumerate(series.items()):
@@ -111,4 +123,5 @@ def beside_the_papers() -> Any:
 def draw_all(folder: Path) -> None:
     """Save every chart."""
     accuracy_and_time().savefig(folder / "accuracy-and-time.png", dpi=100)
+    regression().savefig(folder / "regression.png", dpi=100)
     beside_the_papers().savefig(folder / "beside-the-papers.png", dpi=100)

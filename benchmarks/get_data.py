@@ -115,6 +115,7 @@ PUBLISHED = {
 # What no fetcher serves. docs/results/data.md gives the keys of these files.
 BY_HAND = {
     "wide_categories/*.parquet": "OpenML 4135, nycflights13 and the hotel bookings",
+    "regression/*.parquet": "the UCI repository, OpenML and CRAN",
     "stereo/*.npz": "the stereo scenes at vision.middlebury.edu",
     "flow/*.npz": "the optical flow scenes at vision.middlebury.edu",
     "photos.npz": "the Berkeley Segmentation Dataset",

@@ -16,7 +16,7 @@ from threadpoolctl import threadpool_info
 
 FOLDER = Path(__file__).with_name("results")
 _ALWAYS_USED = "numpy", "scikit-learn", "numba"
-_RIVALS = "torch", "jax", "catboost", "pytabkit", "aeon"
+_RIVALS = "torch", "jax", "catboost", "pytabkit", "ngboost", "quantile_forest", "aeon"
 
 
 @cache

@@ -42,7 +42,9 @@ UNITS = {"rmse": "boosting", "pinball": "quantile boosting"}
 def splits(folder: Path) -> Iterator[tuple[str, Any, Any, np.ndarray, np.ndarray]]:
     """Yield each table's name, with two thirds or 4,000 rows, and a third or 3,000."""
     for name in sorted(TUNING_HALF + OTHER_HALF):
-        X = pd.read_parquet(folder / "regression" / f"{name}.parquet")
+        if not (path := folder / "regression" / f"{name}.parquet").exists():
+            raise SystemExit(f"{path} is missing. See docs/results/data.md.")
+        X = pd.read_parquet(path)
         y = X.pop("target").to_numpy(float)
         n_train, n_test = min(4000, len(X) * 2 // 3), min(3000, len(X) // 3)
         sizes = {"train_size": n_train, "test_size": n_test}

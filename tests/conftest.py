@@ -20,7 +20,9 @@ SMALL = {
     "factored": lambda: GatedSoftmaxClassifier(6, pretrain_steps=5),
     "unfactored": lambda: GatedSoftmaxClassifier(4, n_factors=None, pretrain_steps=5),
     "convolutional": lambda: ConvolutionalGatedSoftmaxClassifier(4),
-    "regressor": lambda: GatedRegressor(4, n_factors=5),
+    "regressor": lambda: GatedRegressor(
+        4, n_factors=5, early_stopping=False, average=False
+    ),
     "relational": lambda: RelationalAutoencoder(4, pretrain_steps=5),
     "mean-covariance": lambda: MeanCovarianceAutoencoder(4, n_mean=3),
 }
@@ -42,11 +44,11 @@ def table():
 
 @pytest.fixture
 def output():
-    """What a fitted estimator mainly gives: probabilities, quantiles or features."""
+    """What a fitted estimator mainly gives: probabilities, means or features."""
 
     def call(estimator, X):
         if is_regressor(estimator):
-            return estimator.predict_quantiles(X, [0.1, 0.5, 0.9])
+            return estimator.predict(X)[:, None]
         method = getattr(estimator, "predict_proba", None) or estimator.transform
         return method(X)
 

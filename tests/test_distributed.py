@@ -16,6 +16,7 @@ from sklearn.model_selection import GridSearchCV
 
 from skgated import (
     ConvolutionalGatedSoftmaxClassifier,
+    GatedRegressor,
     GatedSoftmaxClassifier,
     MeanCovarianceAutoencoder,
     RelationalAutoencoder,
@@ -43,9 +44,11 @@ def sorted_digits(digits):
 
 @pytest.mark.parametrize("solver", ["lbfgs", "cg"])
 def test_full_batch_solvers_match_the_local_fit(
-    client, estimator, table, output, solver
+    client, estimator, table, output, solver, monkeypatch
 ):
-    X, y = table[0], np.array(["a", "b", "c"])[table[1]]
+    # A regressor would hold out other rows on a cluster.
+    monkeypatch.setattr("skgated._estimators.regressor._MIN_ROWS", 1000)
+    X, y = table[0], np.array(["1", "2", "3"])[table[1]]
     weight = np.random.default_rng(0).integers(3, size=90)
     estimator.set_params(solver=solver, corruption=None, tol=None)
     for name, value in ("pretrain_steps", 0), ("class_weight", "balanced"):
@@ -60,6 +63,17 @@ def test_full_batch_solvers_match_the_local_fit(
     assert_allclose(output(estimator, X), output(local, X), atol=1e-8)
     assert vars(estimator).keys() == vars(local).keys()
     assert b"dask" not in pickle.dumps(estimator)
+
+
+def test_a_regressor_is_calibrated_on_a_cluster(client, rng):
+    X = rng.normal(size=(3000, 4))
+    y = X[:, 0] * X[:, 1] + 0.3 * rng.normal(size=3000)
+    order = np.argsort(y[:2000])
+    model = GatedRegressor(max_iter=40, random_state=0)
+    distributed.fit(model, da.from_array(X[order], (700, 4)), y[order], client)
+    low, high = model.predict_interval(X[2000:], 0.8).T
+    assert model.score(X[2000:], y[2000:]) > 0.85
+    assert 0.74 < np.mean((low <= y[2000:]) & (y[2000:] <= high)) < 0.86
 
 
 def test_chunks_sorted_by_class_do_no_harm(client, model, digits, sorted_digits):

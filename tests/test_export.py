@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
-from sklearn.base import is_classifier
+from sklearn.base import is_classifier, is_regressor
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.cluster import KMeans
 from sklearn.compose import make_column_transformer
@@ -27,6 +27,7 @@ from sklearn.model_selection import (
     TunedThresholdClassifierCV,
 )
 from sklearn.multiclass import OneVsOneClassifier
+from sklearn.multioutput import MultiOutputRegressor
 from sklearn.pipeline import make_pipeline, make_union
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.svm import LinearSVC
@@ -35,6 +36,8 @@ import skgated
 from skgated import (
     ConvolutionalGatedSoftmaxClassifier,
     GatedOutlierDetector,
+    GatedRegressor,
+    GatedRegressorCV,
     GatedSoftmaxClassifier,
     GatedSoftmaxClassifierCV,
     MeanCovarianceAutoencoder,
@@ -135,7 +138,11 @@ each_exporter = pytest.mark.usefixtures("exporter")
 def check(model, X, atol=1e-4, **options):
     """Compare the exported model with the original, and return its last output."""
     *labels, values = run(to_onnx(model, X[:1], **options), X)
-    expected = model.predict_proba(X) if is_classifier(model) else model.transform(X)
+    if is_regressor(model):
+        values = np.hstack([*labels, values])
+        expected = np.transpose(model.predict(X, return_std=True))
+    else:
+        expected = (model.predict_proba if is_classifier(model) else model.transform)(X)
     assert values.shape == expected.shape
     assert np.ptp(expected, axis=0).max() > 0.01, "Constant outputs would prove little."
     assert_allclose(values, expected, rtol=0, atol=atol, equal_nan=False)
@@ -421,6 +428,29 @@ def test_a_read_out_without_probabilities():
 def test_inside_meta_estimators(wrap):
     X, y = data()
     check(wrap(plain()).fit(X, y), X)
+
+
+@pytest.mark.parametrize("bounds", [(-np.inf, np.inf), (-1, 1)])
+@each_exporter
+def test_a_tuned_regressor_gives_its_mean_and_deviation(bounds):
+    X = frame_with_text(2)[0]
+    grid = {"n_bins": [None, 4]}
+    model = GatedRegressorCV(GatedRegressor(4, **QUICK), param_grid=grid, cv=2)
+    check(model.fit(X, X.u.clip(*bounds)), X)
+    (mean,) = run(to_onnx(model, X, return_std=False), X)
+    assert_allclose(mean[:, 0], model.predict(X), atol=1e-9)
+
+
+@needs_skl2onnx
+def test_regressors_among_other_libraries_steps():
+    X = data(dtype=np.float64)[0]
+    model = GatedRegressor(4, **QUICK)
+    pipeline = make_pipeline(StandardScaler(), model).fit(X, X[:, 0])
+    check(pipeline, X)
+    search = GridSearchCV(pipeline, {}, cv=2).fit(X, X[:, 0])
+    assert_allclose(run(to_onnx(search, X), X)[0][:, 0], search.predict(X), atol=1e-9)
+    several = MultiOutputRegressor(model).fit(X, X[:, :2])
+    assert_allclose(run(to_onnx(several, X), X)[0], several.predict(X), atol=1e-9)
 
 
 def f1_of_the_first_class(model):

@@ -14,11 +14,14 @@ import skops.io
 from numpy.testing import assert_allclose
 from scipy.special import log_softmax
 from sklearn import clone, config_context
+from sklearn.base import is_regressor
 from sklearn.pipeline import make_pipeline
 
 from skgated import (
     ConvolutionalGatedSoftmaxClassifier,
     GatedOutlierDetector,
+    GatedRegressor,
+    GatedRegressorCV,
     GatedSoftmaxClassifier,
     GatedSoftmaxClassifierCV,
     MeanCovarianceAutoencoder,
@@ -33,7 +36,10 @@ pytestmark = pytest.mark.filterwarnings(
 )
 
 STORED = Path(__file__).with_name("stored")
-METHODS = "predict_proba decision_function input_gradient transform score_samples"
+METHODS = (
+    "predict_proba decision_function input_gradient transform score_samples "
+    "predict_interval"
+)
 LOADERS = {
     "models.pickle": lambda path: pickle.loads(path.read_bytes()),
     "models.joblib": joblib.load,
@@ -66,7 +72,8 @@ def test_stored_models_give_their_outputs_and_train_on(version, file):
         assert model.get_params()
         if hasattr(model, "partial_fit"):
             n_iter = model.n_iter_
-            assert model.partial_fit(X, y).n_iter_ == n_iter + 1
+            targets = X[:, 1] if is_regressor(model) else y
+            assert model.partial_fit(X, targets).n_iter_ == n_iter + 1
 
 
 def test_metadata_requests_stored_under_scikit_learn_1_9_still_route(table):
@@ -204,6 +211,12 @@ def store():
     models["tuned"] = GatedSoftmaxClassifierCV(
         models["table"], param_grid={"n_bins": [None, 3]}, cv=2
     ).fit(table, y)
+    amounts = np.maximum(X[:, 1] - 0.4, 0)
+    models["regressor"] = GatedRegressor(2, **coded).fit(table, amounts)
+    models["tuned regressor"] = GatedRegressorCV(models["regressor"], cv=2).fit(
+        table, amounts
+    )
+    models["regression stream"] = GatedRegressor(2, **coded).partial_fit(table, amounts)
     small = MeanCovarianceAutoencoder(2, n_mean=2, **coded)
     models["detector"] = GatedOutlierDetector(small).fit(table)
     models["young stream"] = MeanCovarianceAutoencoder(2, **coded).partial_fit(table)

@@ -183,6 +183,8 @@ default="from_dtype"
         The scores' biases.
     log_error_ : ndarray of shape (1,)
         The log of the mean squared error in training, in standardised units.
+    visible_bias_ : ndarray of shape (n_inputs,)
+        Zeros. The network has them for the classifier's generative model.
     n_iter_ : int
         The number of epochs trained so far.
     loss_curve_ : list of float

@@ -8,7 +8,7 @@ from copy import deepcopy
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from sklearn.base import clone, is_classifier
+from sklearn.base import clone, is_classifier, is_regressor
 from sklearn.exceptions import ConvergenceWarning
 
 from skgated._training.monitor import Monitor
@@ -99,6 +99,7 @@ def test_early_stopping_restores_the_best_epoch(estimator, table):
     X, y = table
     held_out = {"X_val": X[20:], "y_val": y[20:]}
     estimator.set_params(early_stopping=True, max_iter=2000, learning_rate_init=0.3)
+    estimator.set_params(tol=1e-4 if is_regressor(estimator) else "auto")
     scores = estimator.fit(X[:20], y[:20], **held_out).validation_scores_
     assert np.argmax(scores) < len(scores) - 1 < 1999
     # An epoch too slow to move anything scores the weights that were kept.

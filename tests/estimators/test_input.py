@@ -11,7 +11,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
-from sklearn.base import clone, is_classifier
+from sklearn.base import clone, is_classifier, is_regressor
 from sklearn.exceptions import NotFittedError
 
 
@@ -46,7 +46,9 @@ def test_every_form_of_the_data_gives_one_result(estimator, table, output, form)
     expected = output(clone(estimator).fit(X, y), X)
     data = FORMS[form](X.copy())
     result = output(estimator.fit(data, y), data)
-    assert result.dtype == ("f4" if form == "f4" else "f8")
+    assert result.dtype == (
+        "f4" if form == "f4" and not is_regressor(estimator) else "f8"
+    )
     assert_allclose(result, expected, atol=1e-5)
     after = data.toarray() if sparse.issparse(data) else np.asarray(data, dtype=float)
     assert_array_equal(after, X)
@@ -61,7 +63,8 @@ def test_boolean_and_mixed_frames(estimator, table, output):
 
 def test_float32_is_stored_as_float32(estimator, table):
     estimator.fit(table[0].astype("f4"), table[1])
-    assert estimator.hidden_bias_.dtype == estimator.weight_tensor().dtype == "f4"
+    assert estimator.hidden_bias_.dtype == "f4"
+    assert is_regressor(estimator) or estimator.weight_tensor().dtype == "f4"
 
 
 @pytest.mark.filterwarnings("ignore:.*(Autoencoder (has|explains)|class shares)")

@@ -50,6 +50,10 @@ def whole_fit(n_epochs):
     return ["setup", "begin fit", *EPOCH * n_epochs, "end fit", "teardown"]
 
 
+def needs_y(estimator):
+    return hasattr(estimator, "predict")
+
+
 def own_score(estimator, X, y):
     return estimator.score(X, y)
 
@@ -66,7 +70,7 @@ def epoch_scores(log):
 @pytest.fixture
 def frame(table):
     X, y = table
-    return pd.DataFrame(X).add_prefix("x"), pd.Series(np.take(["a", "b", "c"], y))
+    return pd.DataFrame(X).add_prefix("x"), pd.Series(np.take(["1", "2", "3"], y))
 
 
 @pytest.fixture
@@ -112,7 +116,7 @@ def test_tasks_are_closed_when_no_descent_is_left(table, solver):
 
 def test_partial_fit_is_a_fit_of_one_epoch(estimator, frame, output):
     X, y = frame
-    params = {"classes": ["a", "b", "c"]} if is_classifier(estimator) else {}
+    params = {"classes": ["1", "2", "3"]} if is_classifier(estimator) else {}
     plain, monitor = clone(estimator), make_monitor(own_score)
     estimator.set_callbacks(recorder := Recorder(stop_after=1), monitor)
     for model in estimator, plain, estimator, plain:
@@ -149,7 +153,7 @@ def test_callbacks_get_the_metadata_that_they_request(estimator, table, routing)
     (X, y), weight = table, np.arange(90.0)
     weighing = Weighing().set_on_fit_task_end_request(sample_weight=True)
     monitor = ScoringMonitor(scoring_val={"own": own_score})
-    y_val = y[:30] if is_classifier(estimator) else None
+    y_val = y[:30] if needs_y(estimator) else None
     estimator.set_callbacks(weighing, monitor)
     estimator.fit(X, y, weight, X_val=X[:30], y_val=y_val)
     assert weighing.weight is weight
@@ -162,7 +166,7 @@ def test_callbacks_get_the_metadata_that_they_request(estimator, table, routing)
 def test_an_autoencoder_is_scored_without_labels(estimator, table):
     X, y = table
     monitor = make_monitor(own_score)
-    estimator.set_callbacks(monitor).fit(X, y if is_classifier(estimator) else None)
+    estimator.set_callbacks(monitor).fit(X, y if needs_y(estimator) else None)
     assert epoch_scores(monitor.get_logs())[-1] == estimator.score(X, y)
 
 
@@ -218,7 +222,7 @@ def test_progress_bar(estimator, frame, solver, capsys, monkeypatch):
 
 def test_a_step_keeps_its_callbacks_in_a_pipeline(estimator, frame):
     estimator.set_callbacks(recorder := Recorder(stop_after=2))
-    last = [] if is_classifier(estimator) else [("ridge", RidgeClassifier())]
+    last = [] if needs_y(estimator) else [("ridge", RidgeClassifier())]
     Pipeline([("scale", StandardScaler()), ("model", estimator), *last]).fit(*frame)
     assert recorder.events == whole_fit(2)
 
@@ -259,7 +263,7 @@ def test_routing_through_a_pipeline(estimator, table, output, routing):
     metadata = {"X_val": X_val, "y_val": y_val, "sample_weight_val": weight[:30]}
     metadata["sample_weight"] = weight
     estimator.set_fit_request(**dict.fromkeys(metadata, True))
-    last = [] if is_classifier(estimator) else [("last", "passthrough")]
+    last = [] if needs_y(estimator) else [("last", "passthrough")]
     steps = [
         ("scale", scaler.set_fit_request(sample_weight=False)),
         ("model", estimator),

@@ -9,8 +9,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 
-from skgated import GatedSoftmaxClassifier, _ops
-from skgated._estimators import gated_softmax
+from skgated import GatedRegressor, GatedSoftmaxClassifier, _ops
+from skgated._estimators import flat_rows
 from skgated._training import compiled, solvers
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*no better than the class shares")
@@ -59,7 +59,7 @@ def agree(monkeypatch, calls):
             fast.fit(*args)
         assert calls
         calls.clear()
-        monkeypatch.setattr(gated_softmax, "compiled_if_possible", lambda p, data: p)
+        monkeypatch.setattr(flat_rows, "compiled_if_possible", lambda p, data: p)
         for _ in range(n_fits):
             slow.fit(*args)
         assert not calls
@@ -101,6 +101,14 @@ def test_the_kernel_learns_what_the_array_code_does(agree, mixed, params):
 @pytest.mark.parametrize("columns", [["smooth"], ["town"], ["flag"], ["shop", "gaps"]])
 def test_rows_without_dense_or_without_coded_inputs(agree, mixed, columns):
     agree(small(), mixed[0][columns], mixed[1])
+
+
+@pytest.mark.parametrize("bounds", [(-np.inf, np.inf), (0, np.inf), (-0.5, 1)])
+def test_the_kernel_learns_the_regressor_that_the_array_code_does(
+    mixed, agree, bounds, rng
+):
+    y = np.clip(mixed[1] - 0.5 + rng.normal(size=403), *bounds)
+    agree(GatedRegressor(5, max_iter=3, random_state=0), mixed[0], y, rng.random(403))
 
 
 def test_sample_weights_and_a_warm_start(agree, mixed, rng):

@@ -112,7 +112,7 @@ def one_pass(model, X, y):
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 def test_estimators_come_back(estimator, table, store, dtype):
-    X, y = table[0].astype(dtype), np.array(["a", "b", "c"])[table[1]]
+    X, y = table[0].astype(dtype), np.array(["1", "2", "3"])[table[1]]
     restored = store.round_trip(estimator.fit(X, y))
     assert_same(restored, estimator, X)
     assert restored.get_params() == estimator.get_params()
