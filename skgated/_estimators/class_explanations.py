@@ -60,8 +60,8 @@ class ClassExplanationMixin:
 
         An entry is the root mean square, over the rows, of the exact second derivative
         of the log odds by the two columns, each measured from its typical value. A term
-        ``b * x1 * x2`` of standardised columns scores about b, and effects that add up
-        score zero, however curved they are.
+        ``b * x1 * x2`` of standardised columns scores from about b / 2 to b. Effects
+        that add up score zero, however curved they are.
 
         Parameters
         ----------

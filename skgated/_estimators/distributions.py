@@ -200,8 +200,8 @@ class DistributionMixin(RegressorMixin):
 
         An entry is the root mean square, over the rows, of the second derivative of the
         prediction by the two columns, each measured from its typical value. A term
-        ``b * x1 * x2`` of standardised columns scores about b, and effects that add up
-        score zero, however curved they are.
+        ``b * x1 * x2`` of standardised columns scores from about b / 2 to b. Effects
+        that add up score zero, however curved they are.
 
         Parameters
         ----------

@@ -108,6 +108,7 @@ default="from_dtype"
     corruption_level : float or "auto", default="auto"
         The fraction of entries masked or flipped, or the noise's standard deviation on
         scaled inputs. On a table, "auto" rises from 0 at 12 columns to 0.15 at 72.
+        On other data it is at most 0.15.
     solver : {"adam", "sgd", "lbfgs", "cg"}, default="adam"
         Adam and momentum SGD take minibatches, at a learning rate that warms up and
         decays to zero along a cosine. L-BFGS and conjugate gradients use the exact

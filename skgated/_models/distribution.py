@@ -19,13 +19,16 @@ from .mixture import Components, Mixture
 NODES = np.linspace(-16, 16, 65)
 NODE_WEIGHTS = expit(NODES) * expit(-NODES) / np.sum(expit(NODES) * expit(-NODES))
 # Bisection finds the move. It starts 20 scales beyond both components.
-N_HALVINGS, REACH = 26, 20.0
+N_HALVINGS, REACH, MIN_MOBILITY = 30, 20.0, 0.02
 _N_BISECTIONS = 40
 # The calibration makes the mean coverage of these intervals right, by a factor on the
 # scales whose logarithm lies in this range.
 _COVERAGES = np.array([0.8, 0.95])
 WIDENINGS = -4.0, 4.0
 _WIDENING_STEP = 0.125
+# Rows at a bound say little of the scales. If they are all the rows, a widening of 1
+# takes 10 points of misses.
+_BOUND_PRIOR = 0.1
 
 
 @dataclass(frozen=True)
@@ -52,12 +55,16 @@ class Distribution:
         parts, factor = head.components(stacked), np.exp(widening)
         mean = (head.mean(parts) @ shares).clip(head.low, head.high)
         parts = parts._replace(scales=factor * parts.scales)
-        step = (abs(parts.locations - mean[:, None, None]) + REACH * parts.scales).max(
-            2
-        )
+        # A component moves less the more of it lies beyond a bound, so zeros stay zeros.
+        inside = head.means(parts)[1] * np.ones_like(parts.scales) + 1e-12
+        mobility = np.maximum(inside / inside.max(axis=2, keepdims=True), MIN_MOBILITY)
+        reach = abs(parts.locations - mean[:, None, None]) + REACH * parts.scales
+        step = np.max(reach / mobility, axis=2)
         for _ in range(N_HALVINGS):
             step = np.copysign(step / 2, mean[:, None] - head.mean(parts))
-            parts = parts._replace(locations=parts.locations + step[..., None])
+            parts = parts._replace(
+                locations=parts.locations + step[..., None] * mobility
+            )
         log_shares = parts.log_shares + np.log(shares)[:, None]
         return cls(head, parts._replace(log_shares=log_shares), mean)
 
@@ -131,10 +138,12 @@ def calibrate(
 
     As in conformal prediction, it can allow for further rows that would be misses.
     """
+    at_bounds = np.average((y <= head.low) | (y >= head.high), weights=weight)
 
     def misses(widening: float) -> float:
         found = Distribution.of(head, outputs, weights, widening)
-        return found.excess_misses(y, weight) + extra_misses / (len(y) + 10)
+        excess = found.excess_misses(y, weight) + extra_misses / (len(y) + 10)
+        return excess - _BOUND_PRIOR * at_bounds**2 * widening
 
     # Walk from zero, since near a bound a much wider distribution may cover less again.
     tried = [(misses(0.0), 0.0)]

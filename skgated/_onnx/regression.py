@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from .._models.distribution import N_HALVINGS, NODE_WEIGHTS, NODES, REACH
+from .._models.distribution import MIN_MOBILITY, N_HALVINGS, NODE_WEIGHTS, NODES, REACH
 from .._models.mixture import GAINS, MAX_LOG_SCALE, OFFSETS, Mixture
 from .forward import network_scores, softplus
 from .graph import Graph, Tensor
@@ -41,9 +41,11 @@ def mean_and_std(
         graph("Unsqueeze", mean, [2]),
         graph("Mul", scales, np.exp(targets.widening)),
     )
+    inside = graph("Add", _inside(graph, head, locations, scales), 1e-12)
+    mobility = graph("Max", graph("Div", inside, _larger(graph, inside)), MIN_MOBILITY)
     reach = graph("Abs", graph("Sub", locations, mean))
     reach = graph("Add", reach, graph("Mul", scales, REACH))
-    step = graph("Max", *(graph("Gather", reach, [k], axis=2) for k in (0, 1)))
+    step = graph("Mul", _larger(graph, graph("Div", reach, mobility)), mobility)
     for _ in range(N_HALVINGS):
         step = graph("Mul", step, 0.5)
         error = graph("Sub", mean, total(_means(graph, head, locations, scales)))
@@ -86,6 +88,19 @@ def _means(graph: Graph, head: Mixture, locations: str, scales: str) -> str:
             z = graph("Div", graph("Sub", bound, locations), signed)
             means = graph("Add", means, graph("Mul", signed, softplus(graph, z)))
     return means
+
+
+def _inside(graph: Graph, head: Mixture, locations: str, scales: str) -> str:
+    """Return each component's probability between the bounds."""
+    high, low = (
+        _sigmoid(graph, graph("Div", graph("Sub", bound, locations), scales))
+        for bound in np.clip([head.high, head.low], -1e30, 1e30)
+    )
+    return graph("Sub", high, low)
+
+
+def _larger(graph: Graph, pairs: str) -> str:
+    return graph("Max", *(graph("Gather", pairs, [k], axis=2) for k in (0, 1)))
 
 
 def _sigmoid(graph: Graph, z: str) -> str:

@@ -19,8 +19,8 @@ from .table import candidate_bins
 # A fifth of the rows is held out up to 900 rows, a ninth of 4,000, and at most 5,000.
 _MAX_HELD_OUT = 5000
 _MIN_UPDATES = 1500
-# Dropout blurs a precise function of a few columns. It starts at 12 columns, and
-# reaches 0.15 at 72.
+# Dropout blurs a precise function, so it is at most 0.15. On a table it starts at 12
+# columns, and reaches that at 72.
 _DROPOUT_COLUMNS, _MAX_DROPOUT = (12, 72), 0.15
 
 
@@ -28,7 +28,10 @@ def recipe(problem: Problem, params: Params) -> ClassifierRecipe:
     """Return the settings of a fit."""
     problem = problem._replace(n_classes=2)
     found = plain.family_recipe(problem, params)
-    found = replace(found, pretrain_steps=0, classes_per_row=None)
+    dropout = min(found.corruption_level, _MAX_DROPOUT)
+    found = replace(
+        found, pretrain_steps=0, classes_per_row=None, corruption_level=dropout
+    )
     if found.data_kind == "table":
         found = _for_table(found, problem, params)
     return replace(

@@ -83,9 +83,9 @@ def test_a_fit_with_no_time_to_begin_warns(estimator, table):
 def test_warm_start_continues_with_another_solver(estimator, table):
     estimator.set_params(max_iter=30, corruption=None).fit(*table)
     first = estimator.loss_curve_
-    estimator.set_params(warm_start=True, solver="lbfgs", max_iter=2, tol=None)
+    estimator.set_params(warm_start=True, solver="lbfgs", max_iter=5, tol=None)
     assert estimator.fit(*table).loss_curve_[:30] == first
-    assert estimator.n_iter_ == 32
+    assert estimator.n_iter_ == 35
     assert estimator.loss_curve_[-1] < first[-1]
 
 
@@ -103,7 +103,9 @@ def test_early_stopping_restores_the_best_epoch(estimator, table):
     scores = estimator.fit(X[:20], y[:20], **held_out).validation_scores_
     assert np.argmax(scores) < len(scores) - 1 < 1999
     # An epoch too slow to move anything scores the weights that were kept.
-    estimator.set_params(warm_start=True, max_iter=1, learning_rate_init=1e-12)
+    estimator.set_params(
+        warm_start=True, max_iter=1, learning_rate_init=1e-12, tol="auto"
+    )
     kept = estimator.fit(X[:20], y[:20], **held_out).validation_scores_[-1]
     assert kept == pytest.approx(max(scores), rel=1e-4)
 

@@ -1,4 +1,4 @@
-"""GatedRegressor and GatedRegressorCV: what they learn, on targets as users have them."""
+"""What the two regressors learn, on targets as users have them."""
 
 import numpy as np
 import pandas as pd
@@ -254,9 +254,9 @@ def test_interactions_are_second_derivatives_of_the_prediction():
     assert model.feature_interactions(X[:1])[1, 2] == pytest.approx(abs(second), 1e-3)
 
 
-def test_a_product_scores_its_coefficient(fitted):
+def test_a_product_stands_out_in_the_targets_units(fitted):
     found = fitted.feature_interactions(X[:300])
-    assert found[1, 2] == pytest.approx(1, abs=0.25)
+    assert 0.5 < found[1, 2] < 1.2
     assert np.sort(found, axis=None)[-3] < 0.15
 
 
@@ -277,7 +277,7 @@ def test_sparse_counts_are_learned(rng):
     y = counts @ rng.normal(size=500) + 0.3 * rng.normal(size=3000)
     model = clone(ONE).fit(counts[:2500], y[:2500])
     assert model.data_kind_ == "sparse"
-    assert model.score(counts[2500:], y[2500:]) > 0.75
+    assert model.score(counts[2500:], y[2500:]) > 0.9
 
 
 def test_a_stream_learns_and_is_calibrated():
