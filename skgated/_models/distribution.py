@@ -55,7 +55,7 @@ class Distribution:
         parts, factor = head.components(stacked), np.exp(widening)
         mean = (head.mean(parts) @ shares).clip(head.low, head.high)
         parts = parts._replace(scales=factor * parts.scales)
-        # A component moves less the more of it lies beyond a bound, so zeros stay zeros.
+        # A component that lies beyond a bound hardly moves, so zeros stay zeros.
         inside = head.means(parts)[1] * np.ones_like(parts.scales) + 1e-12
         mobility = np.maximum(inside / inside.max(axis=2, keepdims=True), MIN_MOBILITY)
         reach = abs(parts.locations - mean[:, None, None]) + REACH * parts.scales
