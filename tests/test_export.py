@@ -430,13 +430,13 @@ def test_inside_meta_estimators(wrap):
     check(wrap(plain()).fit(X, y), X)
 
 
-@pytest.mark.parametrize("bounds", [(-np.inf, np.inf), (-1, 1)])
+@pytest.mark.parametrize("target", [np.negative, np.sign, lambda u: np.exp(3 * u)])
 @each_exporter
-def test_a_tuned_regressor_gives_its_mean_and_deviation(bounds):
+def test_a_tuned_regressor_gives_its_mean_and_deviation(target):
     X = frame_with_text(2)[0]
     grid = {"n_bins": [None, 4]}
     model = GatedRegressorCV(GatedRegressor(4, **QUICK), param_grid=grid, cv=2)
-    check(model.fit(X, X.u.clip(*bounds)), X)
+    check(model.fit(X, target(X.u)), X)
     (mean,) = run(to_onnx(model, X, return_std=False), X)
     assert_allclose(mean[:, 0], model.predict(X), atol=1e-9)
 

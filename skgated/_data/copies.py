@@ -13,7 +13,7 @@ from .table import coded_columns, numbers_of, row_digests
 
 # Equal rows are separate observations if there are under 10 distinct rows; if with
 # independent columns half of all new rows would equal one of those; or if equal rows
-# disagree on the target a tenth as often as any two rows do.
+# disagree on the target a tenth as much as any two rows do.
 _MIN_DISTINCT = 10
 _BY_CHANCE = 0.5
 _MIN_DISAGREEMENT = 0.1
@@ -51,7 +51,11 @@ def deal(groups: np.ndarray, order_by: np.ndarray, n_folds: int) -> np.ndarray:
 
 
 def targets_disagree(y: np.ndarray, partners: np.ndarray, is_copy: np.ndarray) -> bool:
-    """Tell whether rows that equal their partners too often have another target."""
+    """Tell whether rows that equal their partners differ much in their targets."""
+    if y.dtype.kind == "f":
+        y = (y - y.min()) / (np.ptp(y) or 1)
+        disagreement = np.mean((y - y[partners])[is_copy] ** 2)
+        return bool(disagreement > _MIN_DISAGREEMENT * 2 * y.var())
     shares = np.unique(y, return_counts=True)[1] / len(y)
     disagreement = np.mean((y != y[partners])[is_copy])
     return bool(disagreement > _MIN_DISAGREEMENT * (1 - shares @ shares))

@@ -9,7 +9,8 @@ from sklearn.base import RegressorMixin
 from sklearn.utils import check_consistent_length, check_scalar
 
 from .._data.numeric_targets import NumericTargets
-from .._models.distribution import NODES, Distribution
+from .._models.distribution import Distribution
+from .._models.mixture import NODES
 from .._utils.arrays import chunks
 from .._utils.validation import make_generator
 from .explanation import (
@@ -53,11 +54,11 @@ class DistributionMixin(RegressorMixin):
         members, X = self._prepare_members(X)
         means = (w * f.model.head.explained(_outputs(f, X))[:, 0] for w, f in members)
         targets = self._numeric_targets
-        mean = targets.to_units(sum(means, np.zeros(1)))
+        mean = targets.mean_to_units(sum(means, np.zeros(1)))
         if not return_std:
             return mean
         std = self._map(members, X, lambda found, _: found.std(), len(NODES))
-        return mean, targets.scale * std
+        return mean, targets.mean_units[1] * std
 
     def predict_quantiles(self, X: Any, quantiles: Any) -> np.ndarray:
         """Return quantiles of each row's predictive distribution, which never cross.
@@ -134,7 +135,7 @@ class DistributionMixin(RegressorMixin):
         targets = self._numeric_targets
         z, (low, high) = targets.standardize(y), targets.bounds
         values = self._map(members, X, lambda found, rows: found.log_density(z[rows]))
-        values -= np.log(targets.scale) * ((low < y) & (y < high))
+        values += np.where((low < y) & (y < high), targets.log_slope(y), 0)
         return np.where((y < low) | (y > high), -np.inf, values)
 
     def sample_y(
@@ -169,7 +170,7 @@ class DistributionMixin(RegressorMixin):
     def expected_value_(self) -> float:
         """The prediction for a typical row, from which contributions are measured."""
         means = (w * expected_values([(1.0, f)])[0] for w, f in self._members())
-        return float(self._numeric_targets.to_units(sum(means, np.zeros(()))))
+        return float(self._numeric_targets.mean_to_units(sum(means, np.zeros(()))))
 
     def feature_contributions(self, X: Any, target: None = None) -> np.ndarray:
         """Return how much each column raises each row's prediction.
@@ -193,7 +194,7 @@ class DistributionMixin(RegressorMixin):
         members, X = self._prepare_members(X)
         picks = np.zeros(X.shape[0], int)
         parts = (w * feature_contributions([(1.0, f)], X, picks) for w, f in members)
-        return self._numeric_targets.scale * sum(parts, np.zeros(1))
+        return self._numeric_targets.mean_units[1] * sum(parts, np.zeros(1))
 
     def feature_interactions(self, X: Any, target: None = None) -> np.ndarray:
         """Return how strongly each two columns act together.
@@ -217,7 +218,9 @@ class DistributionMixin(RegressorMixin):
         """
         members, X = self._prepare_members(X)
         groups = [(share, [(1.0, fitted)]) for share, fitted in members]
-        return self._numeric_targets.scale * feature_interactions(groups, X, None)
+        return self._numeric_targets.mean_units[1] * feature_interactions(
+            groups, X, None
+        )
 
     def _map(
         self,
@@ -228,6 +231,7 @@ class DistributionMixin(RegressorMixin):
     ) -> np.ndarray:
         """Apply a function that needs `size` values for each row and component."""
         shares, head = [share for share, _ in members], members[0][1].model.head
+        size = max(size, len(NODES)) if head.root > 1 else size
         results, widening = [], self._numeric_targets.widening
         for rows in chunks(X.shape[0], 8 * len(members)):
             outputs = np.array([_outputs(fitted, X[rows]) for _, fitted in members])

@@ -350,7 +350,7 @@ default="from_dtype"
         self, data: Runner, fitted: NumericTargets | None, streaming: bool, classes: Any
     ) -> NumericTargets:
         values = data.target_totals()
-        if fitted is not None:
+        if fitted is not None and streaming:
             return fitted.update(*values) if len(values[0]) else fitted
         check_some_weight(values[0])
         return (NumericTargets.start_stream if streaming else NumericTargets.fit)(

@@ -13,11 +13,8 @@ from typing import Self
 import numpy as np
 from scipy.special import expit, logit, logsumexp
 
-from .mixture import Components, Mixture
+from .mixture import NODE_WEIGHTS, Components, Mixture
 
-# A standard logistic variable as 65 weighted points, for the variance between bounds.
-NODES = np.linspace(-16, 16, 65)
-NODE_WEIGHTS = expit(NODES) * expit(-NODES) / np.sum(expit(NODES) * expit(-NODES))
 # Bisection finds the move. It starts 20 scales beyond both components.
 N_HALVINGS, REACH, MIN_MOBILITY = 30, 20.0, 0.02
 _N_BISECTIONS = 40
@@ -35,7 +32,8 @@ _BOUND_PRIOR = 0.1
 class Distribution:
     """A distribution for each row, in standardised units.
 
-    The arrays of `parts` have the shape (n, models, 2), and `mean` the shape (n,).
+    The arrays of `parts` have the shape (n, models, 2), and `mean` the shape (n,). The
+    mean and the deviation have any root undone.
     """
 
     head: Mixture
@@ -53,15 +51,15 @@ class Distribution:
         """Pool the outputs of models, given the log of the calibration's factor."""
         stacked, shares = np.stack(outputs, axis=1), np.divide(weights, sum(weights))
         parts, factor = head.components(stacked), np.exp(widening)
-        mean = (head.mean(parts) @ shares).clip(head.low, head.high)
+        mean, centre = (f(parts) @ shares for f in (head.prediction, head.mean))
         parts = parts._replace(scales=factor * parts.scales)
         # A component that lies beyond a bound hardly moves, so zeros stay zeros.
         inside = head.means(parts)[1] * np.ones_like(parts.scales) + 1e-12
         mobility = np.maximum(inside / inside.max(axis=2, keepdims=True), MIN_MOBILITY)
-        reach = abs(parts.locations - mean[:, None, None]) + REACH * parts.scales
+        reach = abs(parts.locations - centre[:, None, None]) + REACH * parts.scales
         step = np.max(reach / mobility, axis=2)
         for _ in range(N_HALVINGS):
-            step = np.copysign(step / 2, mean[:, None] - head.mean(parts))
+            step = np.copysign(step / 2, mean[:, None] - head.prediction(parts))
             parts = parts._replace(
                 locations=parts.locations + step[..., None] * mobility
             )
@@ -70,10 +68,9 @@ class Distribution:
 
     def std(self) -> np.ndarray:
         """Return the standard deviations."""
-        log_shares, locations, scales = self._flat()
-        values = self._clip(locations + scales * NODES)
-        squares = (values - self.mean[:, None]) ** 2 @ NODE_WEIGHTS
-        return np.sum(np.exp(log_shares[..., 0]) * squares, axis=0) ** 0.5
+        values = self.head.untransform(self.head.at_nodes(self.parts))
+        squares = (values - self.mean[:, None, None, None]) ** 2 @ NODE_WEIGHTS
+        return np.sum(np.exp(self.parts.log_shares) * squares, axis=(1, 2)) ** 0.5
 
     def below(self, values: np.ndarray) -> np.ndarray:
         """Return the probabilities under values of shape (n, q), without the bounds."""

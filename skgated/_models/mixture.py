@@ -9,12 +9,13 @@ of their own. Logistic components have that mean in closed form, and longer tail
 Gaussian ones. All of this is in standardised units.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 import numpy as np
+from scipy.special import expit
 
-from .._data.numeric_targets import NumericTargets
+from .._data.numeric_targets import NumericTargets, signed_power
 from .._utils.arrays import Array, Constant, Weights, namespace
 from .heads import N_SEGMENTS, Head
 
@@ -32,6 +33,9 @@ ERROR_WEIGHT = 0.5
 MIN_SQUARED_ERROR = 1e-4
 # A scale is at least 1e-4, plus a fifth of the least difference between two targets.
 _MIN_SCALE, _SCALE_PER_STEP = 1e-4, 0.2
+# A standard logistic variable as 65 weighted points, for what has no closed form.
+NODES = np.linspace(-16, 16, 65)
+NODE_WEIGHTS = expit(NODES) * expit(-NODES) / np.sum(expit(NODES) * expit(-NODES))
 _SIDES = Constant(np.array([-1.0, 1.0]))
 
 
@@ -57,11 +61,18 @@ class Components(NamedTuple):
 
 @dataclass(frozen=True)
 class Mixture(Head):
-    """`low` and `high` are the bounds, and `min_scale` is added to both scales."""
+    """`low` and `high` are the bounds, and `min_scale` is added to both scales.
+
+    If the targets are a `root`, training is on that scale. Predictions are means of
+    `untransform`, which is ``gain * (target + offset) ** root``.
+    """
 
     low: float = -np.inf
     high: float = np.inf
     min_scale: float = _MIN_SCALE
+    root: int = 1
+    offset: float = 0.0
+    gain: float = 1.0
     has_temperature = False
     own_weights = (LOG_ERROR,)
 
@@ -69,8 +80,14 @@ class Mixture(Head):
     def of(cls, targets: NumericTargets) -> Self:
         """Take the targets' bounds. No peak may be much narrower than their step."""
         low, high = targets.standardize(targets.bounds).tolist()
-        return cls(
+        head = cls(
             low, high, _MIN_SCALE + _SCALE_PER_STEP * targets.step / targets.scale
+        )
+        if targets.root == 1:
+            return head
+        gain = targets.scale**targets.root / targets.tail_scale
+        return replace(
+            head, root=targets.root, offset=targets.center / targets.scale, gain=gain
         )
 
     @property
@@ -118,6 +135,22 @@ class Mixture(Head):
         """Return the mixture's mean."""
         xp = namespace(parts.scales)
         return xp.sum(xp.exp(parts.log_shares) * self.means(parts)[0], axis=-1)
+
+    def untransform(self, targets: np.ndarray) -> np.ndarray:
+        """Undo any root, which gives values in the targets' `mean_units`."""
+        return self.gain * signed_power(targets + self.offset, self.root)
+
+    def at_nodes(self, parts: Components) -> np.ndarray:
+        """Return each component's targets at the `NODES`, along a new last axis."""
+        values = parts.locations[..., None] + parts.scales[..., None] * NODES
+        return np.clip(values, self.low, self.high)
+
+    def prediction(self, parts: Components) -> np.ndarray:
+        """Return the mixture's mean, with any root undone."""
+        if self.root == 1:
+            return self.mean(parts)
+        means = self.untransform(self.at_nodes(parts)) @ NODE_WEIGHTS
+        return np.sum(np.exp(parts.log_shares) * means, axis=-1)
 
     def log_densities(self, parts: Components, y: Array) -> tuple[Array, Array, Array]:
         """Return the same for the log density, or at a bound the log probability."""
@@ -197,14 +230,20 @@ class Mixture(Head):
     def score(self, outputs: np.ndarray, y: np.ndarray, weight: np.ndarray) -> float:
         """Return R², against the variance of all the targets, which is 1."""
         return 1 - float(
-            np.average((y - self.explained(outputs)[:, 0]) ** 2, weights=weight)
+            np.average(
+                (self.untransform(y) - self.explained(outputs)[:, 0]) ** 2,
+                weights=weight,
+            )
         )
 
     def blend_loss(
         self, outputs: np.ndarray, shares: np.ndarray, y: np.ndarray, weight: np.ndarray
     ) -> tuple[float, np.ndarray]:
         """Take the log of the squared error of the weighted mean of the means."""
-        errors, total = self.mean(self.components(outputs)) - y, shares.sum() + 1e-300
+        errors, total = (
+            self.prediction(self.components(outputs)) - self.untransform(y),
+            shares.sum() + 1e-300,
+        )
         error = shares @ errors / total
         squared = weight @ error**2 + 1e-12
         return np.log(squared) / 2, (errors - error) @ (weight * error) / (
@@ -213,13 +252,19 @@ class Mixture(Head):
 
     def explained(self, outputs: np.ndarray) -> np.ndarray:
         """Return the mean."""
-        return self.mean(self.components(outputs))[:, None]
+        return self.prediction(self.components(outputs))[:, None]
 
     def mean_gradient(self, outputs: np.ndarray) -> np.ndarray:
         """Return the derivatives of the mean by the scores."""
         parts = self.components(outputs)
         shares = np.exp(parts.log_shares)
-        return self._to_scores(parts, *(shares * each for each in self.means(parts)))
+        if self.root == 1:
+            return self._to_scores(parts, *(shares * a for a in self.means(parts)))
+        targets = self.at_nodes(parts)
+        slopes = self.gain * self.root * abs(targets + self.offset) ** (self.root - 1)
+        slopes *= (self.low < targets) & (targets < self.high)
+        terms = self.untransform(targets), slopes, slopes * NODES
+        return self._to_scores(parts, *(shares * (a @ NODE_WEIGHTS) for a in terms))
 
     def secants(self, path: np.ndarray, picks: np.ndarray) -> np.ndarray:
         """Take the gradient at a segment's middle, and correct it along the segment."""

@@ -5,8 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from .._models.distribution import MIN_MOBILITY, N_HALVINGS, NODE_WEIGHTS, NODES, REACH
-from .._models.mixture import GAINS, MAX_LOG_SCALE, OFFSETS, Mixture
+from .._models.distribution import MIN_MOBILITY, N_HALVINGS, REACH
+from .._models.mixture import (
+    GAINS,
+    MAX_LOG_SCALE,
+    NODE_WEIGHTS,
+    NODES,
+    OFFSETS,
+    Mixture,
+)
 from .forward import network_scores, softplus
 from .graph import Graph, Tensor
 
@@ -32,32 +39,31 @@ def mean_and_std(
     def pooled(values: str) -> str:  # Over the models too, giving (n, 1).
         return graph("MatMul", graph("Squeeze", total(values), [2]), weights[:, None])
 
-    mean = pooled(_means(graph, head, locations, scales))
-    in_units = graph("Add", graph("Mul", mean, targets.scale), targets.center)
+    origin, unit = targets.mean_units
+    mean = pooled(_predictions(graph, head, locations, scales))
+    in_units = graph("Add", graph("Mul", mean, unit), origin)
     results = [_clip(graph, in_units, *targets.bounds)]
     if not with_std:
         return results
+    centre = graph("Unsqueeze", pooled(_means(graph, head, locations, scales)), [2])
     mean, scales = (
         graph("Unsqueeze", mean, [2]),
         graph("Mul", scales, np.exp(targets.widening)),
     )
     inside = graph("Add", _inside(graph, head, locations, scales), 1e-12)
     mobility = graph("Max", graph("Div", inside, _larger(graph, inside)), MIN_MOBILITY)
-    reach = graph("Abs", graph("Sub", locations, mean))
+    reach = graph("Abs", graph("Sub", locations, centre))
     reach = graph("Add", reach, graph("Mul", scales, REACH))
     step = graph("Mul", _larger(graph, graph("Div", reach, mobility)), mobility)
     for _ in range(N_HALVINGS):
         step = graph("Mul", step, 0.5)
-        error = graph("Sub", mean, total(_means(graph, head, locations, scales)))
+        error = graph("Sub", mean, total(_predictions(graph, head, locations, scales)))
         locations = graph("Add", locations, graph("Mul", step, graph("Sign", error)))
-    locations, scales, mean = (
-        graph("Unsqueeze", a, [3]) for a in (locations, scales, mean)
-    )
-    values = graph("Add", locations, graph("Mul", scales, NODES))
-    distances = graph("Sub", _clip(graph, values, head.low, head.high), mean)
+    values = _at_nodes(graph, head, locations, scales)
+    distances = graph("Sub", values, graph("Unsqueeze", mean, [3]))
     squares = graph("Mul", graph("Mul", distances, distances), NODE_WEIGHTS)
     variance = pooled(graph("ReduceSum", squares, [3], keepdims=0))
-    return [*results, graph("Mul", graph("Sqrt", variance), targets.scale)]
+    return [*results, graph("Mul", graph("Sqrt", variance), unit)]
 
 
 def _components(graph: Graph, head: Mixture, scores: str) -> tuple[str, str, str]:
@@ -88,6 +94,24 @@ def _means(graph: Graph, head: Mixture, locations: str, scales: str) -> str:
             z = graph("Div", graph("Sub", bound, locations), signed)
             means = graph("Add", means, graph("Mul", signed, softplus(graph, z)))
     return means
+
+
+def _at_nodes(graph: Graph, head: Mixture, locations: str, scales: str) -> str:
+    """Return each component's values at the nodes, with any root undone."""
+    locations, scales = (graph("Unsqueeze", a, [3]) for a in (locations, scales))
+    targets = graph("Add", locations, graph("Mul", scales, NODES))
+    values = graph("Add", _clip(graph, targets, head.low, head.high), head.offset)
+    size = graph("Abs", values)
+    for _ in range(head.root - 1):
+        values = graph("Mul", values, size)
+    return graph("Mul", values, head.gain)
+
+
+def _predictions(graph: Graph, head: Mixture, locations: str, scales: str) -> str:
+    if head.root == 1:
+        return _means(graph, head, locations, scales)
+    terms = graph("Mul", _at_nodes(graph, head, locations, scales), NODE_WEIGHTS)
+    return graph("ReduceSum", terms, [3], keepdims=0)
 
 
 def _inside(graph: Graph, head: Mixture, locations: str, scales: str) -> str:

@@ -12,6 +12,7 @@ from ._columns import find_explained
 # At most 300 rows are drawn, evenly spaced in the order of their predictions.
 _MOST_ROWS = 300
 _COVERAGES = np.array([0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99])
+_LONG_TAIL = 30
 _MODEL, _MISSED = "#2166ac", "#b2182b"
 
 
@@ -20,9 +21,10 @@ def plot_intervals(
 ) -> Any:
     """Draw predictions with their intervals, and the true targets among them.
 
-    Rows are sorted by their prediction, and at most 300 are drawn. An inset shows, for
-    all rows, how often intervals of each size hold the target. It follows the diagonal
-    if they are calibrated, and lies above it where they end at a common value.
+    Rows are sorted by their prediction, and at most 300 are drawn. A wild target is
+    drawn at the edge. An inset shows, for all rows, how often intervals of each size
+    hold the target. It follows the diagonal if they are calibrated, and lies above it
+    where they end at a common value.
 
     Parameters
     ----------
@@ -50,7 +52,12 @@ def plot_intervals(
     places = np.unique(np.linspace(0, len(y) - 1, _MOST_ROWS).round().astype(int))
     rows = np.argsort(mean, kind="stable")[places]
 
-    ax = get_axes(ax)
+    ax, typical = get_axes(ax), np.median(abs(y))
+    # A long tail gets an axis that is logarithmic beyond the typical target.
+    if low.min() >= 0 and high.max() > _LONG_TAIL * typical > 0:
+        ax.set_yscale("asinh", linear_width=typical)
+    room = high.max() - low.min()
+    drawn = np.clip(y, low.min() - room, high.max() + room) if room else y
     label = f"{100 * coverage:g} % interval"
     ax.vlines(places, low[rows], high[rows], color=_MODEL, alpha=0.3, label=label)
     ax.plot(places, mean[rows], color=_MODEL, label="prediction")
@@ -59,14 +66,15 @@ def plot_intervals(
         ("outside", _MISSED, ~is_inside),
     ):
         label, shown = f"target {name}: {100 * mask.mean():.1f} %", mask[rows]
-        ax.scatter(places[shown], y[rows][shown], 6, color, label=label, zorder=3)
+        ax.scatter(places[shown], drawn[rows][shown], 6, color, label=label, zorder=3)
     ax.set(xlabel="rows, in the order of their predictions", ylabel="target")
     ax.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2, fontsize="small")
     # Leave the upper left corner free for the inset.
-    bottom, top = ax.get_ylim()
-    left = rows[: 1 + 2 * len(rows) // 5]
-    highest = np.quantile(np.maximum(high, y)[left], 0.97)
-    ax.set_ylim(top=max(top, bottom + (highest - bottom) / 0.55))
+    scale = ax.yaxis.get_transform()
+    bottom, top = scale.transform(ax.get_ylim())
+    highest = np.quantile(np.maximum(high, drawn)[rows[: 1 + 2 * len(rows) // 5]], 0.97)
+    needed = bottom + (scale.transform([highest])[0] - bottom) / 0.55
+    ax.set_ylim(top=scale.inverted().transform([max(top, needed)])[0])
     _draw_coverage(ax.inset_axes((0.1, 0.67, 0.24, 0.3)), model, X, y)
     return ax
 

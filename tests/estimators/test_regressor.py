@@ -130,6 +130,45 @@ def test_a_long_tail_is_never_negative():
     assert covered(model, y, 0.8) == pytest.approx(0.8, abs=0.06)
 
 
+@both
+@pytest.mark.parametrize("origin", [0, -500])
+def test_a_very_long_tail_has_the_right_quantiles_and_mean(model, origin):
+    y = origin + np.exp(2 * X[:, 0] + 0.5 * NOISE)
+    model, levels = fit(y, model), [0.1, 0.25, 0.5, 0.75, 0.9]
+    assert_allclose(
+        np.mean(y[N:, None] < model.predict_quantiles(X[N:], levels), axis=0),
+        levels,
+        atol=0.08,
+    )
+    mean, std = model.predict(X[:200], return_std=True)
+    ratios = (mean - origin) / np.exp(2 * X[:200, 0] + 0.125)
+    assert np.median(ratios) == pytest.approx(1, abs=0.15)
+    samples = model.sample_y(X[:3], 100_000, random_state=0)
+    assert_allclose((samples.mean(axis=1) - mean[:3]) / std[:3], 0, atol=0.02)
+    total = model.expected_value_ + model.feature_contributions(X[:200]).sum(axis=1)
+    assert_allclose(total, mean, atol=1e-6)
+    grid = np.linspace(*model.predict_interval(X[:1], 0.9)[0], 500)
+    density = np.exp(model.log_likelihood(X[[0] * 500], grid))
+    assert np.trapezoid(density, grid) == pytest.approx(0.9, abs=1e-3)
+
+
+def test_weights_and_a_thin_end_make_no_bound():
+    weighted = clone(ONE).fit(X[:45], Y[:45], np.full(45, 3))
+    assert np.isfinite(weighted.log_likelihood(X[:2], [-50, 50])).all()
+    ratings = fit(np.repeat([8, 9, 10, 11, 12], [4, 26, 40, 26, 4]), n_rows=100)
+    assert np.isfinite(ratings.log_likelihood(X[:2], [7, 13])).all()
+
+
+def test_copies_with_rounded_targets_do_not_narrow_the_intervals():
+    model = clone(TUNED).fit(np.r_[X[:150], X[:150]], np.r_[Y[:150], Y[:150].round(3)])
+    assert covered(model, Y, 0.8) > 0.72
+
+
+def test_a_warm_start_follows_a_target_that_has_moved():
+    model = fit(Y, GatedRegressor(warm_start=True, random_state=0))
+    assert model.fit(X[:N], 1000 + 100 * Y[:N]).score(X[N:], 1000 + 100 * Y[N:]) > 0.9
+
+
 @pytest.mark.parametrize(("n_capped", "is_cap"), [(20, False), (30, True)])
 def test_a_cap_is_a_value_that_2_per_cent_of_the_rows_have(n_capped, is_cap):
     cap = np.sort(Y[:N])[-n_capped]
@@ -153,8 +192,9 @@ def test_a_constant_is_predicted_exactly(model, value):
     assert_array_equal(model.predict_interval(X[:9]), value)
 
 
-def test_one_wild_value_does_no_harm():
-    model = fit(np.r_[-1e15, Y[1:]])
+@pytest.mark.parametrize("wild", [[-1e15], [1e6, 2e6, 3e6, 4e6], [-9999] * 9])
+def test_wild_values_do_no_harm(wild):
+    model = fit(np.r_[wild, Y[len(wild) :]])
     assert rmse(Y[N:], model.predict(X[N:])) < 0.4
 
 

@@ -1,5 +1,7 @@
 """The regression head's gradients, and its distribution against its own density."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -32,6 +34,17 @@ def test_the_gradient_is_that_of_the_loss(head, rng):
     expected = approx_fprime(vector, lambda v: evaluate(v)[0], 1e-7)
     found = np.append(own[LOG_ERROR], -residuals * weight[:, None])
     assert_allclose(found, expected, atol=1e-4, rtol=1e-4)
+
+
+@pytest.mark.parametrize("root", [1, 4])
+def test_the_gradient_of_the_mean_is_exact(head, rng, root):
+    head, scores = replace(head, root=root, offset=2.0 * (root > 1)), rng.normal(size=6)
+    expected = approx_fprime(
+        scores, lambda s: head.explained(head.normalize(s[None]))[0, 0]
+    )
+    assert_allclose(
+        head.mean_gradient(head.normalize(scores[None]))[0], expected, atol=1e-4
+    )
 
 
 def test_the_gradient_of_a_blend_is_that_of_its_loss(head, rng):
