@@ -34,7 +34,8 @@ from .validation import check_some_weight
 # Calibration takes at least 10 rows in all, and reads at most 5,000 held-out ones.
 _MIN_ROWS = 10
 _MAX_CALIBRATION_ROWS = 5000
-# A few held-out rows flatter the model, since they have also chosen its epoch.
+# A few held-out rows flatter the model, since they have also chosen its epoch. As
+# in conformal prediction, the calibration allows for further rows that would miss.
 _EXTRA_MISSES = 1.5
 # A stream's intervals follow its last 300 rows or so. Missing 10 points too often
 # calls for intervals that are about 30 % wider.
@@ -405,7 +406,14 @@ default="from_dtype"
         if not streaming:
             return replace(
                 targets,
-                widening=calibrate(head, [outputs], [1], y, weight, _EXTRA_MISSES),
+                widening=calibrate(
+                    head,
+                    [outputs],
+                    [1],
+                    y,
+                    weight,
+                    _EXTRA_MISSES / (len(y) + _MIN_ROWS),
+                ),
             )
         found = Distribution.of(head, [outputs], [1], targets.widening)
         rate = _WIDENING_PER_MISS * len(y) / (len(y) + _STREAM_MEMORY)

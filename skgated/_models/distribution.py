@@ -129,17 +129,17 @@ def calibrate(
     weights: Sequence[float],
     y: np.ndarray,
     weight: np.ndarray,
-    extra_misses: float = 0.0,
+    allowance: float = 0.0,
 ) -> float:
     """Return the widening that gives intervals their coverage on held-out rows.
 
-    As in conformal prediction, it can allow for further rows that would be misses.
+    New rows are expected to miss more often than these, by the share `allowance`.
     """
     at_bounds = np.average((y <= head.low) | (y >= head.high), weights=weight)
 
     def misses(widening: float) -> float:
         found = Distribution.of(head, outputs, weights, widening)
-        excess = found.excess_misses(y, weight) + extra_misses / (len(y) + 10)
+        excess = found.excess_misses(y, weight) + allowance
         return excess - _BOUND_PRIOR * at_bounds**2 * widening
 
     # Walk from zero, since near a bound a much wider distribution may cover less again.

@@ -138,6 +138,7 @@ def _draw_row(
             _mark(ax, cut, -2, f"threshold: {write(cut)}", linestyle="--")
             top -= 1
     ax.set_ylim(len(values) + 0.6, top)
+    ax.locator_params(axis="x", nbins=5)
 
 
 def _probability_text(value: float) -> str:
