@@ -101,7 +101,7 @@ def _draw_waterfall(ax: Any, values: np.ndarray, start: float) -> float:
     ends = start + np.cumsum(values[::-1])[::-1]
     colors = np.where(values > 0, _FOR, _AGAINST)
     bars = ax.barh(range(len(values)), values, left=ends - values, color=colors)
-    texts = [signed_text(value, abs(values).max()) for value in values]
+    texts = [signed_text(value, float(abs(values).max())) for value in values]
     ax.bar_label(bars, texts, padding=3, fontsize="small", bbox=_BOX)
     lines = np.arange(1, len(values))
     ax.vlines(ends[1:], lines - 1.4, lines + 0.4, color=_NO_VALUE, linewidth=0.8)
