@@ -36,7 +36,7 @@ _MIN_SCALE, _SCALE_PER_STEP = 1e-4, 0.2
 # A standard logistic variable as 65 weighted points, for what has no closed form.
 NODES = np.linspace(-16, 16, 65)
 NODE_WEIGHTS = expit(NODES) * expit(-NODES) / np.sum(expit(NODES) * expit(-NODES))
-_SIDES = Constant(np.array([-1.0, 1.0]))
+_GAINS, _OFFSETS, _SIDES = map(Constant, (GAINS, OFFSETS, np.array([-1.0, 1.0])))
 
 
 def softplus(z: Array) -> Array:
@@ -107,9 +107,7 @@ class Mixture(Head):
     def components(self, outputs: Array) -> Components:
         """Return each row's distribution, before the bounds."""
         xp, sides = namespace(outputs), _SIDES.like(outputs)
-        parameters = outputs[..., 1:] * Constant(GAINS).like(outputs) + Constant(
-            OFFSETS
-        ).like(outputs)
+        parameters = outputs[..., 1:] * _GAINS.like(outputs) + _OFFSETS.like(outputs)
         location, spread, odds, gap, ratio = (
             parameters[..., i : i + 1] for i in range(5)
         )
@@ -224,7 +222,7 @@ class Mixture(Head):
         ] * others[:, 1]
         by_spread = by_gap + xp.sum(by_log_scale, axis=1)
         each = by_mean, by_spread, by_odds, by_gap, by_log_scale @ sides
-        slopes = xp.stack(each, axis=1) * Constant(GAINS).like(by_mean)
+        slopes = xp.stack(each, axis=1) * _GAINS.like(by_mean)
         return xp.concat([-xp.sum(slopes, axis=1, keepdims=True), slopes], axis=1)
 
     def score(self, outputs: np.ndarray, y: np.ndarray, weight: np.ndarray) -> float:

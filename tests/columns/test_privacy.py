@@ -12,6 +12,8 @@ import skgated
 from skgated import (
     ConvolutionalGatedSoftmaxClassifier,
     GatedOutlierDetector,
+    GatedRegressor,
+    GatedRegressorCV,
     GatedSoftmaxClassifier,
     GatedSoftmaxClassifierCV,
     MeanCovarianceAutoencoder,
@@ -27,6 +29,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
 BRIEF = {"max_iter": 3, "random_state": 0}
 CLASSIFIER = GatedSoftmaxClassifier(4, **BRIEF)
+REGRESSOR = GatedRegressor(4, **BRIEF)
 AUTOENCODER = MeanCovarianceAutoencoder(4, n_mean=3, **BRIEF)
 RELATIONAL = RelationalAutoencoder(4, pretrain_steps=2, **BRIEF)
 FOR_TABLES = [
@@ -34,6 +37,8 @@ FOR_TABLES = [
     AUTOENCODER,
     GatedSoftmaxClassifierCV(CLASSIFIER, param_grid={"n_hidden": [2]}, cv=2),
     GatedOutlierDetector(AUTOENCODER),
+    REGRESSOR,
+    GatedRegressorCV(REGRESSOR, param_grid={}, cv=2),
 ]
 FOR_IMAGES = [
     RELATIONAL,

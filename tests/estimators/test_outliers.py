@@ -134,7 +134,7 @@ def test_blank_constant_and_noise_images_and_a_new_digit_are_flagged(zoom):
 def test_pairs_that_do_not_belong_together_are_flagged():
     pairs = make_shifted_dots(2400, size=8, max_shift=1, random_state=0)
     mismatched = np.c_[pairs[:, :64], np.roll(pairs[:, 64:], 1, axis=0)]
-    autoencoder = RelationalAutoencoder(16, max_iter=25)
+    autoencoder = RelationalAutoencoder(24, max_iter=25)
     detector = GatedOutlierDetector(autoencoder, random_state=0)
     detector.fit(np.vstack([pairs[:1900], mismatched[1900:2000]]))
     assert auc(detector, pairs[2000:], mismatched[2000:]) > 0.98
