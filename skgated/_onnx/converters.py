@@ -344,7 +344,9 @@ def _convert_wrapped(scope: Any, operator: Any, container: Any) -> None:
         else _tensors(operator.outputs)[1].element_type
     )
     with _writing(scope, container) as graph:
-        found = wrappers.predict(graph, form.classifier, matrices, form.raw_scores)
+        found = wrappers.predict(
+            graph, form.classifier, matrices, form.raw_scores, real
+        )
         values = form.arrange(graph, *form.name(graph, *found, real))
         name_outputs(graph, values, operator.output_full_names)
 

@@ -110,7 +110,9 @@ def _classify(
         leaf = ClassifierOutputs(last, raw_scores=raw_scores, nocl=True)
         features = _transform(graph, steps, inputs)
         matrices.append(_classify(graph, leaf, features, TensorProto.DOUBLE)[1])
-    found = wrappers.predict(graph, form.classifier, iter(matrices), form.raw_scores)
+    found = wrappers.predict(
+        graph, form.classifier, iter(matrices), form.raw_scores, real
+    )
     return form.name(graph, *found, real)
 
 

@@ -8,7 +8,8 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
-from onnx import TensorProto
+import sklearn
+from onnx import TensorProto, helper
 from sklearn.base import BaseEstimator, is_classifier
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import ColumnTransformer
@@ -23,6 +24,11 @@ from .._utils.pipelines import THRESHOLDS, Threshold, check_fitted, pipeline_ste
 from .graph import Graph
 from .steps import CLASSIFIERS
 
+# From scikit-learn 1.10 on, calibration starts from predict_proba where there is one.
+_CALIBRATES_PROBABILITIES = tuple(map(int, sklearn.__version__.split(".")[:2])) >= (
+    1,
+    10,
+)
 # The classifiers whose raw scores in ONNX are known to be their decision_function.
 _KNOWN_SCORES = *CLASSIFIERS, LogisticRegression
 # The other meta-estimators that skl2onnx exports rightly around gated models.
@@ -101,22 +107,22 @@ def leaves(estimator: Any, raw_scores: bool = False) -> Iterator[Leaf]:
 
 
 def predict(
-    graph: Graph, estimator: Any, matrices: Iterator[str], raw_scores: bool
+    graph: Graph, estimator: Any, matrices: Iterator[str], raw_scores: bool, real: int
 ) -> tuple[str, str]:
     """Return the predicted positions and the matrix, given those of the `leaves`."""
     last = pipeline_steps(estimator)[-1]
     if isinstance(last, THRESHOLDS):
         rule = Threshold.of(last)
-        judged = matrix = predict(graph, rule.estimator, matrices, raw_scores)[1]
+        judged = matrix = predict(graph, rule.estimator, matrices, raw_scores, real)[1]
         if rule.on_scores != raw_scores:
-            judged = predict(graph, rule.estimator, matrices, rule.on_scores)[1]
+            judged = predict(graph, rule.estimator, matrices, rule.on_scores, real)[1]
         is_below = graph(
             "Less", graph("Gather", judged, rule.positive, axis=1), rule.value
         )
         return graph("Where", is_below, 1 - rule.positive, rule.positive), matrix
     if is_wrapper(last):
         members = last.calibrated_classifiers_
-        parts = [_calibrated(graph, member, matrices) for member in members]
+        parts = [_calibrated(graph, member, matrices, real) for member in members]
         matrix = graph("Div", graph("Sum", *parts), float(len(parts)))
     else:
         matrix = graph("Cast", next(matrices), to=TensorProto.DOUBLE)
@@ -124,20 +130,36 @@ def predict(
 
 
 def _has_scores(member: Any) -> bool:
+    """Tell whether a calibrator reads its estimator's decision_function."""
+    if _CALIBRATES_PROBABILITIES:
+        return not hasattr(member.estimator, "predict_proba")
     return hasattr(member.estimator, "decision_function")
 
 
-def _calibrated(graph: Graph, member: Any, matrices: Iterator[str]) -> str:
+def _calibrator_input(graph: Graph, method: str, proba: str, real: int) -> str:
+    """Return what a calibrator is given in place of probabilities."""
+    if method == "temperature" and not _CALIBRATES_PROBABILITIES:
+        return graph("Log", graph("Add", graph("Max", proba, 0.0), 1e-12))
+    if method == "isotonic" or not _CALIBRATES_PROBABILITIES:
+        return proba
+    least = float(np.finfo(helper.tensor_dtype_to_np_dtype(real)).eps)
+    proba = graph("Min", graph("Max", proba, least), 1 - least)
+    if method == "sigmoid":
+        proba = graph("Div", proba, graph("Sub", 1.0, proba))
+    return graph("Log", proba)
+
+
+def _calibrated(graph: Graph, member: Any, matrices: Iterator[str], real: int) -> str:
     """Return the probabilities of one of `calibrated_classifiers_`."""
-    scores = predict(graph, member.estimator, matrices, _has_scores(member))[1]
+    scores = predict(graph, member.estimator, matrices, _has_scores(member), real)[1]
     known, n_classes = member.estimator.classes_.tolist(), len(member.classes)
     if member.method not in ("sigmoid", "isotonic", "temperature"):
         _refuse(CalibratedClassifierCV(), f"its method {member.method!r} is unknown")
     if len(known) < n_classes:
         _refuse(CalibratedClassifierCV(), "a fold lacks a class. Use stratified folds")
+    if not _has_scores(member):
+        scores = _calibrator_input(graph, member.method, scores, real)
     if member.method == "temperature":
-        if not _has_scores(member):
-            scores = graph("Log", graph("Add", graph("Max", scores, 0.0), 1e-12))
         beta = float(member.calibrators[0].beta_)
         return graph("Softmax", graph("Mul", scores, beta), axis=1)
     curve = _sigmoid if member.method == "sigmoid" else _isotonic

@@ -112,8 +112,9 @@ def test_metadata_that_nothing_takes_is_refused(table):
     with config_context(enable_metadata_routing=True):
         with pytest.raises(TypeError, match="amount"):
             search().fit(*table, amount=WEIGHT)
+        undecided = make_scorer(accuracy_score).set_score_request(sample_weight=None)
         with pytest.raises(UnsetMetadataPassedError):
-            search(scoring=make_scorer(accuracy_score)).fit(*table, WEIGHT)
+            search(scoring=undecided).fit(*table, WEIGHT)
 
 
 @pytest.mark.usefixtures("no_training")
