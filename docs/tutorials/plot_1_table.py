@@ -64,6 +64,7 @@ plt.show()
 
 # %%
 # Gated models multiply their inputs, so they can also show which columns act together.
+# Here even the strongest pair is small beside the contributions: the effects add up.
 plot_interactions(model, X_test)
 plt.show()
 
