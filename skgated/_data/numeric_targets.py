@@ -16,9 +16,11 @@ _BOUND_SHARE, _BOUND_ROWS, _SURE_BOUND_SHARE = 0.02, 3, 0.1
 _LONG_TAIL, _ROOT = 0.3, 4
 # Training clips a value that is 4 times as far from the median as the third farthest
 # on its side, or as the farthest 0.5 %. Long tails stay, and a wild value does not.
+_WILD_RATIO, _WILD_RANK, _WILD_SHARE = 4.0, 3, 0.005
 # Up to 10 values, and 1 % of the rows, are also wild if 20 times as far as all others.
 _GAP_RATIO, _GAP_RANK, _GAP_SHARE = 20.0, 10, 0.01
-_WILD_RATIO, _WILD_RANK, _WILD_SHARE = 4.0, 3, 0.005
+# The farthest values are not wild if together they have a twentieth of the rows.
+_COMMON_SHARE = 0.05
 # A stream keeps its first 100 targets, and is described anew from all of them. After
 # that, it clips nothing within 10 standard deviations.
 _YOUNG_ROWS = 100
@@ -55,8 +57,7 @@ class NumericTargets(Targets):
     @classmethod
     def fit(cls, values: np.ndarray, weight: np.ndarray, n_rows: np.ndarray) -> Self:
         """Describe values that may repeat, given the weight and the rows of each."""
-        values, inverse = np.unique(values, return_inverse=True)
-        weight, n_rows = (np.bincount(inverse, a) for a in (weight, n_rows))
+        values, weight, n_rows = _merge_equal(values, weight, n_rows)
         total, ends = float(weight.sum()), [0, -1]
         shares = weight / total
         neighbours = shares[np.clip([1, len(shares) - 2], 0, len(shares) - 1)]
@@ -106,9 +107,8 @@ class NumericTargets(Targets):
         cls, values: np.ndarray, weight: np.ndarray, n_rows: np.ndarray
     ) -> Self:
         """Describe a stream's first rows, and keep them while few or all equal."""
-        values, inverse = np.unique(values, return_inverse=True)
-        rows = np.stack([values, *(np.bincount(inverse, a) for a in (weight, n_rows))])
-        is_young = n_rows.sum() < _YOUNG_ROWS or len(values) == 1
+        rows = np.stack(_merge_equal(values, weight, n_rows))
+        is_young = n_rows.sum() < _YOUNG_ROWS or rows.shape[1] == 1
         return replace(cls.fit(*rows), first_rows=rows if is_young else None)
 
     @property
@@ -173,6 +173,12 @@ def signed_power(values: np.ndarray, power: float) -> np.ndarray:
     return values if power == 1 else np.copysign(abs(values) ** power, values)
 
 
+def _merge_equal(values: np.ndarray, *totals: np.ndarray) -> list[np.ndarray]:
+    """Return the sorted, distinct values, and the sums of `totals` for each."""
+    values, inverse = np.unique(values, return_inverse=True)
+    return [values, *(np.bincount(inverse, total) for total in totals)]
+
+
 def _moments(values: np.ndarray, weight: np.ndarray) -> tuple[float, float]:
     """Return the mean and the deviation of sorted values, without an overflow."""
     span = (values[-1] - values[0]) or abs(values[0]) or 1.0
@@ -198,8 +204,8 @@ def _limits(values: np.ndarray, weight: np.ndarray) -> np.ndarray:
             rank = max(
                 _WILD_RANK - 1, np.searchsorted(totals, _WILD_SHARE * totals[-1])
             )
-            # A value that a twentieth of the rows have is never wild.
-            rank = min(rank, np.searchsorted(totals, 0.05 * weight.sum()), n_values - 1)
+            common = np.searchsorted(totals, _COMMON_SHARE * weight.sum())
+            rank = min(rank, common, n_values - 1)
             top = distances[: min(n_values, _GAP_RANK + 1)]
             is_gap = top[:-1] / _GAP_RATIO > top[1:]
             is_gap &= totals[: len(is_gap)] <= _GAP_SHARE * weight.sum()

@@ -1,9 +1,7 @@
 """The one fit of all gated models: validate, start or resume, plan, train, publish."""
 
-import math
 import time
 from abc import ABCMeta, abstractmethod
-from copy import copy
 from dataclasses import replace
 from functools import partial
 from numbers import Integral, Real
@@ -12,7 +10,7 @@ from typing import Any, Generic, NamedTuple, Self, cast
 import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils import Tags, check_random_state
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from .._data.inputs import InputStats
 from .._data.summary import Summary
@@ -22,7 +20,6 @@ from .._data.validated import Memo, ValidatedX
 from .._recipes.kind import KINDS, DataTraits
 from .._recipes.recipe import Params, Problem, Recipe, RecipeT
 from .._training.callbacks import Callbacks, has_callbacks
-from .._training.dask import DaskRunner, empty_like
 from .._training.fit import TrainingPlan, check_training_memory, train
 from .._training.monitor import Monitor
 from .._training.optimizers import OPTIMIZERS, TrainingState
@@ -49,16 +46,16 @@ from .._utils.validation import sample_shape
 from .._utils.warnings import warn
 from .diagnostics import Diagnostics, warn_if_unconverged
 from .encoding import fit_encoder
+from .loading import load_training_rows, load_validation_rows
 from .migration import migrate
 from .prediction import FittedModel, Members, ModelT, predict_outputs
 from .state import FittedState, StructureT, TargetsT, is_fitted, remove_weights
 from .streaming import MIN_ROWS_FOR_WEIGHTS, YOUNG_ROWS, follow, survey_stream
-from .units import TRANSFORM_X_VAL, check_validation_units, warn_if_out_of_range
+from .units import warn_if_out_of_range
 from .validation import (
     check_same_categorical,
     check_sample_shape,
     check_some_weight,
-    validate_rows,
     validate_X,
 )
 
@@ -184,7 +181,7 @@ class BaseGatedEstimator(
         if previous is not None:
             check_same_categorical(self, previous.encoder.layout)
             types = previous.encoder.layout.types
-        data = self._load(X, y, sample_weight, client, not resume, types)
+        data = load_training_rows(self, X, y, sample_weight, client, not resume, types)
         shared: Any = X.targets if isinstance(X, ValidatedX) else None
         targets = shared or self._make_targets(
             data, previous.targets if previous else None, streaming, classes
@@ -225,7 +222,7 @@ class BaseGatedEstimator(
                 if survey.raw_stats.varies[fitted.encoder.constant_columns].any():
                     fitted = self._follow(fitted, survey, summary)
         rng = np.random.default_rng(fitted.training.seed)
-        validation = self._load_validation(fitted, **call.validation)
+        validation = load_validation_rows(self, fitted, **call.validation)
         is_validated = validation is not None or self.early_stopping
         n_holdout = self._n_holdout(recipe, len(data.labeled()), call.is_fold)
         is_surveyed = validation is None  # Rows that are held out were surveyed too.
@@ -470,68 +467,13 @@ class BaseGatedEstimator(
         monitor.end_fit()
         return n_epochs
 
-    def _load(
-        self,
-        X: Any,
-        y: Any,
-        weight: Any,
-        client: Any,
-        reset: bool,
-        types: np.ndarray | None,
-    ) -> Runner:
-        """Validate the training rows, here or chunk by chunk on a cluster."""
-        if client is None:
-            return validate_rows(
-                self, X, y, weight, reset=reset, types=types, training=True
-            )
-        validate_data(self, empty_like(client, X), reset=reset, skip_check_array=True)
-        reader = copy(self).set_callbacks()
-        validate = partial(
-            validate_rows, reader, reset=False, types=types, training=True
-        )
-        y = y if self.__sklearn_tags__().target_tags.required else None
-        return DaskRunner.from_arrays(client, X, y, weight, validate)
-
-    def _load_validation(
-        self,
-        fitted: FittedState,
-        X_val: Any = None,
-        y_val: Any = None,
-        sample_weight_val: Any = None,
-    ) -> Runner | None:
-        needs_y = self.__sklearn_tags__().target_tags.required
-        if needs_y and (X_val is None) != (y_val is None):
-            raise ValueError("X_val and y_val go together: pass both, or neither.")
-        if X_val is None:
-            if sample_weight_val is not None:
-                raise ValueError("sample_weight_val needs X_val: pass it too.")
-            return None
-        try:
-            data = validate_rows(
-                self,
-                X_val,
-                y_val,
-                sample_weight_val,
-                reset=False,
-                types=fitted.encoder.layout.types,
-            )
-        except ValueError as error:
-            raise ValueError(
-                f"X_val or y_val cannot be read: {error}\n{TRANSFORM_X_VAL}"
-            ) from error
-        check_sample_shape(sample_shape(X_val), fitted.structure.sample_shape)
-        data = data.with_targets(fitted.targets, "y_val").labeled()
-        check_some_weight(data)
-        check_validation_units(data, fitted.encoder, self._column_names())
-        return data
-
     @property
     def _is_full_batch(self) -> bool:
         return self.solver in SCIPY_METHODS
 
     def _n_holdout(self, recipe: Recipe, n_rows: int, is_fold: bool) -> int:
-        if self.early_stopping:  # Rounding keeps a tenth of 30 rows from being 4.
-            return math.ceil(round(recipe.validation_fraction * n_rows, 9))
+        if self.early_stopping:
+            return recipe.n_held_out(n_rows)
         # Full-batch solvers promise to use every row.
         return 0 if self._is_full_batch else self._diagnostics.n_holdout(n_rows)
 

@@ -314,10 +314,10 @@ class _Sample(NamedTuple):
             others = weight.copy()
             others[own := self.order[folds == fold]] = 0
             if others.any():
-                # As many updates on fewer rows.
+                # Fewer rows need more epochs for the same number of updates.
                 n_epochs = round(autoencoder.max_iter * n_folds / (n_folds - 1))
                 model = clone(autoencoder).set_params(max_iter=n_epochs)
-                with collect_warnings():  # Only the final model's concern the user.
+                with collect_warnings():  # The user sees only the final model's.
                     model.fit(self.rows, None, others)
                 yield model._fitted_model(), own
 

@@ -1,6 +1,5 @@
 """The gated regressor."""
 
-import math
 from dataclasses import replace
 from typing import Any, Self
 
@@ -35,8 +34,8 @@ from .validation import check_some_weight
 _MIN_ROWS = 10
 _MAX_CALIBRATION_ROWS = 5000
 # A few held-out rows flatter the model, since they have also chosen its epoch. As
-# in conformal prediction, the calibration allows for further rows that would miss.
-_EXTRA_MISSES = 1.5
+# in conformal prediction, the calibration adds 1.5 misses in 10 further rows.
+_EXTRA_MISSES, _EXTRA_ROWS = 1.5, 10
 # A stream's intervals follow its last 300 rows or so. Missing 10 points too often
 # calls for intervals that are about 30 % wider.
 _STREAM_MEMORY = 300
@@ -392,29 +391,19 @@ default="from_dtype"
     def _n_holdout(self, recipe: Recipe, n_rows: int, is_fold: bool) -> int:
         if n_rows < _MIN_ROWS or (is_fold and not self.early_stopping):
             return 0
-        return math.ceil(round(recipe.validation_fraction * n_rows, 9))
+        return recipe.n_held_out(n_rows)
 
     def _calibrate(
         self, fitted: FittedModel, unseen: Runner, streaming: bool
     ) -> NumericTargets:
-        sample, targets = (
-            unseen.sample(_MAX_CALIBRATION_ROWS, seed=0),
-            fitted.state.targets,
-        )
+        sample = unseen.sample(_MAX_CALIBRATION_ROWS, seed=0)
+        targets = fitted.state.targets
         outputs, head = predict_sample(fitted, sample), fitted.model.head
         y, weight = sample.y[sample.index], sample.weight[sample.index]
         if not streaming:
-            return replace(
-                targets,
-                widening=calibrate(
-                    head,
-                    [outputs],
-                    [1],
-                    y,
-                    weight,
-                    _EXTRA_MISSES / (len(y) + _MIN_ROWS),
-                ),
-            )
+            allowance = _EXTRA_MISSES / (len(y) + _EXTRA_ROWS)
+            widening = calibrate(head, [outputs], [1], y, weight, allowance)
+            return replace(targets, widening=widening)
         found = Distribution.of(head, [outputs], [1], targets.widening)
         rate = _WIDENING_PER_MISS * len(y) / (len(y) + _STREAM_MEMORY)
         change = rate * found.excess_misses(y, weight)

@@ -16,15 +16,17 @@ from scipy.special import expit, logit, logsumexp
 from .mixture import NODE_WEIGHTS, Components, Mixture
 
 # Bisection finds the move. It starts 20 scales beyond both components.
-N_HALVINGS, REACH, MIN_MOBILITY = 30, 20.0, 0.02
+N_HALVINGS, REACH = 30, 20.0
+# A component beyond a bound still moves by this share of the other's move.
+MIN_MOBILITY = 0.02
 _N_BISECTIONS = 40
 # The calibration makes the mean coverage of these intervals right, by a factor on the
 # scales whose logarithm lies in this range.
 _COVERAGES = np.array([0.8, 0.95])
 WIDENINGS = -4.0, 4.0
 _WIDENING_STEP = 0.125
-# Rows at a bound say little of the scales. If they are all the rows, a widening of 1
-# takes 10 points of misses.
+# Rows at a bound say little of the scales, so they pull the widening towards zero. If
+# all rows are, it reaches 1 only where the intervals miss 10 points too often.
 _BOUND_PRIOR = 0.1
 
 

@@ -151,7 +151,10 @@ class Mixture(Head):
         return np.sum(np.exp(parts.log_shares) * means, axis=-1)
 
     def log_densities(self, parts: Components, y: Array) -> tuple[Array, Array, Array]:
-        """Return the same for the log density, or at a bound the log probability."""
+        """Return each component's log density, and derivatives by location and scale.
+
+        At a bound, it is the log probability instead.
+        """
         xp = namespace(y)
         above, below = (
             xp.astype(a[..., None], y.dtype) for a in (y > self.low, y < self.high)
@@ -213,13 +216,10 @@ class Mixture(Head):
         xp, sides = namespace(by_location), _SIDES.like(by_location)
         others, gap = 1 - xp.exp(parts.log_shares), parts.gap[:, 0]
         by_log_scale = by_scale * (parts.scales - self.min_scale)
-        by_mean, by_gap = (
-            xp.sum(by_location, axis=1),
-            (by_location * others) @ sides * gap,
-        )
-        by_odds = (by_log_share * others) @ sides - by_mean * gap * others[
-            :, 0
-        ] * others[:, 1]
+        by_mean = xp.sum(by_location, axis=1)
+        by_gap = (by_location * others) @ sides * gap
+        through_locations = by_mean * gap * others[:, 0] * others[:, 1]
+        by_odds = (by_log_share * others) @ sides - through_locations
         by_spread = by_gap + xp.sum(by_log_scale, axis=1)
         each = by_mean, by_spread, by_odds, by_gap, by_log_scale @ sides
         slopes = xp.stack(each, axis=1) * _GAINS.like(by_mean)
@@ -227,26 +227,19 @@ class Mixture(Head):
 
     def score(self, outputs: np.ndarray, y: np.ndarray, weight: np.ndarray) -> float:
         """Return R², against the variance of all the targets, which is 1."""
-        return 1 - float(
-            np.average(
-                (self.untransform(y) - self.explained(outputs)[:, 0]) ** 2,
-                weights=weight,
-            )
-        )
+        errors = self.untransform(y) - self.explained(outputs)[:, 0]
+        return 1 - float(np.average(errors**2, weights=weight))
 
     def blend_loss(
         self, outputs: np.ndarray, shares: np.ndarray, y: np.ndarray, weight: np.ndarray
     ) -> tuple[float, np.ndarray]:
         """Take the log of the squared error of the weighted mean of the means."""
-        errors, total = (
-            self.prediction(self.components(outputs)) - self.untransform(y),
-            shares.sum() + 1e-300,
-        )
+        errors = self.prediction(self.components(outputs)) - self.untransform(y)
+        total = shares.sum() + 1e-300
         error = shares @ errors / total
         squared = weight @ error**2 + 1e-12
-        return np.log(squared) / 2, (errors - error) @ (weight * error) / (
-            total * squared
-        )
+        gradient = (errors - error) @ (weight * error) / (total * squared)
+        return np.log(squared) / 2, gradient
 
     def explained(self, outputs: np.ndarray) -> np.ndarray:
         """Return the mean."""
@@ -281,11 +274,8 @@ class Mixture(Head):
         self, outputs: np.ndarray, first: np.ndarray, second: np.ndarray
     ) -> np.ndarray:
         """Apply the chain rule, with differences of the mean's exact gradient."""
-        outputs, first, step = (
-            self.normalize(outputs),
-            first[:, 1:] - first[:, :1],
-            1e-6,
-        )
+        outputs, step = self.normalize(outputs), 1e-6
+        first = first[:, 1:] - first[:, :1]
         changes = [
             self.mean_gradient(outputs + move) - self.mean_gradient(outputs - move)
             for move in step * np.eye(self.n_scores)[1:]

@@ -31,9 +31,7 @@ def candidates(problem: Problem, params: Params) -> list[dict[str, Any]]:
     """
     traits = problem.traits
     grid = _FAMILIES[traits.kind].candidates(recipe(problem, params), problem)
-    if is_full_batch(params):  # It has no fresh noise, and stops by itself.
-        unused = {"max_iter", "corruption_level"}
-        grid = [{n: v for n, v in each.items() if n not in unused} for each in grid]
+    grid = for_solver(grid, params)
     if params["data_kind"] != "auto":
         return grid
     if traits.kind != "table" and traits.n_columns < MAX_TABLE_COLUMNS:
@@ -41,3 +39,12 @@ def candidates(problem: Problem, params: Params) -> list[dict[str, Any]]:
     elif traits.kind == "table" and traits.n_continuous >= _MIN_PIXELS:
         grid.append({"data_kind": "pixels"})
     return grid
+
+
+def for_solver(grid: list[dict[str, Any]], params: Params) -> list[dict[str, Any]]:
+    """Return candidates without the settings that the solver has no use for."""
+    if not is_full_batch(params):
+        return grid
+    # A full-batch solver has no fresh noise, and stops by itself.
+    unused = {"max_iter", "corruption_level"}
+    return [{n: v for n, v in each.items() if n not in unused} for each in grid]

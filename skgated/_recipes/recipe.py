@@ -100,6 +100,11 @@ class Recipe:
         """Return the settings that are among an estimator's parameters."""
         return {name: value for name, value in vars(self).items() if name in params}
 
+    def n_held_out(self, n_rows: int) -> int:
+        """Return the number of rows that `validation_fraction` asks for."""
+        # Rounding keeps a tenth of 30 rows from being 4.
+        return math.ceil(round(self.validation_fraction * n_rows, 9))
+
 
 RecipeT = TypeVar("RecipeT", bound=Recipe)
 

@@ -73,10 +73,7 @@ def candidates(problem: Problem, params: Params) -> list[dict[str, Any]]:
             {n: v for n, v in each.items() if n != "pretrain_steps"} for each in grid
         ]
     else:
-        grid = _table_candidates(auto, problem)
-        if is_full_batch(params):  # It has no fresh noise, and stops by itself.
-            unused = {"max_iter", "corruption_level"}
-            grid = [{n: v for n, v in each.items() if n not in unused} for each in grid]
+        grid = plain.for_solver(_table_candidates(auto, problem), params)
     # A fold model trains on all its rows. The race chooses between short and long fits.
     return [each | {"early_stopping": False} for each in grid]
 
