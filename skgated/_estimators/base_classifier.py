@@ -27,7 +27,8 @@ from .explanation import feature_importances
 from .flat_rows import SoftmaxStructure
 from .probabilities import LogProbaClassifierMixin, round_certain
 
-# Minibatch gradients may skip a row's class if its residual is smaller than this.
+# The backward pass may skip a row's class if |one-hot label - probability| < 1e-4.
+# Only minibatch solvers with compiled kernels do so.
 SKIP_BELOW = 1e-4
 
 
@@ -112,7 +113,7 @@ class BaseGatedClassifier(
         The rate warms up over the first 50 updates. The inputs and their scales follow
         the rows, so the filters may change shape between calls. There is no
         pre-training or early stopping, and `generative_weight` is not annealed.
-        A convolutional model that had the ridge start is instead corrected by ridge
+        A convolutional model with ``init="ridge"`` is instead updated by ridge
         regression.
 
         Parameters
@@ -130,6 +131,27 @@ class BaseGatedClassifier(
         -------
         self : object
             The updated classifier.
+
+        Notes
+        -----
+        A new input is added as soon as a category has enough rows, or a column has its
+        first value or its first missing one. Scales and bins are chosen again whenever
+        the number of rows has grown by a quarter. The weights are then converted to the
+        new inputs. That is approximate for bins that move, and for a column whose scale
+        widens, by over four times if it has no bins.
+
+        A column's type comes from the first batch in which it has a value. Numeric text
+        is always categorical too, since its values may repeat later. A column of
+        categories also becomes numeric if later rows show that it mostly holds numbers.
+        For each column, the model keeps its statistics, up to 128 quantiles, the
+        100,000 commonest categories, and hashes of the last 20,000 values seen once.
+
+        Until it has seen 30 rows, the model may revise the kind of data and other
+        "auto" settings, and then starts again from new weights. When it continues from
+        `fit`, it warns once if the new rows are about ten times larger or smaller.
+
+        The loss of `unlabeled` rows is not ramped up, and their class shares are not
+        adjusted.
         """
         return self._fit(X, y, sample_weight, streaming=True, classes=classes)
 
@@ -172,7 +194,8 @@ class BaseGatedClassifier(
     def input_gradient(self, X: Any, target: Any = None) -> np.ndarray:
         """Return the exact gradient of a class's log probability at each row.
 
-        It is the coefficient vector of the linear model that applies near that row.
+        It is the coefficient vector of the linear model that applies near that row. It
+        fades to zero on rows that the model is sure of.
 
         Parameters
         ----------
@@ -205,8 +228,8 @@ class BaseGatedClassifier(
         tensor : ndarray of shape (n_classes, n_hidden, n_features)
             It acts on scaled inputs, ``(X - input_offset_) * input_scale_``. In a
             convolutional model, the last axis is a patch, with its channels last, and
-            the gains by region are not included. With categories or missing values, the
-            last axis is `input_names_`.
+            the gains by region are not included. With bins, categories or missing
+            values, the last axis follows `input_names_`.
         """
         fitted = self._fitted_model()
         tensor = fitted.model.layer.tensor
@@ -261,7 +284,7 @@ class BaseGatedClassifier(
         streaming: bool,
         consistency: Consistency = FOR_IMAGES,
     ) -> TrainingPlan:
-        """Add the terms and the pre-training that both classifiers have."""
+        """Add the unlabelled and generative loss terms, and the pre-training."""
         if len(data.labeled()) < len(data):
             self._check_solver_takes_unlabeled()
             if not streaming:

@@ -40,14 +40,14 @@ from .validation import (
     validate_X,
 )
 
-# A candidate with less than this share of the largest weight is not worth its cost.
+# Drop a candidate whose weight is under 2 % of the largest, to predict faster.
 _NEGLIGIBLE_WEIGHT = 0.02
 
 
 class BaseGatedSearch(
     MetaEstimatorMixin, StoredFormatMixin, BaseEstimator, metaclass=ABCMeta
 ):
-    """Races candidates by cross-validation, and keeps the fold models of the best."""
+    """Cross-validates with successive halving, and keeps the best fold models."""
 
     _parameter_constraints: dict[str, Any] = {
         "param_grid": [dict, list, AUTO],
@@ -59,27 +59,27 @@ class BaseGatedSearch(
         "verbose": ["verbose"],
     }
     _default_estimator: type
-    # With metadata routing, groups come here unasked, as they do to a group splitter.
+    # With metadata routing, request `groups` by default, as a group splitter does.
     __metadata_request__fit = {"groups": True}
 
     def __init__(
         self,
         estimator: Any = None,
         *,
-        param_grid: Any = "auto",
         cv: Any = 5,
-        scoring: Any = None,
         max_time: float | None = None,
         n_jobs: int | None = None,
+        param_grid: Any = "auto",
+        scoring: Any = None,
         random_state: int | np.random.RandomState | None = None,
         verbose: int = 0,
     ) -> None:
         self.estimator = estimator
-        self.param_grid = param_grid
         self.cv = cv
-        self.scoring = scoring
         self.max_time = max_time
         self.n_jobs = n_jobs
+        self.param_grid = param_grid
+        self.scoring = scoring
         self.random_state = random_state
         self.verbose = verbose
 
@@ -101,7 +101,8 @@ class BaseGatedSearch(
         y : array-like of shape (n_samples,)
             Their labels or targets.
         sample_weight : array-like of shape (n_samples,), default=None
-            Their weights, in training, scoring and calibration.
+            Their weights, in training and calibration. `scoring` gets them if its
+            metric takes them, or with metadata routing if it requests them.
         groups : array-like of shape (n_samples,), default=None
             Their groups, for the splitter.
         **params : dict
@@ -137,7 +138,7 @@ class BaseGatedSearch(
             scoring = Scoring(scorer, indexable(X)[0], folds.plain_y, for_scorer)
             self._try_scoring(scoring, folds)
 
-        # The columns are judged by all rows, and the sizes by those of one fold.
+        # Guess the kind of data from all rows, but size the models for one fold's rows.
         fold = replace(encoded, index=folds.splits[0][0])
         survey = Survey.of(encoded)
         problem = template._make_problem(
@@ -210,7 +211,11 @@ class BaseGatedSearch(
     def _route(
         self, sample_weight: Any, groups: Any, params: dict[str, Any]
     ) -> tuple[dict[str, Any], dict[str, Any] | None]:
-        """Return the splitter's metadata and the scorer's, or None for the weights."""
+        """Return the metadata for the splitter and for the scorer.
+
+        The scorer's is None if it should get the sample weights, provided that it
+        accepts them.
+        """
         own = {} if groups is None else {"groups": groups}
         if get_config()["enable_metadata_routing"]:
             routed = process_routing(
@@ -235,14 +240,14 @@ class BaseGatedSearch(
 
     @abstractmethod
     def _guess(self, folds: Folds, y: np.ndarray) -> tuple[Any, Any]:
-        """Return a stand-in for a fitted model, and the X for which it predicts y."""
+        """Return a dummy model to test a scorer, and an X for which it predicts y."""
 
     @abstractmethod
     def _finish(self, weights: dict[Candidate, float], folds: Folds) -> None:
         """Set the attributes that describe the target."""
 
     def _pin(self, template: Any, problem: Problem) -> None:
-        """Make every fold take the data for the same kind."""
+        """Fix `data_kind`, so that the folds cannot guess differently."""
         template.set_params(data_kind=problem.traits.kind)
 
     def _try_scoring(self, scoring: Scoring, folds: Folds) -> None:
@@ -317,12 +322,12 @@ def _candidate(
 
 
 def _weigh(finalists: list[Candidate], folds: Folds) -> dict[Candidate, float]:
-    """Return the candidates that are worth averaging with their weights, by weight."""
+    """Return the weight of each candidate worth averaging, the largest first."""
     truth = folds.truth(range(len(finalists[0].trials)))
     weights = blend_weights(
         folds.head, np.array([c.outputs for c in finalists]), *truth
     )
-    # Models that have learned nothing may all get zero. One must still predict.
+    # If no model has learned anything, all weights may be zero. Keep the best one.
     weights[0] = max(weights[0], np.finfo(np.float32).eps)
     weights[weights < _NEGLIGIBLE_WEIGHT * weights.max()] = 0
     if not folds.head.has_temperature:

@@ -35,6 +35,10 @@ class ClassExplanationMixin:
         log(p / (1 - p)), less `expected_value_`. A column's bins, categories and
         missing values count towards the column.
 
+        With two classes the integral is exact. With more, the path is cut into 16
+        segments. The sum is still exact, and each part is within about 1 % of the
+        largest.
+
         Parameters
         ----------
         X : {array-like, sparse matrix} of shape (n_samples, n_features)
@@ -46,7 +50,7 @@ class ClassExplanationMixin:
         Returns
         -------
         contributions : ndarray of shape (n_samples, n_features)
-            Positive where a value speaks for `target`, and negative where against.
+            Positive where a value makes `target` more likely, and otherwise negative.
         """
         members, X = self._prepare_members(X)
         if target is None and len(self.classes_) == 2:
@@ -61,15 +65,19 @@ class ClassExplanationMixin:
         An entry is the root mean square, over the rows, of the exact second derivative
         of the log odds by the two columns, each measured from its typical value. A term
         ``b * x1 * x2`` of standardised columns scores from about b / 2 to b. Effects
-        that add up score zero, however curved they are.
+        that are additive score zero, even if they are nonlinear. A fitted model is
+        never exactly additive, least of all where the classes do not overlap, so trust
+        only pairs that stand well above the rest.
 
         Parameters
         ----------
         X : {array-like, sparse matrix} of shape (n_samples, n_features)
             The rows. A few hundred are enough.
         target : label or array-like of shape (n_samples,), default=None
-            With over two classes, the one whose log odds against the others' geometric
-            mean are taken. By default, the root mean square is over all classes.
+            With over two classes, the class to explain. By default, the root mean
+            square is over all classes. Log odds are taken against the geometric mean of
+            the other classes, since even a linear model has interactions against their
+            sum.
 
         Returns
         -------

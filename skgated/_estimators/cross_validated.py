@@ -25,35 +25,40 @@ class GatedSoftmaxClassifierCV(
 ):
     """Gated softmax classifier that tunes itself, and averages its fold models.
 
-    Candidate settings are compared by cross-validation. The worse half is dropped after
-    a fifth of the splits, and again after two fifths, but three always go on. Nothing
-    is refitted: a prediction is a weighted sum of the log probabilities of their fold
-    models. Out-of-fold predictions fix the weights, which also calibrates them.
+    Candidate settings are cross-validated with successive halving. The worse half is
+    dropped after a fifth of the splits, and again after two fifths, keeping at least
+    three. Nothing is refitted: a prediction is a weighted sum of the log probabilities
+    of the best three's fold models. The weights are fitted to out-of-fold predictions,
+    which also calibrates the probabilities.
 
     Parameters
     ----------
     estimator : gated classifier, default=None
         A `GatedSoftmaxClassifier` or `ConvolutionalGatedSoftmaxClassifier`. None is the
         former, with its defaults. Other steps go before this class, in a `Pipeline`.
-        Rows that it marks as `unlabeled` train every fold model, and validate none.
-        A candidate with ``unlabeled=None`` ignores them, and "auto" has one.
-    param_grid : "auto", dict or list of dicts, default="auto"
-        The candidates, as for `GridSearchCV`. "auto" is a short list that suits the
-        data. It varies K, F, the penalties, input dropout, and bins or pre-training,
-        but no parameter that `estimator` sets to other than its default.
+        Rows that it marks as `unlabeled` are in every training set, whatever their
+        group or time, and in no validation set. A candidate with ``unlabeled=None``
+        ignores them, and the "auto" grid includes one.
     cv : int, cross-validation splitter or iterable, default=5
-        An integer gives shuffled, stratified folds, which keep any `groups` together,
-        or else the copies of a row. If a split's training rows lack a class, they get
-        all its rows, of any group.
-    scoring : str, callable or None, default=None
-        The score that ranks the candidates. None is minus the log loss after
-        temperature scaling. The weights always minimise the log loss.
+        An integer gives shuffled, stratified folds. They keep each of the `groups`
+        together, or without groups the copies of a row. For rows in time order, pass a
+        `TimeSeriesSplit`. If a split's training rows lack a class, all rows of that
+        class are moved into them, even from another group or a later time.
     max_time : float or None, default=None
         An approximate time limit for `fit`, in seconds. Fewer candidates are tried, and
         if even one takes too long, its training is shortened.
     n_jobs : int, default=None
         The number of fits to run in parallel, as in joblib. It changes no result unless
         there is a time limit.
+    param_grid : "auto", dict or list of dicts, default="auto"
+        The candidates, as for `GridSearchCV`. "auto" is a short list that suits the
+        data. It varies K, F, the penalties, input dropout, and bins or pre-training,
+        but leaves alone any parameter that you changed in `estimator`. With ``{}``,
+        `estimator` is only averaged and calibrated.
+    scoring : str, callable or None, default=None
+        The score that ranks the candidates. None is minus the log loss after
+        temperature scaling. The weights always minimise the log loss. Splits on which
+        the score is undefined are left out of its mean.
     random_state : int, RandomState instance or None, default=None
         Seeds the folds and every fit. None takes that of `estimator`.
     verbose : int, default=0
@@ -80,8 +85,8 @@ class GatedSoftmaxClassifierCV(
     cv_results_ : dict of arrays
         A row for each candidate, as in `GridSearchCV`, with values in place of "auto".
         "n_splits" counts the splits that it ran on, and "weight" is its part in the
-        average. If it was dropped, its "mean_test_score" is the best one, less its
-        shortfall on those splits.
+        average. For a candidate that was dropped early, "mean_test_score" is
+        `best_score_` minus its mean gap to the best candidate on the splits it ran on.
     n_splits_ : int
         The number of splits.
     expected_value_ : float or ndarray of shape (n_classes,)
@@ -92,6 +97,19 @@ class GatedSoftmaxClassifierCV(
         The number of columns seen in `fit`.
     feature_names_in_ : ndarray of shape (n_features_in_,)
         Their names, if `X` had string column names.
+
+    Notes
+    -----
+    All fold models read a column as the same type, but each chooses its scales, bins
+    and categories from its own training rows, and has its own `input_names_`.
+
+    Equal rows do not count as copies if chance explains them, as in a table of a few
+    binary columns, if they often differ in `y`, or if they are a common default, such
+    as all zeros.
+
+    In case the kind of data was guessed wrongly, the "auto" grid also tries other data
+    of under 5,000 columns as a table, and a table of 64 or more continuous columns as
+    pixels.
 
     Examples
     --------
@@ -143,7 +161,7 @@ class GatedSoftmaxClassifierCV(
     def _auto_candidates(self, template: Any, problem: Problem) -> list[dict[str, Any]]:
         family = convolutional if self._is_convolutional else plain
         grid = family.candidates(problem, template.get_params())
-        if problem.n_labeled < problem.n_rows:  # They can harm where classes overlap.
+        if problem.n_labeled < problem.n_rows:  # Unlabelled rows can lower accuracy.
             grid.insert(1, {"unlabeled": None})
         return grid
 
@@ -165,7 +183,7 @@ class GatedSoftmaxClassifierCV(
 
 
 class _Guesser(LogProbaClassifierMixin, BaseEstimator):
-    """Stands in for a fitted classifier. Its X is the scores of the classes."""
+    """A dummy classifier for testing a scorer. Its X holds the class scores."""
 
     _unlabeled = None
 

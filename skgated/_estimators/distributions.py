@@ -89,20 +89,20 @@ class DistributionMixin(RegressorMixin):
         return self._numeric_targets.to_units(values)
 
     def predict_interval(self, X: Any, coverage: float = 0.9) -> np.ndarray:
-        """Return the central interval that holds each row's target with a probability.
+        """Return a central prediction interval for each row.
 
         Parameters
         ----------
         X : {array-like, sparse matrix} of shape (n_samples, n_features)
             The rows.
         coverage : float, default=0.9
-            The probability, strictly between 0 and 1. An interval that ends at a common
-            value, such as zero, covers more.
+            The probability that the interval holds the target, strictly between 0 and
+            1. An interval that ends at a common value, such as zero, covers more.
 
         Returns
         -------
         interval : ndarray of shape (n_samples, 2)
-            Its lower and upper end, which belong to it.
+            The lower and upper ends, both inclusive.
         """
         check_scalar(
             coverage,
@@ -202,7 +202,7 @@ class DistributionMixin(RegressorMixin):
         An entry is the root mean square, over the rows, of the second derivative of the
         prediction by the two columns, each measured from its typical value. A term
         ``b * x1 * x2`` of standardised columns scores from about b / 2 to b. Effects
-        that add up score zero, however curved they are.
+        that are additive score zero, even if they are nonlinear.
 
         Parameters
         ----------
@@ -229,7 +229,10 @@ class DistributionMixin(RegressorMixin):
         function: Callable[[Distribution, slice], np.ndarray],
         size: int = 1,
     ) -> np.ndarray:
-        """Apply a function that needs `size` values for each row and component."""
+        """Apply a function to the rows' distributions, in chunks that bound the memory.
+
+        `size` is the number of values that it needs for each row and component.
+        """
         shares, head = [share for share, _ in members], members[0][1].model.head
         size = max(size, len(NODES)) if head.root > 1 else size
         results, widening = [], self._numeric_targets.widening

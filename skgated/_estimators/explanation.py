@@ -1,4 +1,8 @@
-"""Explaining a model, or a weighted sum of the scores of several, by column."""
+"""Explaining a model, or a weighted sum of the scores of several, by column.
+
+The *explained output* is a class's log odds, or a regressor's mean. `picks` holds the
+index of the class to explain in each row, which is 0 for a regressor.
+"""
 
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
@@ -29,7 +33,7 @@ def _add(members: Members, parts: Iterable[np.ndarray]) -> Any:
 
 
 def expected_values(members: Members) -> np.ndarray:
-    """Return what is explained in the typical row, for each pick."""
+    """Return each class's explained output for the row of mean inputs."""
     models = [fitted for _, fitted in members]
     typical = (
         f.model.outputs(f.weights(float), np.zeros((1, len(f.model.inputs))))
@@ -39,7 +43,7 @@ def expected_values(members: Members) -> np.ndarray:
 
 
 def feature_contributions(members: Members, X: Any, picks: np.ndarray) -> np.ndarray:
-    """Return each column's contribution to what is explained, for one pick a row."""
+    """Return each column's contribution to each row's explained output."""
     dtype = np.dtype(result_dtype(X.dtype))
     n_bytes = X.shape[0] * X.shape[1] * dtype.itemsize
     check_memory(n_bytes, what="The result", remedy="Pass fewer rows at a time.")
@@ -56,9 +60,10 @@ def feature_contributions(members: Members, X: Any, picks: np.ndarray) -> np.nda
 def feature_interactions(
     groups: Sequence[tuple[float, Members]], X: Any, picks: np.ndarray | None
 ) -> np.ndarray:
-    """Return the root mean square second derivatives, for one pick a row or for all.
+    """Return the root mean square second derivatives, over all classes if no `picks`.
 
-    Each group adds its members' scores, and the groups add what their heads explain.
+    Within a group, the models' scores are summed, as an average of classifiers needs.
+    Across groups, the explained outputs are summed, as an average of regressors needs.
     """
     (n_rows, n_columns), first = X.shape, groups[0][1]
     n_scores = first[0][1].model.n_classes
@@ -79,7 +84,7 @@ def feature_interactions(
 
 
 def _second_derivatives(members: Members) -> Callable[[Any, slice], np.ndarray]:
-    """Return the function that gives the head's for some rows of X."""
+    """Return a function from rows of X to the explained output's second derivatives."""
     parts = []
     for _, fitted in members:
         weights, layout = fitted.weights(float), fitted.state.encoder.layout
@@ -100,7 +105,8 @@ def _second_derivatives(members: Members) -> Callable[[Any, slice], np.ndarray]:
 def feature_importances(fitted: FittedModel) -> np.ndarray:
     """Return each column's root mean square contribution, as a share of their sum.
 
-    A model keeps no training rows, so these are simulated. Any classes take turns.
+    A model keeps no training rows, so rows are simulated. They cycle through the
+    classes to explain.
     """
     rng, squares = np.random.default_rng(0), 0.0
     encoder = fitted.state.encoder

@@ -25,6 +25,8 @@ from .base_classifier import BaseGatedClassifier, ClassifierStructure
 from .flat_rows import CONSTRAINTS, flat_structure, refine_plan
 
 # Sample 2 negative classes per row in the backward pass, once C (K + F) reaches 1,000.
+# A residual under the cutoff u is rounded at random to u or 0, which adds no bias, and
+# a variance of at most 2 u (1 - p(y | x)) to a row's residuals.
 CLASSES_PER_ROW = 2.0
 _MIN_SAMPLED_SIZE = 1000
 
@@ -42,14 +44,16 @@ class GatedSoftmaxClassifier(
     The "auto" settings depend on the kind of data. A *table* has columns with separate
     meanings, such as age and income. *Pixels* are flattened images. *Sparse* rows, such
     as word counts, are about 95 % zeros. After `fit`, `data_kind_` and
-    `resolved_params_` tell what was chosen. The manual has the rules.
+    `resolved_params_` tell what was chosen.
+
+    The first five parameters matter most. `GatedSoftmaxClassifierCV` tunes them.
 
     Parameters
     ----------
     n_hidden : int or "auto", default="auto"
-        K, the number of binary hidden units. "auto" is from 16 to 200. It follows the
-        rows and classes of a table, is smaller for sparse rows, and falls with very
-        many classes.
+        K, the number of binary hidden units. "auto" is from 16 to 200. It grows with
+        a table's rows and classes, is at least 100 for pixels, and is usually 32 for
+        sparse rows. It is reduced when there are very many classes.
     n_factors : int, "auto" or None, default="auto"
         F, the number of filters that the classes share. "auto" is `n_hidden` if that is
         given, and otherwise from 16 to 200. None gives the unfactored model, with K
@@ -63,47 +67,51 @@ class GatedSoftmaxClassifier(
         Switches useless inputs off. `fit` learns a scale for each input, under an L1
         penalty of ``1.3 * sparsity / n_samples ** 0.75`` and with decay of the other
         weights, and folds it into the filters. "auto" is 1 for a table under Adam, or
-        up to 3 if its columns are rare flags, and otherwise 0, for no scales.
-        Minibatch solvers only.
-    data_kind : {"auto", "table", "pixels", "sparse"}, default="auto"
-        The kind of data, on which the other "auto" settings and the clipping of extreme
-        values depend. "auto" guesses it in a way that the columns' units and origins do
-        not affect, and is "table" where the evidence is weak.
-    n_bins : int, "auto" or None, default="auto"
-        The most quantile bins in the piecewise-linear code that is added for each
-        numeric column. "auto" is None, for no bins, except on a table. There it is 16,
-        or up to 64 on many rows, or fewer if that makes over 4,096 in all.
-    pretrain_steps : int or "auto", default="auto"
-        Updates of class-conditional contrastive divergence before the first `fit`.
-        "auto" is a quarter of the updates that ``max_iter="auto"`` makes, or none for
-        a table or sparse rows.
-    generative_weight : float, default=0.0
-        Starting weight of the generative term in the hybrid objective. It falls to
-        zero half-way through `fit`. Minibatch solvers only.
-    visible : {"auto", "bernoulli", "gaussian"}, default="auto"
-        How inputs are scaled, and modelled by contrastive divergence: on a unit range,
-        or standardised. "auto" is Bernoulli for nearly black and white pixels, and if
-        every column has two values.
-    categorical_features : array-like of {str, int, bool}, "from_dtype" or None, \
-default="from_dtype"
-        The columns that hold categories, by name, by index or as a mask. "from_dtype"
-        takes those of a categorical type, and text, unless it is numbers that seldom
-        repeat. Common categories are one-hot encoded, and those of a column with over
-        64 are looked up by their shares of the classes.
-    corruption : {"mask", "gaussian", "flip"} or None, default="mask"
-        Noise on the training rows, as a regulariser: input dropout ("mask"), which sets
-        entries to their mean; Gaussian noise; or mirroring entries within their range.
+        up to 3 with over ten classes or rarely set binary columns. Otherwise it is 0,
+        which turns the scales off. Minibatch solvers only.
     corruption_level : float or "auto", default="auto"
         The fraction of entries masked or flipped, or the noise's standard deviation on
         scaled inputs. "auto" is up to 0.04 for a table, or up to 0.3 for a small one,
         and up to 0.4 for pixels and sparse rows. It is 0 under a full-batch solver.
+    n_bins : int, "auto" or None, default="auto"
+        The maximum number of quantile bins in each numeric column's piecewise-linear
+        encoding, or None for no bins. For a table, "auto" is 16, and rises to 64
+        between 6,000 and 24,000 rows, with at most 4,096 bins over all columns. Other
+        data gets none.
+    max_iter : int or "auto", default="auto"
+        Epochs, or iterations of a full-batch solver. "auto" is enough epochs for
+        ``18 * sqrt(n_samples)`` updates on a table, with 25 in place of 18 for pixels
+        and 10 for sparse rows, or else 500 iterations.
+    max_time : float or None, default=None
+        A time limit for `fit`, in seconds. The schedule is shortened to end in time.
+    data_kind : {"auto", "table", "pixels", "sparse"}, default="auto"
+        The kind of data, on which the other "auto" settings and the clipping of extreme
+        values depend. "auto" guesses it, whatever the columns' units, and chooses
+        "table" where the evidence is weak.
+    categorical_features : array-like of {str, int, bool}, "from_dtype" or None, \
+default="from_dtype"
+        The columns that hold categories, by name, by index or as a mask. "from_dtype"
+        takes categorical dtypes and text, except numeric text that seldom repeats. None
+        reads all columns as numbers. Common categories are one-hot encoded, and a
+        column with over 64 is target encoded.
     class_weight : dict, "balanced" or None, default=None
         Weights by label, which multiply `sample_weight`. "balanced" gives every class
         the same total weight.
     unlabeled : int, str or None, default=None
-        The label that marks a row without one, such as -1. The model learns to predict
-        the same for such a row after a small change. They are left out of `classes_`,
-        `score` and validation. Minibatch solvers only.
+        The value of `y` that marks an unlabelled row, such as -1. The model learns
+        to predict the same for such a row after a small change. These rows take their
+        sample weight but no class weight, and are left out of `classes_`, `score`,
+        validation and pre-training. They do count towards the columns' scales, bins
+        and categories. Minibatch solvers only.
+    corruption : {"mask", "gaussian", "flip"} or None, default="mask"
+        Noise on the training rows, as a regulariser: input dropout ("mask"), which sets
+        entries to their mean; Gaussian noise; or mirroring entries within their range,
+        which suits binary columns only. Masks and flips treat a column's bins and
+        categories together.
+    pretrain_steps : int or "auto", default="auto"
+        Updates of class-conditional contrastive divergence before the first `fit`.
+        "auto" is a quarter of the updates that ``max_iter="auto"`` makes, or none for
+        a table or sparse rows.
     solver : {"adam", "sgd", "lbfgs", "cg"}, default="adam"
         Adam and momentum SGD take minibatches, at a learning rate that warms up and
         decays to zero along a cosine. L-BFGS and conjugate gradients use the exact
@@ -120,12 +128,6 @@ default="from_dtype"
     batch_size : int or "auto", default="auto"
         The maximum size of a minibatch. "auto" is ``n_samples // 16``, from 32 to 128,
         or to 256 for a table.
-    max_iter : int or "auto", default="auto"
-        Epochs, or iterations of a full-batch solver. "auto" is enough epochs for
-        ``18 * sqrt(n_samples)`` updates on a table, with 25 in place of 18 for pixels
-        and 10 for sparse rows, or else 500 iterations.
-    max_time : float or None, default=None
-        A time limit for `fit`, in seconds. The schedule is shortened to end in time.
     tol : float, "auto" or None, default="auto"
         Stop when the loss has not improved by `tol` for `n_iter_no_change` epochs. None
         runs all epochs. "auto" is 1e-4 under `early_stopping` or a full-batch solver,
@@ -138,6 +140,15 @@ default="from_dtype"
     n_iter_no_change : int, default=10
         Epochs without improvement before `tol` stops the fit. An epoch of over 1,000
         updates is checked in parts, and each part counts.
+    generative_weight : float, default=0.0
+        Starting weight of the generative term in the hybrid objective. It falls to
+        zero half-way through `fit`. Try 0.1 on images with few rows and classes.
+        Minibatch solvers only.
+    visible : {"auto", "bernoulli", "gaussian"}, default="auto"
+        The distribution of the inputs in pre-training and the generative term.
+        Bernoulli inputs are scaled to a range of 1, and Gaussian ones are standardised.
+        "auto" is Bernoulli for nearly black and white pixels, and if every column has
+        two values. "bernoulli" may also suit grey images with a bounded intensity.
     warm_start : bool, default=False
         Make `fit` continue from the fitted weights, with a new schedule or solver.
     device : str, torch.device or None, default=None
@@ -175,9 +186,10 @@ default="from_dtype"
         The distribution of the inputs that was used.
     input_offset_, input_scale_ : ndarray of shape (n_inputs,)
         The weights act on ``(X - input_offset_) * input_scale_``, where X has a column
-        for each input. Without bins, categories and gaps, those are the features.
+        for each input. For complete numeric data without bins, those are the features.
     input_names_ : ndarray of shape (n_inputs,)
-        The inputs: numeric columns, bins, flags for gaps, categories and lookups.
+        The names of the inputs that the columns became: numbers, bins, missing-value
+        indicators, one-hot categories and target encodings.
     expected_value_ : float or ndarray of shape (n_classes,)
         The log odds of a typical row, in which every input has its mean: those of
         ``classes_[1]``, or of each of over two classes. Contributions start from it.
@@ -195,6 +207,44 @@ default="from_dtype"
         The number of columns seen in `fit`.
     feature_names_in_ : ndarray of shape (n_features_in_,)
         Their names, if `X` had string column names.
+
+    Notes
+    -----
+    These rules also hold for `GatedRegressor` and `MeanCovarianceAutoencoder`, except
+    that there is no target encoding without labels.
+
+    **Text columns.** Text is read as numbers if all its values are plain numbers, or if
+    it has at least 10 distinct numbers and no more distinct words than numbers. Such a
+    column is categorical too if most rows share their value with another row, or if it
+    has several words. Amounts and dates as text are accepted as categories up to 20
+    distinct values, or 8 if half of the rows have a value of their own. A data frame is
+    copied to one number per cell, whereas arrays, sparse matrices and memory maps are
+    encoded a batch at a time.
+
+    **Categories.** They are matched exactly, so "250.1" and "250.10" differ. A value
+    with no exact match, or too rare for its own input, is matched ignoring case, outer
+    spaces, Unicode form and numeric type, so "07" finds 7 and True finds 1. A one-hot
+    input needs 5 rows, or ``sqrt(n_samples) / 6`` if that is fewer, but at least 2.
+    A value in a single row counts only if its sample weight is at least 5, most values
+    of its column occur once, and that column has at most 64 values or is the only one.
+
+    **Target encoding** covers up to 100,000 categories of a column. Their class shares
+    are shrunk towards the overall shares with the weight of 10 rows, and cross-fitted
+    in five folds. Beyond 16 classes, the shares are those of groups of classes.
+
+    **Bins.** A column with few distinct values gets a bin between each two of them, and
+    a binary column gets none. A frequent value, such as zero, counts for at most one
+    bin's share of the rows. Where a value is missing, each bin takes its mean.
+
+    **Scaling.** A Gaussian input that mostly holds one value, such as zero, is divided
+    by the size of its other values instead of its standard deviation. A table's binary
+    column is divided by its range. `alpha` and Gaussian noise act on the scaled inputs.
+
+    **Extreme values.** A column's ordinary range starts from its middle values, and
+    grows to include any value within 5 times its width, or 100 times with under ten
+    distinct values. Values beyond that are extreme. A classifier clips values half a
+    width outside the range on a side that had extreme values in training. Otherwise it
+    clips pixels and sparse rows at one width, and a table where extreme values begin.
 
     References
     ----------
@@ -223,27 +273,27 @@ default="from_dtype"
         n_factors: int | str | None = "auto",
         alpha: float | str = "auto",
         sparsity: float | str = "auto",
-        data_kind: str = "auto",
-        n_bins: int | str | None = "auto",
-        pretrain_steps: int | str = "auto",
-        generative_weight: float = 0.0,
-        visible: str = "auto",
-        categorical_features: Any = "from_dtype",
-        corruption: str | None = "mask",
         corruption_level: float | str = "auto",
+        n_bins: int | str | None = "auto",
+        max_iter: int | str = "auto",
+        max_time: float | None = None,
+        data_kind: str = "auto",
+        categorical_features: Any = "from_dtype",
         class_weight: dict[Any, float] | str | None = None,
         unlabeled: int | str | None = None,
+        corruption: str | None = "mask",
+        pretrain_steps: int | str = "auto",
         solver: str = "adam",
         learning_rate_init: float | str = "auto",
         average: bool | str = "auto",
         momentum: float = 0.9,
         batch_size: int | str = "auto",
-        max_iter: int | str = "auto",
-        max_time: float | None = None,
         tol: float | str | None = "auto",
         early_stopping: bool = False,
         validation_fraction: float | str = "auto",
         n_iter_no_change: int = 10,
+        generative_weight: float = 0.0,
+        visible: str = "auto",
         warm_start: bool = False,
         device: str | TorchDevice | None = None,
         random_state: int | np.random.RandomState | None = None,
@@ -253,27 +303,27 @@ default="from_dtype"
         self.n_factors = n_factors
         self.alpha = alpha
         self.sparsity = sparsity
-        self.data_kind = data_kind
-        self.n_bins = n_bins
-        self.pretrain_steps = pretrain_steps
-        self.generative_weight = generative_weight
-        self.visible = visible
-        self.categorical_features = categorical_features
-        self.corruption = corruption
         self.corruption_level = corruption_level
+        self.n_bins = n_bins
+        self.max_iter = max_iter
+        self.max_time = max_time
+        self.data_kind = data_kind
+        self.categorical_features = categorical_features
         self.class_weight = class_weight
         self.unlabeled = unlabeled
+        self.corruption = corruption
+        self.pretrain_steps = pretrain_steps
         self.solver = solver
         self.learning_rate_init = learning_rate_init
         self.average = average
         self.momentum = momentum
         self.batch_size = batch_size
-        self.max_iter = max_iter
-        self.max_time = max_time
         self.tol = tol
         self.early_stopping = early_stopping
         self.validation_fraction = validation_fraction
         self.n_iter_no_change = n_iter_no_change
+        self.generative_weight = generative_weight
+        self.visible = visible
         self.warm_start = warm_start
         self.device = device
         self.random_state = random_state

@@ -25,7 +25,7 @@ class LogProbaClassifierMixin(ClassifierMixin):
     @property
     @abstractmethod
     def _unlabeled(self) -> Any:
-        """The label that marks a row without one, or None."""
+        """The value of y that marks an unlabelled row, or None."""
 
     @abstractmethod
     def predict_log_proba(self, X: Any) -> np.ndarray:
@@ -94,7 +94,7 @@ class LogProbaClassifierMixin(ClassifierMixin):
         Returns
         -------
         score : float
-            The fraction of right predictions.
+            The fraction of correct predictions.
         """
         check_no_missing_label(y)
         if self._unlabeled is None:

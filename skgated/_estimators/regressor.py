@@ -30,17 +30,18 @@ from .flat_rows import CONSTRAINTS, SoftmaxStructure, flat_structure, refine_pla
 from .prediction import FittedModel, predict_sample
 from .validation import check_some_weight
 
-# Calibration takes at least 10 rows in all, and reads at most 5,000 held-out ones.
+# Calibrate only if `fit` has at least 10 rows, and on at most 5,000 held-out rows.
 _MIN_ROWS = 10
 _MAX_CALIBRATION_ROWS = 5000
-# A few held-out rows flatter the model, since they have also chosen its epoch. As
-# in conformal prediction, the calibration adds 1.5 misses in 10 further rows.
+# The held-out rows also chose the epoch, so a small set gives optimistic coverage. As
+# in conformal prediction, add 1.5 / (n + 10) to the miss rate measured on n rows.
 _EXTRA_MISSES, _EXTRA_ROWS = 1.5, 10
-# A stream's intervals follow its last 300 rows or so. Missing 10 points too often
-# calls for intervals that are about 30 % wider.
+# In `partial_fit`, the calibration follows about the last 300 rows. Coverage that is
+# 10 percentage points too low widens the intervals by about 30 %.
 _STREAM_MEMORY = 300
 _WIDENING_PER_MISS = 3.0
-# The scores' own factors learn at a fifth of the rate, to steady their differences.
+# `class_factors_` learn at a fifth of the rate, which keeps the differences between
+# the six scores stable.
 _CLASS_RATE = 0.2
 
 
@@ -49,7 +50,7 @@ class RegressorStructure(SoftmaxStructure):
 
     @property
     def margin(self) -> float:
-        """Products of inputs that are far out would give absurd predictions."""
+        """Clip inputs a tenth of their range out, as the model extrapolates badly."""
         return 0.1
 
 
@@ -70,7 +71,8 @@ class GatedRegressor(
 
     `fit` holds out some rows, which choose the best epoch and calibrate the intervals.
     `GatedRegressorCV` uses every row for both, and is more accurate. After `fit`,
-    `resolved_params_` tells what each "auto" became.
+    `resolved_params_` tells what each "auto" became. The first five parameters matter
+    most, and `sparsity` is the one to search first.
 
     Parameters
     ----------
@@ -88,27 +90,33 @@ class GatedRegressor(
         The strength of an L1 penalty that switches useless inputs off. Raise it for a
         noisy target, and lower it for a precise one. "auto" is 0.5 for a table under
         Adam, more if most targets are equal, and otherwise 0. Minibatch solvers only.
-    data_kind : {"auto", "table", "pixels", "sparse"}, default="auto"
-        The kind of data, on which the other "auto" settings and the clipping of extreme
-        values depend. "auto" guesses it in a way that the columns' units and origins do
-        not affect, and is "table" where the evidence is weak.
     n_bins : int, "auto" or None, default="auto"
-        The most quantile bins in the piecewise-linear code that is added for each
-        numeric column. "auto" is None, for no bins, except on a table. There it is 16,
-        or up to 64 on many rows, or fewer if that makes over 4,096 in all.
-    categorical_features : array-like of {str, int, bool}, "from_dtype" or None, \
-default="from_dtype"
-        The columns that hold categories, by name, by index or as a mask. "from_dtype"
-        takes those of a categorical type, and text, unless it is numbers that seldom
-        repeat. Common categories are one-hot encoded, and those of a column with over
-        64 are looked up by their rows' targets.
-    corruption : {"mask", "gaussian", "flip"} or None, default="mask"
-        Noise on the training rows, as a regulariser: input dropout ("mask"), which sets
-        entries to their mean; Gaussian noise; or mirroring entries within their range.
+        The maximum number of quantile bins in each numeric column's piecewise-linear
+        encoding, or None for no bins. For a table, "auto" is 16, and rises to 64
+        between 6,000 and 24,000 rows, with at most 4,096 bins over all columns. Other
+        data gets none.
     corruption_level : float or "auto", default="auto"
         The fraction of entries masked or flipped, or the noise's standard deviation on
         scaled inputs. On a table, "auto" rises from 0 at 12 columns to 0.15 at 72.
         On other data it is at most 0.15.
+    max_iter : int or "auto", default="auto"
+        Epochs, or iterations of a full-batch solver. "auto" is enough epochs for about
+        ``36 * sqrt(n_samples)`` updates on a table, or else 500 iterations.
+    max_time : float or None, default=None
+        A time limit for `fit`, in seconds. The schedule is shortened to end in time.
+    data_kind : {"auto", "table", "pixels", "sparse"}, default="auto"
+        The kind of data, on which the other "auto" settings and the clipping of extreme
+        values depend. "auto" guesses it, whatever the columns' units, and chooses
+        "table" where the evidence is weak.
+    categorical_features : array-like of {str, int, bool}, "from_dtype" or None, \
+default="from_dtype"
+        The columns that hold categories, by name, by index or as a mask. "from_dtype"
+        takes categorical dtypes and text, except numeric text that seldom repeats. None
+        reads all columns as numbers. Common categories are one-hot encoded, and a
+        column with over 64 is target encoded.
+    corruption : {"mask", "gaussian", "flip"} or None, default="mask"
+        Noise on the training rows, as a regulariser: input dropout ("mask"), which sets
+        entries to their mean; Gaussian noise; or mirroring entries within their range.
     solver : {"adam", "sgd", "lbfgs", "cg"}, default="adam"
         Adam and momentum SGD take minibatches, at a learning rate that warms up and
         decays to zero along a cosine. L-BFGS and conjugate gradients use the exact
@@ -124,11 +132,6 @@ default="from_dtype"
         SGD's momentum, and the decay of Adam's first moment.
     batch_size : int or "auto", default="auto"
         The maximum size of a minibatch. "auto" is from 32 to about 128.
-    max_iter : int or "auto", default="auto"
-        Epochs, or iterations of a full-batch solver. "auto" is enough epochs for about
-        ``36 * sqrt(n_samples)`` updates on a table, or else 500 iterations.
-    max_time : float or None, default=None
-        A time limit for `fit`, in seconds. The schedule is shortened to end in time.
     tol : float, "auto" or None, default="auto"
         Stop when the loss has not improved by `tol` for `n_iter_no_change` epochs. None
         runs all epochs. "auto" is 1e-4 under a full-batch solver, and otherwise None.
@@ -143,7 +146,9 @@ default="from_dtype"
         Epochs without improvement before `tol` stops the fit. An epoch of over 1,000
         updates is checked in parts, and each part counts.
     warm_start : bool, default=False
-        Make `fit` continue from the fitted weights, with a new schedule or solver.
+        Make `fit` continue from the fitted weights, with a new schedule or solver. If
+        the rows have changed, pass `X_val`, or the intervals may be calibrated on rows
+        that the model has already trained on.
     device : str, torch.device or None, default=None
         A PyTorch device to compute on, such as "cuda". None uses NumPy and compiled
         kernels. Fitted attributes are NumPy arrays either way.
@@ -166,10 +171,11 @@ default="from_dtype"
         Each column's root mean square `feature_contributions`, as a share of their
         sum. It is computed on access, from simulated rows with independent columns.
     input_names_ : ndarray of shape (n_inputs,)
-        The inputs: numeric columns, bins, flags for gaps, categories and lookups.
+        The names of the inputs that the columns became: numbers, bins, missing-value
+        indicators, one-hot categories and target encodings.
     input_offset_, input_scale_ : ndarray of shape (n_inputs,)
         The weights act on ``(X - input_offset_) * input_scale_``, where X has a column
-        for each input. Without bins, categories and gaps, those are the features.
+        for each input. For complete numeric data without bins, those are the features.
     filters_ : ndarray of shape (n_factors, n_inputs)
         The shared filters of a factored model.
     class_factors_ : ndarray of shape (6, n_factors)
@@ -185,7 +191,7 @@ default="from_dtype"
     log_error_ : ndarray of shape (1,)
         The log of the mean squared error in training, in standardised units.
     visible_bias_ : ndarray of shape (n_inputs,)
-        Zeros. The network has them for the classifier's generative model.
+        Always zero. Only the classifier's generative model uses these biases.
     n_iter_ : int
         The number of epochs trained so far.
     loss_curve_ : list of float
@@ -196,6 +202,27 @@ default="from_dtype"
         The number of columns seen in `fit`.
     feature_names_in_ : ndarray of shape (n_features_in_,)
         Their names, if `X` had string column names.
+
+    Notes
+    -----
+    The notes on `GatedSoftmaxClassifier` tell how columns are read. The target is
+    treated as follows.
+
+    **Bounds.** The least or greatest value is a bound, with a probability of its own,
+    if at least 3 rows and 2 % of all rows have it, and no fewer than have the next
+    value. With a tenth of the rows, the next value does not matter.
+
+    **Counts and ratings.** Quantiles and samples are not rounded. No peak of the
+    density is much narrower than the step between values. More than two modes are
+    smoothed over.
+
+    **Long tails.** If the median is within 0.3 standard deviations of the least value,
+    and under half of the rows are equal, the network predicts the fourth root of the
+    excess over about that value. All results are still in the target's own units.
+
+    **Outliers.** Training clips a target that is 4 times as far from the median as the
+    third farthest, or as the farthest 0.5 %. It also clips up to ten targets that are
+    20 times as far as all others.
 
     Examples
     --------
@@ -223,18 +250,18 @@ default="from_dtype"
         n_factors: int | str | None = "auto",
         alpha: float | str = "auto",
         sparsity: float | str = "auto",
-        data_kind: str = "auto",
         n_bins: int | str | None = "auto",
+        corruption_level: float | str = "auto",
+        max_iter: int | str = "auto",
+        max_time: float | None = None,
+        data_kind: str = "auto",
         categorical_features: Any = "from_dtype",
         corruption: str | None = "mask",
-        corruption_level: float | str = "auto",
         solver: str = "adam",
         learning_rate_init: float | str = "auto",
         average: bool | str = "auto",
         momentum: float = 0.9,
         batch_size: int | str = "auto",
-        max_iter: int | str = "auto",
-        max_time: float | None = None,
         tol: float | str | None = "auto",
         early_stopping: bool = True,
         validation_fraction: float | str = "auto",
@@ -248,18 +275,18 @@ default="from_dtype"
         self.n_factors = n_factors
         self.alpha = alpha
         self.sparsity = sparsity
-        self.data_kind = data_kind
         self.n_bins = n_bins
+        self.corruption_level = corruption_level
+        self.max_iter = max_iter
+        self.max_time = max_time
+        self.data_kind = data_kind
         self.categorical_features = categorical_features
         self.corruption = corruption
-        self.corruption_level = corruption_level
         self.solver = solver
         self.learning_rate_init = learning_rate_init
         self.average = average
         self.momentum = momentum
         self.batch_size = batch_size
-        self.max_iter = max_iter
-        self.max_time = max_time
         self.tol = tol
         self.early_stopping = early_stopping
         self.validation_fraction = validation_fraction

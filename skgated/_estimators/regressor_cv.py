@@ -17,7 +17,8 @@ from .base_search import BaseGatedSearch
 from .distributions import DistributionMixin
 from .regressor import GatedRegressor
 
-# The average of all folds' models misses about 0.8 points less often than one fold's.
+# The intervals of the averaged models cover about 0.8 percentage points more than the
+# out-of-fold intervals that calibrate them, so the calibration aims that much lower.
 _AVERAGING_GAIN = 0.008
 
 
@@ -26,30 +27,32 @@ class GatedRegressorCV(DistributionMixin, BaseGatedSearch):
     """Gated regressor that tunes itself, and averages its fold models.
 
     Candidate settings are compared by cross-validation, and the worse ones are dropped
-    early. Nothing is refitted: the prediction is a weighted mean of those of the best
-    three candidates' fold models, and the distribution is theirs, mixed around that
-    mean. Out-of-fold predictions fix the weights, and calibrate the intervals.
+    early. Nothing is refitted: the prediction is a weighted mean over the fold models
+    of the best three candidates. Their distributions are shifted to that mean and
+    mixed. Out-of-fold predictions set the weights, and calibrate the intervals.
 
     Parameters
     ----------
     estimator : GatedRegressor, default=None
-        None has the defaults. Other steps go before this class, in a `Pipeline`.
-    param_grid : "auto", dict or list of dicts, default="auto"
-        The candidates, as for `GridSearchCV`. "auto" is a short list that suits the
-        data. It varies K, F, the sparsity, the bins and the epochs, but no parameter
-        that `estimator` sets to other than its default.
+        The model to tune. None is ``GatedRegressor()``. Other steps go before this
+        class, in a `Pipeline`.
     cv : int, cross-validation splitter or iterable, default=5
-        An integer gives shuffled folds with alike targets, which keep any `groups`
-        together, or else the copies of a row.
-    scoring : str, callable or None, default=None
-        The score that ranks the candidates. None is R², against the variance of all the
-        targets. The weights always minimise the squared error.
+        An integer gives shuffled folds, stratified by the target. They keep each of the
+        `groups` together, or without groups the copies of a row. For rows in time
+        order, pass a `TimeSeriesSplit`.
     max_time : float or None, default=None
         An approximate time limit for `fit`, in seconds. Fewer candidates are tried, and
         if even one takes too long, its training is shortened.
     n_jobs : int, default=None
         The number of fits to run in parallel, as in joblib. It changes no result unless
         there is a time limit.
+    param_grid : "auto", dict or list of dicts, default="auto"
+        The candidates, as for `GridSearchCV`. "auto" is a short list that suits the
+        data. It varies K, F, the sparsity, the bins and the epochs, but leaves alone
+        any parameter that you changed in `estimator`.
+    scoring : str, callable or None, default=None
+        The score that ranks the candidates. None is R², against the variance of all the
+        targets. The weights always minimise the squared error.
     random_state : int, RandomState instance or None, default=None
         Seeds the folds and every fit. None takes that of `estimator`.
     verbose : int, default=0
@@ -74,8 +77,8 @@ class GatedRegressorCV(DistributionMixin, BaseGatedSearch):
     cv_results_ : dict of arrays
         A row for each candidate, as in `GridSearchCV`, with values in place of "auto".
         "n_splits" counts the splits that it ran on, and "weight" is its part in the
-        average. If it was dropped, its "mean_test_score" is the best one, less its
-        shortfall on those splits.
+        average. For a candidate that was dropped early, "mean_test_score" is
+        `best_score_` minus its mean gap to the best candidate on the splits it ran on.
     n_splits_ : int
         The number of splits.
     expected_value_ : float
@@ -124,7 +127,7 @@ class GatedRegressorCV(DistributionMixin, BaseGatedSearch):
 
 
 class _Guesser(RegressorMixin, BaseEstimator):
-    """Stands in for a fitted regressor. Its X is the predictions."""
+    """A dummy regressor for testing a scorer. Its X holds the predictions."""
 
     def predict(self, X: Any) -> Any:
         return X
