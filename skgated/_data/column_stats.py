@@ -87,7 +87,7 @@ class ColumnStats:
     def _join(self, other: Self) -> Self:
         weight = self.weight + other.weight
         p, q = (part.weight / np.where(weight > 0, weight, 1) for part in (self, other))
-        # A part that has no values in a column has no say in its range.
+        # Ignore a part's range in a column where it has no values.
         low = np.minimum(
             np.where(p, self.low, other.low), np.where(q, other.low, self.low)
         )
@@ -146,8 +146,8 @@ class ColumnStats:
 
         That is one size for all "multinomial" counts, and the range for "bernoulli".
         For "gaussian" it is the standard deviation, unless a column mostly holds one
-        value: then it is the size of the rare ones. A table's flag always gets a range
-        of 1, as the one-hot code of a category has.
+        value: then it is the size of the rare ones. A table's binary column is always
+        scaled to a range of 1, like a one-hot input.
         """
         if distribution == "multinomial":
             return np.full_like(self.high, max(self.high.max(initial=0) or 1, _TINY))

@@ -12,13 +12,13 @@ class ColumnType(IntFlag):
 
     NUMBERS = 1
     CATEGORIES = 2
-    # Beside NUMBERS: training had other text too, which has no number.
+    # With NUMBERS: training also had non-numeric text, whose number is missing.
     WORDS = 4
-    # Beside CATEGORIES: the user or the column's dtype said so.
+    # With CATEGORIES: `categorical_features` or the dtype declared it categorical.
     DECLARED = 8
-    # For the reader alone: keep the text, since the training rows will decide.
+    # Only while reading X: keep the text until the training rows decide the type.
     UNDECIDED = 16
-    # Beside WORDS: some of them, such as "12A", look like amounts or dates.
+    # With WORDS: some words, such as "12A", look like amounts or dates.
     LOOKALIKES = 32
 
 
@@ -26,7 +26,7 @@ class ColumnError(TypeError, ValueError):
     """A column holds values that a model cannot use."""
 
 
-# Beside words, it takes 10 distinct numbers to make a column numeric.
+# A column that contains words needs 10 distinct numbers to count as numeric.
 _MIN_NUMBERS = 10
 # Text like "12 kg" is a set of categories up to 20 distinct values, or up to 8 if most
 # occur only once. Beyond that it is a quantity, whose order would be lost.
@@ -60,7 +60,7 @@ _DATE = re.compile(
 
 
 def decide_type(numbers: np.ndarray, n_rows: np.ndarray, streaming: bool) -> ColumnType:
-    """Return a text column's type, from the number and rows of each distinct value.
+    """Return a text column's type, from each distinct value's number and row count.
 
     Numbers that repeat may be codes, such as postcodes, so they are categories too. A
     stream cannot know yet whether they will.
@@ -79,7 +79,7 @@ def decide_type(numbers: np.ndarray, n_rows: np.ndarray, streaming: bool) -> Col
 
 
 def check_words(name: Any, words: list[str], kind: int, n_rows: np.ndarray) -> None:
-    """Refuse text that is no number, if the column's type would lose what it holds.
+    """Refuse words in a numeric column, and amounts or dates that are stored as text.
 
     `n_rows` counts the rows of each distinct value that the column has had.
     """

@@ -1,8 +1,9 @@
 """Rows of a table with one number for all the bins or categories of a column.
 
 A compact row starts with the dense inputs, as an `InputEncoder` makes them. Then it has
-a position for each coded column, which is NaN if the value is unknown. A binned number
-is at the sum of its unscaled inputs, and a category at one more than its input's index.
+a position for each binned or one-hot column, or NaN if the value is unknown. A binned
+number's position is the sum of its unscaled bin inputs, such as 2.5 half-way through
+the third bin. A category's position is the index of its one-hot input, plus one.
 """
 
 from dataclasses import dataclass
@@ -23,9 +24,10 @@ class Codes(NamedTuple):
     """What compiled code must know to read compact rows.
 
     `dense` lists the dense inputs. Coded column j has the inputs from ``starts[j]`` to
-    ``stops[j]``, and the first `n_binned` of them are binned. A table of responses has
-    `n_rows`, and j's positions start at ``first_rows[j]``. `columns` says which of the
-    `n_columns` draws of dropout each entry of a row follows.
+    ``stops[j]``, and the first `n_binned` of them are binned. The filters' responses to
+    each position are tabulated in `n_rows` rows, and column j's start at
+    ``first_rows[j]``. Dropout draws one number for each of the user's `n_columns`, and
+    `columns` says which draw applies to each entry of a compact row.
     """
 
     dense: np.ndarray

@@ -11,14 +11,16 @@ from scipy import sparse
 
 from .table import coded_columns, numbers_of, row_digests
 
-# Equal rows are separate observations if there are under 10 distinct rows; if with
-# independent columns half of all new rows would equal one of those; or if equal rows
-# disagree on the target a tenth as much as any two rows do.
+# Treat equal rows as separate observations, not copies, in any of these cases:
+# - There are under 10 distinct rows.
+# - With independent columns, half of all new rows would equal an existing one.
+# - Equal rows disagree on the target at least a tenth as much as random pairs do.
 _MIN_DISTINCT = 10
 _BY_CHANCE = 0.5
 _MIN_DISAGREEMENT = 0.1
-# So are those of a default value, such as all zeros: over 5 % of the rows, and over 5
-# times as many as of the third commonest row. Oversampling repeats several rows alike.
+# A default row, such as all zeros, is not a copy either. It makes up over 5 % of the
+# rows, and is over 5 times as frequent as the third commonest row. Oversampling, in
+# contrast, repeats several rows about equally often.
 _DEFAULT_SHARE, _DEFAULT_RATIO = 0.05, 5
 _SAMPLE_ROWS = 200
 
@@ -43,7 +45,7 @@ def copy_groups(X: Any, rows: np.ndarray, y: np.ndarray | None = None) -> np.nda
 
 
 def deal(groups: np.ndarray, order_by: np.ndarray, n_folds: int) -> np.ndarray:
-    """Return each row's fold. The `copy_groups`, sorted by a value, take turns."""
+    """Sort the `copy_groups` by `order_by`, and assign them to folds round-robin."""
     firsts, folds = np.unique(groups), np.empty(len(groups), int)
     firsts = firsts[np.argsort(order_by[firsts], kind="stable")]
     folds[firsts] = np.arange(len(firsts)) % n_folds

@@ -52,5 +52,5 @@ class Corruption:
 
     @property
     def threshold(self) -> int:
-        """The least draw with which an entry is left alone."""
+        """An entry is corrupted if its random 16-bit integer is below this."""
         return int(self.level * N_LEVELS)

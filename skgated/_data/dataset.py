@@ -31,7 +31,7 @@ from .targets import UNLABELED, Targets, has_label, labels_of
 
 Encoder: TypeAlias = InputEncoder | SparseEncoder | CompactEncoder
 
-# Bytes that a table's encoded rows may take. Encoding bins and categories again for
+# Cache a table's encoded rows in up to 128 MB. Encoding bins and categories again for
 # every batch would take as long as the update itself.
 _HOST_BUDGET = 2**27
 # Labelled rows are repeated until there is one for about every 3 unlabelled ones.
@@ -67,9 +67,9 @@ class Dataset:
     encoder: Encoder | None = None
     dtype: Any = None
     device: str | None = None
-    mean_weight: float | None = None  # What counts as 1; by default, these rows' mean.
+    mean_weight: float | None = None  # Weights are divided by it. None: their mean.
     class_weight: np.ndarray | None = None  # By class. It is a factor of `weight`.
-    is_sample: bool = False  # Which is read too seldom to keep its encoded rows.
+    is_sample: bool = False  # A sample is seldom read, so its encoding is not cached.
 
     def __len__(self) -> int:
         return len(self.index)
@@ -91,7 +91,7 @@ class Dataset:
         return self.y[self.index] if has_classes else np.zeros(len(self), np.int8)
 
     def label_totals(self, unlabeled: Any = None) -> tuple[np.ndarray, np.ndarray]:
-        """Return the labels that occur, but for `unlabeled`, and their weights."""
+        """Return the labels that occur, except `unlabeled`, and their total weights."""
         rows = has_label(self.y, unlabeled)
         if len(y := labels_of(self.y, unlabeled)):
             check_classification_targets(y)
@@ -144,7 +144,7 @@ class Dataset:
         return replace(self, y=y, weight=weight, index=index, class_weight=by_class)
 
     def _repeats(self) -> np.ndarray:
-        """Return how many rows each one stands for, which no class weight changes."""
+        """Return the sample weights, without the class weights."""
         weight, y = self.weight[self.index], self.strata
         if self.class_weight is None:
             return weight
@@ -203,7 +203,7 @@ class Dataset:
         return replace(self, encoder=encoder, dtype=dtype, device=device)
 
     def with_mean_weight(self, mean_weight: float) -> Self:
-        """Set the sample weight that counts as 1."""
+        """Set the value by which the sample weights are divided."""
         return replace(self, mean_weight=mean_weight)
 
     def sample(self, n_rows: int, seed: int) -> Self:
@@ -300,7 +300,7 @@ class Dataset:
 
     @cached_property
     def _encoded(self) -> Batch | None:
-        """All rows as model inputs, if that is worth it and they fit twice over."""
+        """All rows as inputs, if caching pays and takes at most half the budget."""
         assert self.encoder is not None
         if self.is_sample:
             return None
@@ -319,7 +319,7 @@ class Dataset:
         return Batch(*map(_concatenate, zip(*parts, strict=True)))
 
     def _encode_compactly(self, width: int) -> Batch | None:
-        """Keep compact rows that are small, or at most twice the X in memory."""
+        """Cache compact rows, if they take at most 64 MB or twice the memory of X."""
         budget = max(_HOST_BUDGET // 2, 2 * bytes_in_memory(numbers_of(self.X)))
         if len(self) * width * np.dtype(self.dtype).itemsize > budget:
             return None

@@ -14,8 +14,8 @@ from .layout import ColumnLayout
 
 # No input is larger than this, so that products of inputs stay finite in float32.
 LARGEST_INPUT = 1e6
-# How many ranges beyond the ordinary values an input is clipped, if not at its fence. A
-# sentinel that is seen in training stays recognisable, but must not dominate its row.
+# On a side that had extreme values in training, clip half a range beyond the ordinary
+# values. A sentinel then stays recognisable, but cannot dominate its row.
 _SENTINEL_MARGIN = 0.5
 # Blocks expand rows in float64, so they get about 2 MB of inputs at a time.
 _EXPANDED_VALUES = 2**18
@@ -32,7 +32,8 @@ class InputEncoder:
 
     The result is clipped to the two rows of `limits`, and `inputs` describes it. An
     unknown input becomes `fill`: zero, its mean, or NaN for a model that handles those
-    itself. With `is_training`, the rows are among those that it was fitted to.
+    itself. With `is_training`, the rows are training rows, so their target encoding
+    leaves out their own fold.
     """
 
     layout: ColumnLayout
@@ -180,7 +181,7 @@ class InputEncoder:
         return self.layout.numbers(direction / self.scale)
 
     def chain_gradient(self, gradient: np.ndarray, rows: Rows) -> np.ndarray:
-        """Turn a gradient by the inputs of `rows` into one by their columns.
+        """Convert a gradient with respect to the inputs to one for the columns.
 
         It is zero for a category, and for a value that is missing or clipped.
         """

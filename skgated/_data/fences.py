@@ -8,8 +8,8 @@ import numpy as np
 
 from .column_stats import ColumnStats
 
-# How many ranges lie between the ordinary values and a fence. Under ten distinct values
-# say little about the range, and get a wider margin.
+# A fence lies 5 times the ordinary values' range beyond them. Under 10 distinct values
+# say little about the range, so their margin is 100 times.
 MARGIN = 5
 WIDE_MARGIN = 100
 _FEW_VALUES = 10
@@ -46,9 +46,10 @@ def no_fences(n_columns: int) -> np.ndarray:
 def _fences(values: np.ndarray) -> np.ndarray:
     """Return each column's fences, which are infinite if its values are too few.
 
-    The ordinary values start as the middle ones, and take in all that lie within their
-    fences until no more do. So a heavy tail is ordinary, and only a wide gap ends them.
-    Each value counts once, or a frequent sentinel would be among the middle ones.
+    Start with the middle values as the ordinary ones, and repeatedly add all values
+    within their fences. A heavy tail is thus ordinary, and only a wide gap stops the
+    growth. Each distinct value counts once, or a frequent sentinel would be among the
+    middle ones.
     """
     sample, values = values, np.sort(values, axis=0)  # NaN goes last.
     median = _pick(values, (_count(values) - 1) // 2)

@@ -1,4 +1,4 @@
-"""How a model's old inputs follow from new ones, so that its outputs can be kept."""
+"""Converting weights when `partial_fit` changes the inputs, to keep the outputs."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -10,9 +10,10 @@ from .blocks import Bins, OneHot, Rows
 from .encoder import InputEncoder
 from .levels import MISSING, UNKNOWN
 
-# A weight grows at most 4 times when its column's scale widens. Kept whole, what it has
-# learned on a narrow range would swamp all others on the wide one. With bins it does
-# not grow at all: they can hold what it has learned, and a drift widens it often.
+# When a column's range widens, its weights grow to keep the same slope, but only if
+# the factor is at most 4. Otherwise a slope learned on the narrow range would swamp all
+# other columns. A binned column's weights never grow, because its bins can represent
+# what was learned, and a drifting column widens often.
 _MAX_GROWTH = 4
 # An input keeps its offset until its mean has moved by a quarter of its deviation, and
 # its scale until that is off by a quarter. Autoencoders cannot fully undo a change.
@@ -108,7 +109,7 @@ def _match(old: InputEncoder, new: InputEncoder) -> np.ndarray:
 
 
 def _probes(encoder: InputEncoder, values: np.ndarray) -> Rows:
-    """Return rows in which each column takes all kinds of value, and a gap last."""
+    """Return rows that cover each column's values. The last row is all missing."""
     layout, cycle = encoder.layout, np.arange(_N_PROBES)
     numbers = values[cycle % len(values)]
     positions = {j: np.full(_N_PROBES, UNKNOWN) for j in layout.levels}

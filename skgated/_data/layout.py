@@ -94,7 +94,7 @@ class ColumnLayout:
         return len(self.blocks) == 1 and len(self.numeric) == self.n_columns
 
     def each(self, kind: type[BlockT]) -> Iterator[tuple[BlockT, slice]]:
-        """Yield the blocks of a kind, with the inputs that they are."""
+        """Yield the blocks of a kind, each with the slice of its inputs."""
         start = 0
         for block in self.blocks:
             inputs = slice(start, start + len(block.sources))
@@ -132,7 +132,7 @@ class ColumnLayout:
         return columns
 
     def chain_gradient(self, gradient: np.ndarray, rows: Rows) -> np.ndarray:
-        """Turn a gradient by the result of `expand` into one by the numeric columns."""
+        """Apply the chain rule through `expand`, giving a gradient for the columns."""
         if self.is_identity:
             return gradient
         for block, inputs in self.each(Block):  # type: ignore[type-abstract]
@@ -140,7 +140,7 @@ class ColumnLayout:
         return self.sum_by_column(np.nan_to_num(gradient))
 
     def sum_by_column(self, values: np.ndarray) -> np.ndarray:
-        """Add up values by input to values by column."""
+        """Sum the values of each column's inputs."""
         return _ops.add_columns(values, self.sources, self.n_columns)
 
     def categories(self, x: np.ndarray) -> dict[int, np.ndarray]:

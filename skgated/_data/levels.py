@@ -1,6 +1,7 @@
 """The categories of a column: counting them, choosing those to keep, and finding them.
 
-A model keeps the text of a category only once two rows have had it.
+A *level* is a category that the model knows, and a *digest* or *key* is a 64-bit hash.
+A model stores the text of a category only once two rows have had it.
 """
 
 from collections.abc import Iterable
@@ -20,7 +21,7 @@ UNKNOWN, MISSING = -2, -1
 # A category needs 5 rows for an input of its own, or its weights would only memorise
 # them.
 MIN_ROWS = 5
-# A column of up to 64 levels is narrow: each of them can have an input.
+# Up to 64 levels are one-hot encoded. A column with more is target encoded.
 MAX_NARROW = 64
 # These bound the memory of a stream. Beyond them, the rarest levels and the oldest
 # single values are forgotten.
@@ -33,7 +34,8 @@ _EXACT_IN_FLOAT64 = 2**53
 class Counts:
     """A column's distinct values, with the rows and the weight of each.
 
-    `rows` has the digest of one row for each, and `missing` the weight of the gaps.
+    `rows` has the hash of one row that holds each value, and `missing` is the weight of
+    the rows without a value.
     """
 
     vocabulary: Vocabulary
@@ -99,8 +101,8 @@ class Levels:
     """The categories that a model knows, in the order of their `keys`.
 
     A text is empty if only one row had it. `rest` is the weight of all other values,
-    and `missing` that of the gaps. A stream also keeps `singles`: the digests of values
-    that one row had, and of those rows.
+    and `missing` that of missing values. A stream also keeps `singles`: for each value
+    seen only once, its hash and that of its row.
     """
 
     keys: np.ndarray = field(default_factory=_no_keys)
@@ -157,7 +159,7 @@ class Levels:
         """Return the levels after further rows."""
         vocabulary, grown = counts.vocabulary, self._with_new_levels(counts)
         positions = grown.find(vocabulary, np.arange(len(counts.n_rows)))
-        # The last two places take the unknown values and the gaps.
+        # The last two entries count unknown and missing values.
         n_rows, weight = np.zeros((2, len(grown) + 2))
         np.add.at(n_rows, positions, counts.n_rows)
         np.add.at(weight, positions, counts.weight)
@@ -185,14 +187,14 @@ class Levels:
     def _with_new_levels(self, counts: Counts) -> Self:
         """Add the values that have now had two rows, without counting those yet."""
         vocabulary, n_rows = counts.vocabulary, counts.n_rows
-        # A second pass over a stream brings the same row again, which is no repeat. In
-        # a table of one column, whose digests are 0, that cannot be told.
+        # The same row in a second pass over a stream does not count as a repeat. With
+        # only one column, all row hashes are 0, so it does count there.
         keys, rows = self.singles.T
         is_only_column = counts.rows == 0
         is_again = np.isin(vocabulary.keys ^ counts.rows, keys ^ rows) & ~is_only_column
         is_repeated = (n_rows > 1) | (np.isin(vocabulary.keys, keys) & ~is_again)
-        # A value in one row with a large weight is a count, if most values occur once.
-        # A long list of those beside other columns is more likely one of identifiers.
+        # In a table of counts, most values occur once, and a weight stands for repeats.
+        # Over 64 such values beside other columns are more likely identifiers.
         is_short = len(n_rows) + len(keys) <= MAX_NARROW
         is_tally = (is_short | is_only_column) & (2 * np.sum(n_rows == 1) > len(n_rows))
         is_kept = is_repeated | (is_tally & (counts.weight >= MIN_ROWS))

@@ -1,4 +1,4 @@
-"""The map from a numeric `y` to standardised targets, and the bounds that it shows."""
+"""Standardising a numeric `y`, and finding its bounds, long tail and outliers."""
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
@@ -8,24 +8,25 @@ import numpy as np
 
 from .targets import Targets
 
-# The least or the greatest value is a bound if 2 % of the weight and 3 rows have it,
-# and no less than the next value has. With a tenth of the weight, it is one anyway.
+# The least or greatest value is a bound if it has at least 3 rows and 2 % of the
+# weight. Unless it has 10 % of the weight, it must also weigh as much as its neighbour.
 _BOUND_SHARE, _BOUND_ROWS, _SURE_BOUND_SHARE = 0.02, 3, 0.1
 # The tail is long if the median is within 0.3 standard deviations of the least value,
 # and under half of the rows are equal. The network then predicts the fourth root.
 _LONG_TAIL, _ROOT = 0.3, 4
 # Training clips a value that is 4 times as far from the median as the third farthest
-# on its side, or as the farthest 0.5 %. Long tails stay, and a wild value does not.
+# on its side, or as the farthest 0.5 %. Such an outlier is called *wild* here.
 _WILD_RATIO, _WILD_RANK, _WILD_SHARE = 4.0, 3, 0.005
 # Up to 10 values, and 1 % of the rows, are also wild if 20 times as far as all others.
 _GAP_RATIO, _GAP_RANK, _GAP_SHARE = 20.0, 10, 0.01
 # The farthest values are not wild if together they have a twentieth of the rows.
 _COMMON_SHARE = 0.05
-# A stream keeps its first 100 targets, and is described anew from all of them. After
-# that, it clips nothing within 10 standard deviations.
+# `partial_fit` stores the first 100 targets, and refits these statistics to all of
+# them. After that, it clips nothing within 10 standard deviations.
 _YOUNG_ROWS = 100
 _STREAM_LIMIT = 10.0
-# A column of many levels looks up how near its rows' targets are to these values.
+# For target encoding, these standardised values act as classes. Each row is shared
+# between the two nearest to its target.
 ANCHORS = np.array([-1.5, -0.5, 0.5, 1.5, 3.5])
 
 
@@ -189,7 +190,7 @@ def _moments(values: np.ndarray, weight: np.ndarray) -> tuple[float, float]:
 
 
 def _natural(values: np.ndarray) -> np.ndarray:
-    """Return the bounds of values that pile up at neither end."""
+    """Return the default bounds: 0 below if no value is negative, and else none."""
     return np.array([0 if values.min() >= 0 else -np.inf, np.inf])
 
 

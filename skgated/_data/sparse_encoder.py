@@ -15,13 +15,13 @@ from .. import _ops
 from .encoder import InputEncoder
 from .table import numbers_of
 
-# Narrower or fuller rows are multiplied as quickly when they are dense.
+# With under 1,000 columns or over 10 % nonzeros, dense products are just as fast.
 MIN_SPARSE_COLUMNS = 1000
 _MAX_DENSITY = 0.1
 # Encoding takes about 8 numbers of working memory for each stored value.
 _WORK_PER_VALUE = 8
-# A column whose zero lies further than this from its mean, as an input, is in frequent
-# use. It is stored in every row, since uncentred it would slow down training.
+# A column is frequent if its scaled zero is over 0.25 from its mean. It is centred and
+# stored in every row, because leaving it uncentred would slow down training.
 _MAX_BACKGROUND = 0.25
 
 

@@ -1,4 +1,4 @@
-"""The one rule by which a value is text, a number or missing, and two are the same.
+"""Deciding whether a value is text, a number or missing, and when two are equal.
 
 A category is identified by its *spelling*, which does not depend on the library or the
 type that held it: the number 7, the float 7.0 and the text "7" are all spelled "7".
@@ -48,13 +48,12 @@ def spell(value: Any) -> str:
 def to_number(text: str) -> float:
     """Return the number that a spelling plainly is, and otherwise NaN."""
     number = float(text) if _is_number(text) else math.nan
-    return (
-        number if math.isfinite(number) else math.nan
-    )  # Hundreds of digits are a code.
+    # A string of digits that overflows a float is a code, not a number.
+    return number if math.isfinite(number) else math.nan
 
 
 def to_value(text: str) -> Any:
-    """Return the number or the truth value that was spelled so."""
+    """Convert a spelling back to an integer, a boolean or a float."""
     with suppress(ValueError):
         return int(text)
     return text == "True" if text in ("False", "True") else float(text)

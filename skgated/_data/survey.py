@@ -1,4 +1,4 @@
-"""A look at the training rows, from which the recipe and the encoder follow."""
+"""Statistics and a sample of the training rows, for choosing settings and inputs."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -44,7 +44,7 @@ class Survey:
 
     @classmethod
     def of(cls, data: Any, n_classes: int = 0) -> Self:
-        """Look at the rows of a `Dataset`, or of its likes on a cluster."""
+        """Survey a `Dataset`, or its counterpart on a Dask cluster."""
         return cls.unfenced(data, n_classes, None).with_column_fences()
 
     @classmethod
@@ -54,7 +54,10 @@ class Survey:
         n_classes: int,
         earlier: tuple[np.ndarray | None, dict[int, Levels]] | None,
     ) -> Self:
-        """Look at the rows. A stream gives its `earlier` types and levels."""
+        """Survey the rows, extreme values included.
+
+        A stream passes its `earlier` types and levels.
+        """
         stats, counts = data.column_stats(), data.level_counts()
         types = np.where(stats.weight > 0, ColumnType.NUMBERS, 0).astype(np.int8)
         earlier_types, levels = earlier or (None, {})
@@ -122,7 +125,7 @@ class Survey:
 
     @property
     def numeric(self) -> Any:
-        """What indexes those columns, without a copy if they are all."""
+        """An index of the numeric columns. If all are numeric, it is a slice."""
         is_all = len(self.numeric_columns) == len(self.types)
         return slice(None) if is_all else self.numeric_columns
 
@@ -147,7 +150,7 @@ class Survey:
 
 
 def column_type(counts: Counts, streaming: bool) -> ColumnType:
-    """Return a column's type as it is settled, or else as its values suggest."""
+    """Return a column's type if it is already fixed, and otherwise infer it."""
     vocabulary = counts.vocabulary
     if len(counts.n_rows) and not vocabulary.type & ColumnType.UNDECIDED:
         return vocabulary.type

@@ -55,8 +55,8 @@ class Vocabulary:
 class Table:
     """Rows of which some columns may be categories. Other data is a plain matrix.
 
-    `numbers` has every column, with NaN where a cell is no number. `codes` has one for
-    each entry of `vocabularies`, which holds positions in that vocabulary.
+    `numbers` has every column, with NaN where a cell is not a number. `codes` has a
+    column for each entry of `vocabularies`, with positions in that vocabulary.
     """
 
     numbers: Any
@@ -109,8 +109,9 @@ def coded_columns(X: Any) -> dict[int, tuple[Vocabulary, np.ndarray]]:
 def row_digests(X: Any, index: np.ndarray) -> np.ndarray:
     """Return a hash of some rows, whichever types their columns are read as.
 
-    A category counts by its spelling, unless float32 tells it from other numbers. It is
-    0 in a table of one column, where equal rows are no sign of a copy.
+    A category is hashed by its spelling, unless it is a number under 2**24, which
+    float32 tells apart. All hashes are 0 in a table of one column, where equal rows do
+    not suggest a copy.
     """
     result, numbers = np.zeros(len(index), np.uint64), numbers_of(X)
     if X.shape[1] == 1:

@@ -14,7 +14,7 @@ UNLABELED = -1
 
 
 def has_label(y: np.ndarray, unlabeled: Any) -> np.ndarray:
-    """Tell which rows are not marked by `unlabeled`, which may be None for no mark."""
+    """Tell which rows have a label. If `unlabeled` is None, all do."""
     if unlabeled is None:
         return np.ones(len(y), bool)
     # Reading a file, or making an array of a list, turns the -1 among text into text.
@@ -22,7 +22,7 @@ def has_label(y: np.ndarray, unlabeled: Any) -> np.ndarray:
 
 
 def labels_of(y: np.ndarray, unlabeled: Any) -> np.ndarray:
-    """Return the labels without the mark, which may have made objects of numbers."""
+    """Return the real labels, undoing an object dtype that the marker has caused."""
     labels = y[has_label(y, unlabeled)]
     is_mixed = y.dtype == object and unlabeled is not None
     return np.array(labels.tolist()) if is_mixed else labels
@@ -77,7 +77,7 @@ class ClassTargets(Targets):
         return replace(self, class_weight=weight)
 
     def weighted(self, by_label: dict[Any, float]) -> Self:
-        """Weight the classes as a dict says, and by 1 where it is silent."""
+        """Weight the classes by a dict. A class that it omits gets a weight of 1."""
         labels = self.classes.tolist()
         keys = [label if label in by_label else _as_integer(label) for label in labels]
         unknown = [key for key in by_label if key not in keys]

@@ -27,7 +27,7 @@ class ValidatedX:
     """An X that one estimator has validated, so that its clones need not do so.
 
     Clones that train on the same rows, with the same labels and weights, may share a
-    `memo` of what they derive from those. The fold models of a search for numbers share
+    `memo` of what they derive from those. The fold models of `GatedRegressorCV` share
     their `targets`, and leave the calibration to the search.
     """
 

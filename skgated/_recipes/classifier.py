@@ -9,8 +9,8 @@ from .recipe import Params, Problem, Recipe
 
 # The range of the automatic number of filters, and of hidden units.
 MIN_WIDTH, MAX_WIDTH = 16, 200
-# Use fewer hidden units than filters once a row would take a million products. That
-# costs less accuracy than fewer filters would.
+# Reduce K so that C K F, the multiplications per row, stays under a million. That
+# costs less accuracy than reducing F would.
 _MAX_PRODUCTS = 1_000_000
 ADAM_RATE = 0.006
 _SGD_RATE = 0.05
@@ -20,8 +20,8 @@ _SGD_RATE = 0.05
 class ClassifierRecipe(Recipe):
     """A recipe, with the settings that only classifiers have.
 
-    `classes_per_row` is no parameter. It is that of `Supervised`, or None to
-    sample only where the model is large.
+    `classes_per_row` is not an estimator parameter. It is the mean number of negative
+    classes that the backward pass samples per row. None samples only in large models.
     """
 
     visible: str
@@ -58,7 +58,11 @@ def auto_updates(n_rows: int) -> int:
 
 
 def effective_rows(problem: Problem) -> int:
-    """Count the rows for the schedule. A few labelled ones need fewer updates."""
+    """Return the number of rows that sets the updates and the batch size.
+
+    Few labels need fewer updates, so this is twice the geometric mean of the numbers of
+    labelled rows and of all rows, and at most all rows.
+    """
     n_rows = problem.n_rows
     return max(1, min(n_rows, round(2 * (n_rows * problem.n_labeled) ** 0.5)))
 

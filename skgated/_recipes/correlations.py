@@ -18,11 +18,11 @@ _MAX_COLUMNS = 8192
 _MAX_VALUES = 400_000
 # An image has at least 6 rows of 6 pixels.
 MIN_SIDE = 6
-# Weaker correlations of neighbours are ignored. Digits on a noisy background have 0.12.
+# Neighbouring pixels must correlate by 0.05. Digits on a noisy background have 0.12.
 MIN_CORRELATION = 0.05
 # A difference of two mean correlations counts from 4 standard errors on.
 _MIN_T = 4
-# Look for the partners of at most 256 columns.
+# `of_fourth_partner` examines at most 256 columns.
 _MAX_PROBES = 256
 
 
@@ -86,7 +86,7 @@ class Correlations:
         return length if is_image else None
 
     def of_fourth_partner(self) -> float:
-        """Return a typical column's fourth largest correlation, less that by chance.
+        """Return the median column's fourth largest correlation, minus chance level.
 
         A pixel has four close neighbours, in whatever order the columns come.
         """
@@ -107,7 +107,7 @@ class Correlations:
 
 
 def dense_window(sample: Any, step: int = 1) -> np.ndarray:
-    """Return the middle of dense or sparse rows, from a multiple of `step` on."""
+    """Return the middle columns as a dense array, starting at a multiple of `step`."""
     start = max(0, sample.shape[1] - _MAX_COLUMNS) // 2 // step * step
     window = sample[:, start : start + _MAX_COLUMNS]
     return read_rows(window, slice(_MAX_VALUES // window.shape[1])).astype(float)

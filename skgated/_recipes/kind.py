@@ -1,4 +1,4 @@
-"""The one guess at the kind of data: a table, pixels or sparse rows.
+"""Guessing the kind of data: a table, pixels or sparse rows.
 
 A table's columns have separate meanings, such as age and income, and many are useless.
 Pixels are many and redundant. Sparse rows, such as word counts, have many rare columns.
@@ -18,7 +18,8 @@ from .correlations import MIN_SIDE, Correlations
 
 KINDS = {"table", "pixels", "sparse"}
 
-# Two sparse rows differ in at most 10 % of 128 or more columns, so about 95 % are zero.
+# Data is sparse if it has at least 128 columns, and two rows differ in at most 10 % of
+# them. About 95 % of the values are then zero.
 _MAX_SPARSE_CHANGES = 0.1
 _MIN_SPARSE_COLUMNS = 128
 # In under 40 rows, many columns of sparse data are constant by chance.
@@ -27,19 +28,21 @@ _FEW_ROWS = 40
 # it differs in nine tenths.
 _MAX_RARE_CHANGES = 0.25
 _MIN_DENSE_CHANGES = 0.9
-# A fifth of the differences must be in rare columns, and 5 % of those in counts or
-# amounts, not in flags or one-hot codes.
+# Sparse data also has a fifth of the differences between rows in rare columns, and 5 %
+# of those in counts or amounts. Binary or one-hot columns alone suggest a table.
 _MIN_RARE_SHARE = 0.2
 _MIN_AMOUNTS_SHARE = 0.05
-# A dense column, such as an age, marks a table. From 1,000 columns on it is more likely
-# a frequent word. From 5,000 on, the dense batches of a table take too long.
+# Mostly zero data with a dense column, such as an age, is a table. From 1,000 columns
+# on, that column is more likely a frequent word. From 5,000 columns on, mostly zero
+# data is always treated as sparse, because a table's dense batches take too long.
 _MAX_COLUMNS_BESIDE_DENSE = 1000
 MAX_TABLE_COLUMNS = 5000
 # Shuffled pixels are recognised from 128 columns on, if they are nearly black and white
 # and a pixel's fourth largest correlation is 0.3. MNIST has 0.6.
 _MIN_SHUFFLED_PIXELS = 128
 _MIN_FOURTH_PARTNER = 0.3
-# A one-hot code has as many ones in every row. The ink of images varies by over 10 %.
+# The sum of a row's pixels, its "ink", must vary by over 10 % between rows. That rules
+# out one-hot codes, which have the same sum in every row.
 _MIN_INK_VARIATION = 0.1
 # Nearly black and white: a quarter of the values are at an end of their column's range,
 # and the variance is 0.45 of a binary column's. A uniform column has a third of it.
@@ -51,12 +54,12 @@ _MIN_VARIANCE_RATIO = 0.45
 class DataTraits:
     """All that a recipe may know of the columns. A fitted model keeps it.
 
-    `n_columns` counts those with values, but not a table's constant ones.
-    `n_continuous` counts those with over two numeric values. `is_binary` says that they
-    are all flags, or nearly black and white pixels.
-    `is_complete` says that they have neither categories nor gaps. `rare_share` is the
-    share of the differences between rows that lies in rare columns. `row_norms` has the
-    typical norm of a scaled row, by input distribution.
+    `n_columns` counts the columns with values, except a table's constant ones.
+    `n_continuous` counts those with over two numeric values. `is_binary` says that all
+    columns have two values, or are nearly black and white pixels. `is_complete` says
+    that there are no categories or missing values. `rare_share` is the share of the
+    differences between rows that lies in rare columns. `row_norms` has the typical norm
+    of a scaled row, by input distribution.
     """
 
     kind: str
@@ -154,9 +157,9 @@ def _is_ink(survey: Survey) -> bool:
 
 
 def _ink_variation(survey: Survey) -> float:
-    """Return how much the rows differ in their amount of ink, over its mean."""
+    """Return the coefficient of variation of the rows' sums of pixels."""
     stats = survey.stats[survey.numeric]
     ink = (survey.ordinary_rows() - stats.low) / stats.typical_size("bernoulli")
     totals = np.nansum(ink, axis=1)
-    mean = min(totals.mean(), stats.varies.sum() - totals.mean())  # Of dark or light.
+    mean = min(totals.mean(), stats.varies.sum() - totals.mean())  # Ink may be 0 or 1.
     return float(totals.std() / max(mean, 1e-9))

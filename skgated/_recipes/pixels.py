@@ -17,7 +17,7 @@ from .recipe import Params, Problem, auto_batch_size, is_full_batch
 
 
 def recipe(problem: Problem, params: Params) -> ClassifierRecipe:
-    """Regularise by dropout, of more pixels the more redundant they are."""
+    """Regularise by input dropout, which is higher for larger images."""
     n_rows, n_columns = effective_rows(problem), problem.traits.n_columns
     n_factors = min(MAX_WIDTH, max(MAX_WIDTH // 2, 2 * n_columns))
     n_hidden = n_factors if problem.n_classes == 2 else MAX_WIDTH // 2
@@ -30,7 +30,7 @@ def recipe(problem: Problem, params: Params) -> ClassifierRecipe:
         **auto_sizes(problem, params, n_hidden, n_factors),
         visible=auto_visible(problem),
         alpha=1e-4,
-        # A full-batch solver uses one fixed draw, which would only lose information.
+        # A full-batch solver would reuse one dropout mask, which only loses data.
         corruption_level=0.0 if is_full_batch(params) else dropout,
         pretrain_steps=0 if problem.streaming else pretrain_steps,
         learning_rate_init=auto_rate(params),

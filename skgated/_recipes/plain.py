@@ -25,9 +25,8 @@ def family_recipe(problem: Problem, params: Params) -> ClassifierRecipe:
 def candidates(problem: Problem, params: Params) -> list[dict[str, Any]]:
     """Return the settings to cross-validate, the safest first.
 
-    They differ in kind more than in degree, since an average gains most from models
-    whose errors differ. The last treats the data as another kind, where the guess may
-    be wrong.
+    They differ widely, since an average gains most from models whose errors differ. The
+    last one treats the data as another kind, in case the guess was wrong.
     """
     traits = problem.traits
     grid = _FAMILIES[traits.kind].candidates(recipe(problem, params), problem)

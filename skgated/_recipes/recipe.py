@@ -1,8 +1,9 @@
-"""The record of all the settings of one fit, and the rules that every family shares.
+"""A recipe holds all the settings of one fit, with every "auto" resolved.
 
-A family's function makes a recipe from the `Problem`, and the user's parameters then
-override it, each in its own field. Where one setting must follow another, as the
-number of epochs follows the batch size, the function reads that parameter by name.
+Each kind of model and data has a function that makes a recipe from the `Problem`. The
+user's parameters then override its fields of the same names. Where one setting must
+follow another, as the number of epochs follows the batch size, the function reads that
+parameter by name. This module has the rules that all those functions share.
 """
 
 import math
@@ -74,7 +75,8 @@ class Problem(NamedTuple):
 class Recipe:
     """The settings of a fit, named as the estimators' parameters are.
 
-    `n_updates` is no parameter: it is what ``max_iter="auto"`` aims at.
+    `n_updates` is not a parameter, but the number of updates that ``max_iter="auto"``
+    aims at.
     """
 
     data_kind: str
@@ -110,12 +112,12 @@ RecipeT = TypeVar("RecipeT", bound=Recipe)
 
 
 def complete(recipe: RecipeT, problem: Problem, params: Params) -> RecipeT:
-    """Add the schedule to a family's recipe, and apply the user's parameters."""
+    """Add the schedule to a recipe, and apply the user's parameters."""
     batch_size = resolve(params["batch_size"], recipe.batch_size)
     n_epochs = n_epochs_for(recipe.n_updates, problem.epoch_rows, batch_size)
     if is_full_batch(params):
         n_epochs = _FULL_BATCH_ITERATIONS
-    # A schedule gains most at its end, so by default it is not cut short.
+    # The model gains most while the learning rate decays, so by default run all epochs.
     may_stop = params["early_stopping"] or is_full_batch(params)
     return replace(
         recipe,

@@ -19,8 +19,8 @@ from .table import candidate_bins
 # A fifth of the rows is held out up to 900 rows, a ninth of 4,000, and at most 5,000.
 _MAX_HELD_OUT = 5000
 _MIN_UPDATES = 1500
-# Dropout blurs a precise function, so it is at most 0.15. On a table it starts at 12
-# columns, and reaches that at 72.
+# Dropout blurs a precise function, so it is at most 0.15. On a table it rises from 0
+# at 12 columns to 0.15 at 72.
 _DROPOUT_COLUMNS, _MAX_DROPOUT = (12, 72), 0.15
 
 
@@ -45,7 +45,7 @@ def recipe(problem: Problem, params: Params) -> ClassifierRecipe:
 def _for_table(
     usual: ClassifierRecipe, problem: Problem, params: Params
 ) -> ClassifierRecipe:
-    """Train harder than a classifier does, since the best epoch is kept."""
+    """Train longer than a classifier does, since the best epoch is kept."""
     dropout = float(
         np.interp(problem.traits.n_columns, _DROPOUT_COLUMNS, (0, _MAX_DROPOUT))
     )
@@ -74,7 +74,7 @@ def candidates(problem: Problem, params: Params) -> list[dict[str, Any]]:
         ]
     else:
         grid = plain.for_solver(_table_candidates(auto, problem), params)
-    # A fold model trains on all its rows. The race chooses between short and long fits.
+    # Fold models hold out no rows, since the search compares short and long fits.
     return [each | {"early_stopping": False} for each in grid]
 
 

@@ -19,8 +19,9 @@ _MIN_IMAGE_SIDE = 8
 _MAX_CHANNELS = 1024
 # Neighbouring channels of a signal are under a third as correlated as successive times.
 _MAX_ACROSS_CHANNELS = 1 / 3
-# From one row of an image to the next, the correlation of neighbours falls by a fifth.
-# In small crops of photographs it stays high, but its distance from 1 doubles.
+# In a flattened image, a line's last pixel and the next line's first are not adjacent.
+# Their correlation r must be under 0.8 times that of true neighbours. In small crops of
+# photographs r stays high, so it is also enough if 1 - r doubles.
 _MAX_AT_ROW_ENDS = 0.8
 _COLOURS = 3
 _MAX_EXTRA_COLUMNS = 2

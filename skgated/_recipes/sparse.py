@@ -25,7 +25,7 @@ def recipe(problem: Problem, params: Params) -> ClassifierRecipe:
         visible=auto_visible(problem),
         # A stream's length is unknown, and its rows may never be seen twice.
         alpha=1e-4 if problem.streaming else min(12 / n_rows, 0.003),
-        # A full-batch solver uses one fixed draw, which would only lose information.
+        # A full-batch solver would reuse one dropout mask, which only loses data.
         corruption_level=0.0 if is_full_batch(params) else 0.4,
         # `complete` divides a stream's rate by 3, so both end at 0.001.
         learning_rate_init=auto_rate(params, 0.003 if problem.streaming else 0.001),

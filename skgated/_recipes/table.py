@@ -20,15 +20,15 @@ from .classifier import (
 )
 from .recipe import BINS, Params, Problem, auto_batch_size, auto_bins, is_full_batch
 
-# Beyond this many rows, a table gains from finer bins, less noise and larger batches,
+# Beyond 6,000 rows, a table gains from finer bins, less noise and larger batches,
 # and hardly from more filters.
 _LARGE_ROWS = 6000
 _MAX_BINS = 64
 # A search keeps up to 15 models. With at most 12 bins in all for each training row,
 # they stay small on a short, wide table.
 _BINS_PER_ROW = 12
-# An interaction of many columns gives only a weak signal at first. To find it takes
-# this many hidden units, and this many wrong classes sampled in each batch.
+# An interaction of many columns gives only a weak signal at first. Finding it takes
+# at least 24 hidden units, and 64 negative classes sampled in each batch.
 _MIN_HIDDEN = 24
 _MIN_SAMPLED = 64
 
@@ -42,21 +42,21 @@ def recipe(problem: Problem, params: Params) -> ClassifierRecipe:
     has_scales = params["solver"] == "adam" and not problem.streaming
     dropout = min(0.04, n_columns / 500) if has_scales else min(0.15, n_columns / 200)
     dropout /= excess
-    # A few hundred rows are soon memorised, which makes a model overconfident. A flag
-    # or a category tells few rows apart, so it counts as a tenth of a numeric column.
+    # A few hundred rows are soon memorised, which makes a model overconfident. A binary
+    # or categorical column tells few rows apart, so it counts as 0.1 numeric columns.
     effective_columns = 0.9 * problem.traits.n_continuous + 0.1 * n_columns
     dropout = max(dropout, min(0.3, 40 / n_rows, effective_columns / 30) * has_scales)
     # Rare columns are easy to memorise. Where they make over half of the differences
     # between rows, dropout rises towards 0.2 and sparsity towards 3.
     rarity = max(0.0, 2 * problem.traits.rare_share - 1)
     dropout = max(dropout, 0.2 * rarity)
-    # A full-batch solver has neither scales nor noise, so its penalty must do it all.
+    # A full-batch solver has no sparsity or dropout, so it needs a larger L2 penalty.
     alpha = min(6 / n_rows, 0.003) if is_full_batch(params) else 1e-4
     # The steps of a stream's tiny batches are noisy, and nothing averages them.
     rate = 0.02 * (min(1, n_rows / 128) ** 0.25 if problem.streaming else 1)
     batch_size = auto_batch_size(n_rows, largest=round(256 * excess**0.2))
-    # The backward pass samples the wrong classes. Averaging the weights removes that
-    # noise, so under one class a row can be enough.
+    # The backward pass samples 0.35 sqrt(C) negative classes per row, up to 2.
+    # Averaging the weights removes that noise, so even under one per row can be enough.
     per_row = max(min(2.0, 0.35 * problem.n_classes**0.5), _MIN_SAMPLED / batch_size)
     # Many classes leave few rows to each, and the model then memorises them.
     sparsity = max(1 + 2 * rarity, min(3.0, problem.n_classes / 10))
@@ -70,7 +70,7 @@ def recipe(problem: Problem, params: Params) -> ClassifierRecipe:
         sparsity=round(sparsity, 2) if has_scales else 0.0,
         average=has_scales,
         classes_per_row=per_row if has_scales else None,
-        # A full-batch solver uses one fixed draw, which would only lose information.
+        # A full-batch solver would reuse one dropout mask, which only loses data.
         corruption_level=0.0 if is_full_batch(params) else dropout,
         learning_rate_init=auto_rate(params, rate),
         batch_size=batch_size,

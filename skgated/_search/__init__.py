@@ -1,1 +1,1 @@
-"""Cross-validation that races candidate settings, and blends the best of them."""
+"""Successive halving over candidate settings, and a weighted average of the best."""

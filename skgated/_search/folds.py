@@ -1,4 +1,4 @@
-"""The rows of a cross-validation: read once, and split by their weights."""
+"""The rows of a cross-validation. A fold gives zero weight to those it leaves out."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
@@ -53,13 +53,13 @@ class Folds:
             rows = replace(rows, targets=self.targets)
         counts = np.bincount(self.splits[split][0], minlength=len(self.y))
         y, has_target = self.y, self.head.has_target(self.encoded)
-        if unlabeled is None and not has_target.all():  # It ignores such rows.
+        if unlabeled is None and not has_target.all():  # Drop the unlabelled rows.
             y, counts = self.plain_y, counts * has_target
         model.fit(rows, y, self.weight * counts)
 
     @property
     def plain_y(self) -> np.ndarray:
-        """The targets, with some label in place of a mark for none."""
+        """The targets, with an arbitrary class in place of the `unlabeled` marker."""
         if isinstance(self.targets, NumericTargets):
             return self.y
         return self.targets.classes[self.encoded]
@@ -92,7 +92,7 @@ def make_splits(
     check_consistent_length(y, groups := metadata.get("groups"))
     classes = encoded if encoded.dtype.kind == "i" else np.zeros(len(y), int)
     unlabeled = np.flatnonzero((classes == UNLABELED) & (weight > 0))
-    if UNLABELED in classes:  # A splitter could not sort text labels with a mark of -1.
+    if UNLABELED in classes:  # A splitter cannot sort text labels mixed with -1.
         y, weight = classes, weight * (classes != UNLABELED)
     if cv is None or isinstance(cv, Integral):
         cv = _default_splitter(int(cv or 5), matrix, y, weight, groups, seed)
@@ -101,7 +101,7 @@ def make_splits(
     for parts in check_cv(cv).split(X, y, **metadata):
         training, validation = (np.arange(len(y))[part] for part in parts)
         training, validation = (a[weight[a] > 0] for a in (training, validation))
-        # A model that has not seen a class would veto it in the average.
+        # A fold model that never saw a class would pull its averaged probability to 0.
         is_unseen = ~np.isin(classes, classes[training]) & (weight > 0)
         training = np.concatenate([training, np.flatnonzero(is_unseen), unlabeled])
         if len(validation := validation[~is_unseen[validation]]):
@@ -125,13 +125,13 @@ def _default_splitter(
     """Return shuffled, stratified folds, and fewer of them if the rows require it."""
     rows = np.random.default_rng(seed).permutation(np.flatnonzero(weight))
     fold = np.full(len(y), -1)
-    if groups is None:  # StratifiedKFold objects to classes of fewer rows than folds.
+    if groups is None:  # StratifiedKFold rejects classes with fewer rows than folds.
         fold[rows] = deal(copy_groups(matrix, rows, y), y[rows], n_splits)
         return PredefinedSplit(fold)
     groups = column_or_1d(groups)[rows]
     if (n_splits := min(n_splits, len(np.unique(groups)))) < 2:
         raise ValueError("groups holds only one group. Give more, or leave it out.")
-    # StratifiedGroupKFold objects too, so such classes count as the largest one.
+    # So does StratifiedGroupKFold, so merge such classes into the largest one.
     _, strata, counts = np.unique(y[rows], return_inverse=True, return_counts=True)
     strata[counts[strata] < n_splits] = counts.argmax()
     splitter = StratifiedGroupKFold(n_splits, shuffle=True, random_state=seed)

@@ -25,9 +25,9 @@ from .scoring import Score, Scoring
 # splits, and again after 40 %. At least 3 are kept, and the best 3 are averaged.
 _ROUNDS = 0.2, 0.4, 1.0
 N_FINALISTS = 3
-# Under a time limit, no further candidate enters after this fraction of it.
+# Under `max_time`, start no new candidate after 35 % of the time.
 _FIRST_ROUND_TIME = 0.35
-# The fraction of a fit's time that is for training. The rest encodes and predicts.
+# Allow 85 % of a fit's time for training, and the rest for encoding and predicting.
 _TRAINING_TIME = 0.85
 
 
@@ -136,7 +136,7 @@ class Race:
         rounds: list[tuple[int, range]] = []
         for i, (start, stop) in enumerate(pairwise([0, *ends])):
             size = min(n_candidates, max(N_FINALISTS, math.ceil(n_candidates / 2**i)))
-            # Workers idle at the end of a round, so one that decides nothing goes on.
+            # Merge rounds that drop no candidate, since workers idle between rounds.
             if rounds and size == rounds[-1][0] and self.deadline == math.inf:
                 start = rounds.pop()[1].start
             rounds.append((size, range(start, stop)))
@@ -165,7 +165,7 @@ class Race:
         reserve = (1 - _FIRST_ROUND_TIME) * self._time_left() if is_first else 0
         pairs = list(product(entrants, splits))
         dispatch = {"pre_dispatch": "n_jobs", "batch_size": 1}
-        if self.deadline == math.inf:  # All will run, and fits on a split share work.
+        if self.deadline == math.inf:  # Order by split, to reuse the split's encoders.
             pairs.sort(key=itemgetter(1))
             if len(splits) % effective_n_jobs(self.n_jobs) == 0:  # No worker idles.
                 dispatch = {"pre_dispatch": "all", "batch_size": len(entrants)}
@@ -196,7 +196,7 @@ class Race:
         if isinstance(result, Exception):
             candidate.error = result
             return
-        if self.scoring is not None:  # Here, the user's warning filters apply to it.
+        if self.scoring is not None:  # Score here, under the user's warning filters.
             rows = self.folds.splits[split][1]
             result = result._replace(score=self.scoring.score(result.model, rows))
         candidate.trials.append(result)

@@ -1,4 +1,4 @@
-"""What a user learns of a cross-validation: its table of results, and its warnings."""
+"""The `cv_results_` of a search, and its warnings."""
 
 from typing import Any
 
@@ -48,7 +48,10 @@ def report_problems(
     best: Candidate,
     folds: Folds,
 ) -> None:
-    """Warn of lack of time, of failed fits, and of what all the best fits warned of."""
+    """Warn if time ran out or a candidate failed.
+
+    If every fit of the best candidate warned, repeat the warnings of its first fit.
+    """
     if len(best.trials) < len(folds):
         warn(
             f"max_time ran out after {len(best.trials)} of {len(folds)} splits. Raise "

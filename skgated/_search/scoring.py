@@ -24,7 +24,7 @@ class Score(NamedTuple):
 
 @dataclass(frozen=True)
 class Scoring:
-    """`X` is the user's own. An entry of `metadata` may have a value for each row."""
+    """A scorer, with X as the user passed it. Per-row `metadata` is split like X."""
 
     scorer: Callable[..., float]
     X: Any
@@ -36,7 +36,7 @@ class Scoring:
         return self.score_on(model, _take(self.X, rows), rows)
 
     def score_on(self, model: Any, X: Any, rows: np.ndarray) -> Score:
-        """Score a model that takes `X` for the rows."""
+        """Score a model on `X`, against the targets and metadata of `rows`."""
         metadata = {
             name: _take(indexable(value)[0], rows) if self._is_by_row(value) else value
             for name, value in self.metadata.items()
@@ -46,7 +46,7 @@ class Scoring:
         except ValueError as error:
             if not (hasattr(model, "classes_") and accepts(self.scorer, "labels")):
                 return Score(error=str(error))
-        # The log loss, for one, must be told of the classes that these rows lack.
+        # Metrics such as the log loss need `labels` if these rows lack some class.
         metadata["labels"] = model.classes_
         try:
             with config_context(enable_metadata_routing=True):

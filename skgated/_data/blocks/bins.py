@@ -23,7 +23,7 @@ from .base import Block, Moments, Rows
 if TYPE_CHECKING:
     from ..survey import Survey
 
-# A bin spans half a unit, or a column's many bins would outweigh the other inputs.
+# Scale each bin's input by 0.5, or a column's many bins would outweigh other inputs.
 _SCALE = 0.5
 _CHUNK_VALUES = 2**18
 

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Flags(Block):
-    """An input for each column that had a gap in training, which is 1 at a gap."""
+    """A missing-value indicator for each column that had missing training values."""
 
     columns: np.ndarray
 

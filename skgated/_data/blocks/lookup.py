@@ -1,11 +1,11 @@
-"""What the training labels say of each level of a column that has many.
+"""Cross-fitted target encoding, the *lookup*, for columns with over 64 levels.
 
 It takes the same few inputs however many levels there are. A level's class shares are
 shrunk towards those of all rows, so a rare level says little. A training row reads only
 the other folds' labels, as in scikit-learn's TargetEncoder, or the model would learn to
-trust a copy of its own label. Copies of a row share a fold, since oversampling makes
-them. That would hide a level all of whose rows are equal, so if such rows are plainly
-separate observations, they are dealt to the folds in turn.
+trust a copy of its own label. Copies of a row, as from oversampling, share a fold. A
+level whose rows are all equal then has no rows in other folds. So if equal rows are
+clearly separate observations, they are assigned to the folds round-robin instead.
 """
 
 from __future__ import annotations
@@ -29,7 +29,8 @@ if TYPE_CHECKING:
     from ..survey import Survey
 
 N_FOLDS = 5
-# Beyond 16 classes, a class is counted in two groups: the two digits of its number.
+# Beyond 16 classes, count groups of classes instead. Each class is in two groups, given
+# by the two digits of its index in base 16, or in base sqrt(C) if that is larger.
 _MAX_CLASSES = 16
 _SAMPLE_ROWS = 5000
 # A level's class shares start from those of all rows, with the weight of 10 rows.
@@ -38,7 +39,7 @@ _PRIOR_ROWS = 10.0
 
 @dataclass(frozen=True)
 class Lookup(Block):
-    """The log of a level's weight, and of its share of each class over the usual one.
+    """A level's log frequency, and the log ratios of its class shares to the prior.
 
     `totals` has the weight by level, fold and class. Its last row is for other values.
     With `splits_copies`, the folds are by position and not by digest.

@@ -16,8 +16,8 @@ from .base import Block, Moments, Rows
 if TYPE_CHECKING:
     from ..survey import Survey
 
-# Beside a lookup, the 8 commonest levels get an input. A model without labels has no
-# lookup, and takes 255.
+# In a target-encoded column, only the 8 commonest levels also get a one-hot input. A
+# model without labels has no target encoding, so it one-hot encodes up to 255.
 _MAX_BESIDE_LOOKUP = 8
 _MAX_WITHOUT_LABELS = 255
 
@@ -108,7 +108,8 @@ class OneHot(Block):
 def _choose(levels: Levels, taken: np.ndarray, limit: int) -> np.ndarray:
     """Return the keys of further levels that deserve an input, numbers first.
 
-    A weight counts as that many rows. In a table of n ≤ 576, sqrt(n) / 6 are enough.
+    A level needs 5 rows, or sqrt(n) / 6 in a table of n ≤ 576 rows. A sample weight
+    counts as that many rows.
     """
     sizes = np.maximum(levels.n_rows, levels.weight)
     least = min(math.ceil((sizes.sum() + levels.rest) ** 0.5 / 6), MIN_ROWS)
