@@ -1,4 +1,4 @@
-"""Joining pairs into rows, and transforming their halves alike."""
+"""Joining pairs into rows, and applying one transformer to both halves."""
 
 from collections.abc import Callable, Sequence
 from typing import Any, Self

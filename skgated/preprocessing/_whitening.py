@@ -82,7 +82,7 @@ class Whitener(
         n_rows, n_columns = X.shape
         self.mean_ = X.mean(axis=0, dtype=np.float64)
         is_wide = 2 * n_rows < n_columns
-        if is_wide:  # The rows span few directions, and only those are stored.
+        if is_wide:  # Store only the directions that the few rows span.
             _, lengths, rows = np.linalg.svd(X - self.mean_, full_matrices=False)
             variances, directions = lengths**2 / n_rows, rows.T
         else:
@@ -90,7 +90,7 @@ class Whitener(
             chunks = (X[part] - self.mean_ for part in gen_batches(n_rows, _CHUNK_ROWS))
             covariance = sum(chunk.T @ chunk for chunk in chunks) / n_rows
             variances, directions = np.linalg.eigh(covariance)
-        # The variance of constant rows is only the rounding error of their mean.
+        # If all rows are equal, their variance is only rounding error, so ignore it.
         is_constant = not np.ptp(X, axis=0).any()
         offset = (
             1.0 if is_constant else self.regularization * variances.sum() / n_columns
