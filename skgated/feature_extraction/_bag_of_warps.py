@@ -58,7 +58,7 @@ class BagOfWarps(
         :class:`~sklearn.frozen.FrozenEstimator`, which is used as it is. None is a
         relational autoencoder of 100 units, after contrast normalisation and whitening.
     patch_size : int or (int, int), default=16
-        The height and width of a patch.
+        The height and width of a patch. Only motion within a patch is seen.
     keypoints : {"motion", "dense", "sift"} or callable, default="motion"
         Where patches are centred. A patch that crosses the border is moved inside.
 
@@ -75,7 +75,8 @@ class BagOfWarps(
         with the video's length and size.
     max_patches : int or None, default=100_000
         Fit the encoder on at most this many pairs, sampled uniformly from the pairs of
-        all videos. None uses all pairs.
+        all videos. None uses all pairs. `fit` reads each video once, and needs about
+        2.5 times the memory of this sample.
     n_jobs : int, default=None
         The number of threads, each of which processes one video at a time. At most 8
         are used, to limit memory. None means 1.
@@ -97,6 +98,17 @@ class BagOfWarps(
     See Also
     --------
     PatchEncoder : Features of images and signals.
+
+    Notes
+    -----
+    Files are rotated and mirrored as a player would show them. Grey is 0.299 red plus
+    0.587 green plus 0.114 blue, so a lossless file and its array of values from 0 to
+    255 have the same features.
+
+    A damaged video raises an error that names it. Some truncated files cannot be
+    detected, and are read as far as they go: MPEG transport streams, WMV, raw H.264,
+    files that end exactly between two frames, and Matroska or WebM files that have lost
+    up to about a tenth of their duration.
 
     References
     ----------

@@ -14,8 +14,8 @@ from skgated import MeanCovarianceAutoencoder, RelationalAutoencoder
 from skgated._utils.patch_grid import Shape
 from skgated.preprocessing import ContrastNormalizer, PairTransformer, Whitener
 
-# An encoder has as many units as keep a row of features within this width, between a
-# common minimum and a maximum for each kind of data.
+# An encoder has 640 units for images and 384 for signals. It gets fewer, down to 96, if
+# a row of pooled features would be wider than 8,000.
 _ROW_WIDTH = 8000
 _MIN_UNITS = 96
 _MAX_IMAGE_UNITS = 640
@@ -26,7 +26,10 @@ _MIN_UPDATES = 400
 
 
 def image_encoder(n_patches: int, n_codes: int) -> Pipeline:
-    """Return mostly covariance units, whose output stands `n_codes` times in a row."""
+    """Return the encoder of image patches, with 3 covariance units per mean unit.
+
+    A row of features holds `n_codes` outputs of the encoder.
+    """
     n_units = _n_units(n_codes, _MAX_IMAGE_UNITS)
     autoencoder = MeanCovarianceAutoencoder(
         n_units - n_units // 4,
@@ -40,9 +43,9 @@ def image_encoder(n_patches: int, n_codes: int) -> Pipeline:
 
 
 def signal_encoder(n_patches: int, n_codes: int) -> Pipeline:
-    """Return both kinds of units, for patches whose level is kept.
+    """Return the encoder of signal patches, which does not subtract their means.
 
-    Channels may have unlike units, so they are standardised. Patches are brought to
+    Channels may differ in scale, so they are standardised. Patches are brought to
     similar norms, so that the maximum over a signal finds a shape and not only a peak.
     """
     third = _n_units(n_codes, _MAX_SIGNAL_UNITS) // 3
@@ -59,7 +62,7 @@ def signal_encoder(n_patches: int, n_codes: int) -> Pipeline:
 
 
 def pair_encoder() -> Pipeline:
-    """Return mapping units of pairs that are normalised before and after whitening."""
+    """Return the encoder of pairs, which normalises before and after whitening."""
     whiten = make_pipeline(
         ContrastNormalizer(), Whitener(0.05), ContrastNormalizer(0.01)
     )
@@ -68,7 +71,7 @@ def pair_encoder() -> Pipeline:
 
 
 def pooled_stride(patch_size: Shape) -> Shape:
-    """Return a fine stride, which costs no width when the features are pooled."""
+    """Return a small stride, since more positions do not widen pooled features."""
     if len(patch_size) == 1:
         return (1,)
     return tuple(max(1, size // 4) for size in patch_size)

@@ -34,11 +34,12 @@ def fit_on_patches(
         if name.rpartition("__")[2] == "random_state" and value is None:
             encoder.set_params(**{name: random_state.randint(MAX_SEED)})
         if name.rpartition("__")[2] == "data_kind" and value == "auto":
-            encoder.set_params(**{name: "pixels"})  # Whitening hides the evidence.
+            # Whitening removes the correlations by which pixels would be recognised.
+            encoder.set_params(**{name: "pixels"})
     first_patch = patches[:1].copy()  # an encoder may overwrite its input
 
     def set_verbose(positions: list[int], level: int) -> None:
-        # A caching pipeline replaces its steps.
+        # Look the steps up each time, since a caching pipeline replaces them in fit.
         steps = pipeline_steps(encoder, unwrap=False)
         for position in positions:
             steps[position].verbose = level

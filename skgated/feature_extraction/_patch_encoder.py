@@ -67,12 +67,38 @@ class PatchEncoder(
     so it may be a memory map. With `pooling`, it may be a list of recordings of unequal
     length, or of images of unequal size.
 
+    The parameters that matter most are `pooling`, `patch_size`, `stride`, `dilation`
+    and `max_patches`.
+
     Parameters
     ----------
     encoder : transformer, default=None
         Turns patches into features. It is cloned, unless it is a
         :class:`~sklearn.frozen.FrozenEstimator`, which is used as it is. None is a
-        mean-covariance autoencoder of whitened patches, set up for images or signals.
+        mean-covariance autoencoder of whitened patches, with 640 units for images and
+        384 for signals. It has fewer, down to 96, if an output row would otherwise have
+        over 8,000 features.
+    pooling : int or tuple of int, default=None
+        Split the grid into this many cells per axis, as :func:`numpy.array_split` does,
+        and pool the features within each cell. None keeps every position.
+    patch_size : int or tuple of int, default=8
+        The size of a patch along each spatial axis. It spans all channels.
+    stride : int or tuple of int, default=None
+        The step between patches. The grid starts at index 0 of each axis and contains
+        only whole patches. None means half the patch size. If the default encoder's
+        features are pooled, it means 1 for signals and a quarter patch for images.
+    dilation : int, sequence of int or "auto", default=1
+        A patch reads every `dilation`-th value around its centre, and repeats the edge
+        where it reaches beyond the sample. With several dilations, each position has a
+        patch for each, and one encoder sees them all. "auto" is 1, 2, 4 and so on,
+        while a patch still fits in a sample. It is the best choice for signals.
+    max_patches : int or None, default=100_000
+        Fit the encoder on at most this many patches, drawn without replacement from
+        all positions of all images, whatever the stride. None uses all patches.
+    pooling_stats : {"auto", "mean", "max", "mean+max"}, default="auto"
+        How each feature is pooled within a cell. "auto" is "mean+max" for signals with
+        ``encoder=None``, and otherwise "mean". The maximum matters much for signals, so
+        ask for it with your own encoder too. Ignored without `pooling`.
     image_shape : tuple of int, default=None
         The shape of one image, channels included, used to reshape flattened images.
         None takes it from a stack. Flat rows are then read as square images if their
@@ -83,29 +109,10 @@ class PatchEncoder(
         "auto" is the last if an image has more than two axes, or more than a tuple
         `patch_size` has. It tells grey images from signals with channels by their
         shape and their correlations, and raises an error if those leave doubt.
-    patch_size : int or tuple of int, default=8
-        The size of a patch along each spatial axis. It spans all channels.
-    stride : int or tuple of int, default=None
-        The step between patches. The grid starts at index 0 of each axis and contains
-        only whole patches. None means half the patch size. If the default encoder's
-        features are pooled, it means 1 for signals and a quarter patch for images.
-    dilation : int, sequence of int or "auto", default=1
-        A patch reads every `dilation`-th value around its centre, and repeats the edge
-        where it reaches beyond. With several, each position has a patch for each, and
-        one encoder sees them all. "auto" is 1, 2, 4 and so on, while a patch still
-        fits in a sample. It is the best choice for signals.
-    pooling : int or tuple of int, default=None
-        Split the grid into this many cells per axis, as :func:`numpy.array_split` does,
-        and pool the features within each cell. None keeps every position.
-    pooling_stats : {"auto", "mean", "max", "mean+max"}, default="auto"
-        What is kept of a feature in a cell. "auto" is the mean, with the maximum
-        beside it for signals under the default encoder. Ignored without `pooling`.
-    max_patches : int or None, default=100_000
-        Fit the encoder on at most this many patches, drawn without replacement from
-        all positions of all images, whatever the stride. None uses all patches.
     n_jobs : int, default=None
         The number of threads in `transform`. At most 8 are used, to limit memory.
-        None means 1, in which case the encoder can still use multithreaded BLAS.
+        None means 1, in which case the encoder can still use multithreaded BLAS. With
+        more, its `transform` must be safe to call from several threads.
     random_state : int, RandomState instance or None, default=None
         Seeds the choice of patches, and each `random_state` left at None in `encoder`.
     verbose : int, default=0
@@ -150,6 +157,23 @@ class PatchEncoder(
     --------
     BagOfWarps : Features of the motion in videos.
 
+    Notes
+    -----
+    Unless `image_shape`, `channel_axis` or a tuple as `patch_size` settles it, images
+    are told from signals by these rules. They do not depend on the data's units.
+
+    - A sample with two axes is a signal if the longer has at least 17 values, and one
+      of two things holds. Either the shorter has under 8 values and at most a quarter
+      as many, or neighbours along it are under a third as correlated as along the
+      longer. Any other such sample is a grey image, but if one axis is at least four
+      times the other, an error asks for `channel_axis`.
+    - A flat row is an image, grey or in three colours, if each value is correlated with
+      the one a line later and with the next one, except at the ends of lines. If that
+      image is not square, an error asks for `image_shape`. Other rows are signals.
+
+    A fitted model takes stacks and flat rows alike. In a list of unequal sizes, each
+    sample must be large enough to have a patch in every pooling cell.
+
     Examples
     --------
     >>> from sklearn.datasets import load_digits
@@ -182,27 +206,27 @@ class PatchEncoder(
         self,
         encoder: Any = None,
         *,
-        image_shape: Shape | None = None,
-        channel_axis: int | str | None = "auto",
+        pooling: int | Shape | None = None,
         patch_size: int | Shape = 8,
         stride: int | Shape | None = None,
         dilation: int | Shape | str = 1,
-        pooling: int | Shape | None = None,
-        pooling_stats: str = "auto",
         max_patches: int | None = 100_000,
+        pooling_stats: str = "auto",
+        image_shape: Shape | None = None,
+        channel_axis: int | str | None = "auto",
         n_jobs: int | None = None,
         random_state: int | np.random.RandomState | None = None,
         verbose: int = 0,
     ) -> None:
         self.encoder = encoder
-        self.image_shape = image_shape
-        self.channel_axis = channel_axis
+        self.pooling = pooling
         self.patch_size = patch_size
         self.stride = stride
         self.dilation = dilation
-        self.pooling = pooling
-        self.pooling_stats = pooling_stats
         self.max_patches = max_patches
+        self.pooling_stats = pooling_stats
+        self.image_shape = image_shape
+        self.channel_axis = channel_axis
         self.n_jobs = n_jobs
         self.random_state = random_state
         self.verbose = verbose
@@ -459,7 +483,7 @@ class PatchEncoder(
 
 
 def _flat_sample(images: Any, shape: Shape) -> np.ndarray:
-    """Return up to 200 of the images that are as large as `shape`, cut to it."""
+    """Return about 200 images at most, cropped to `shape` and flattened."""
     corner = tuple(map(slice, shape))
     n_images = int(np.clip(2**19 // max(1, prod(shape)), 8, 200))
     spread = images[:: max(1, len(images) // n_images)]

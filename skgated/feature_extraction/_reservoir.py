@@ -6,7 +6,7 @@ import numpy as np
 
 from skgated._utils.memory import check_memory
 
-# Trimming sorts and copies all rows, so wait until there are this many times `size`.
+# Trimming sorts and copies all rows, so wait until there are 1.25 times `size`.
 _TRIM_FACTOR = 1.25
 
 
