@@ -34,7 +34,7 @@ from .convolutional_structure import ConvolutionalStructure, make_geometry
 
 _SIZES = [Interval(Integral, 1, None, closed="left"), tuple, list, AUTO]
 _FLIPS = {None: (), "horizontal": (-1,), "vertical": (-2,), "both": (-2, -1)}
-# These act through gradient descent, which hardly changes a ridge solution.
+# These parameters act through gradient descent, so they hardly affect a ridge start.
 _NEED_LEARNED_FILTERS = (
     "pretrain_steps",
     "generative_weight",
@@ -55,15 +55,52 @@ class ConvolutionalGatedSoftmaxClassifier(
     Every patch position has binary hidden units of its own, and they are still summed
     out exactly. `X` is a stack of images or signals, or flat rows.
 
-    Up to 3,000 signals get the *ridge start* by default: many random units, whose gains
-    and offsets are solved for in closed form. Other data learns its filters by gradient
-    descent. `init` chooses between the two.
+    Small sets of signals get the *ridge start* by default: the filters stay random, and
+    ridge regression fits the remaining weights in closed form. On other data, the
+    filters are learned by gradient descent. `init` chooses between the two.
+
+    The parameters that matter most are `n_hidden`, `patch_size`, `stride`, `n_regions`
+    and those for augmentation.
 
     Parameters
     ----------
     n_hidden : int or "auto", default="auto"
         K, the number of hidden units at each position. "auto" is 32 for images and 64
-        for signals, or from 256 to 1,024 for the ridge start.
+        for signals of 17 or more samples. For the ridge start it is 1,024, or as few as
+        256 if there are many classes and positions.
+    patch_size : int, tuple of int or "auto", default="auto"
+        The size of a patch: one number for all axes, or one for each. "auto" is 9 for
+        signals of 17 or more samples. Otherwise it is a quarter of each axis, limited
+        to the range 3 to 11 and to the length of the axis.
+    stride : int, tuple of int or "auto", default="auto"
+        The step between patches. "auto" is the smallest that leaves at most 256
+        positions, but no more than half a patch. The time grows with the positions.
+    n_regions : int or "auto", default="auto"
+        Positions are split into this many regions along each axis, each with its own
+        gains and offsets for the hidden units, so that the model can learn where a
+        pattern matters. With 1, only how often and how strongly a pattern occurs
+        counts. "auto" is 5, or 2 for the ridge start.
+    augment_shift : int, default=0
+        Shift each training image at random, by up to this many pixels on each axis.
+        Shifts and rotations fill the gap by repeating the edge.
+    augment_rotation : float, default=0.0
+        Rotate each training image at random, by up to this many degrees either way.
+    augment_flip : {"horizontal", "vertical", "both"} or None, default=None
+        Mirror training images at random. "horizontal" reverses a signal.
+    n_factors : int, "auto" or None, default="auto"
+        F, the number of patch filters that the classes share. "auto" is `n_hidden`, or
+        up to 24 for each dilation under the ridge start. None gives the unfactored
+        model, with K filters for every class.
+    alpha : float, default=1e-4
+        The objective is the weighted mean log loss plus `alpha` times the sum of
+        squares of the weights, region gains and offsets, biases excluded. The ridge
+        start chooses its own penalty, from a range that is proportional to `alpha`.
+    init : {"auto", "ridge", "random"}, default="auto"
+        "ridge" keeps random filters and solves for the rest in closed form, which is
+        best for a few hundred signals. "random" learns the filters by gradient descent.
+        "auto" is "ridge" if `fit` is given up to 3,000 signals of 17 or more samples,
+        all labelled, and classes times positions of the default grid are at most
+        15,625. A model that starts with `partial_fit` gets "random".
     image_shape : tuple of int or None, default=None
         The shape of one sample, channels included. None takes it from a stack. Flat
         rows are then read as square images if their columns are correlated as such,
@@ -72,66 +109,43 @@ class ConvolutionalGatedSoftmaxClassifier(
         The axis of one sample that holds its channels. "auto" is the last of three
         axes. It tells grey images from signals with channels by their shape and their
         correlations, and raises an error if those leave doubt.
-    patch_size : int, tuple of int or "auto", default="auto"
-        The size of a patch, on all axes or on each. "auto" is 9 for signals of 17 or
-        more samples. Otherwise it is a quarter of each axis, from 3 to 11, or the whole
-        of an axis shorter than that.
-    stride : int, tuple of int or "auto", default="auto"
-        The step between patches. "auto" is the smallest that leaves at most 256
-        positions, but no more than half a patch.
     padding : int or tuple of int, default=0
-        Repeat the image's edge this many times, at both ends of all axes or of each,
-        so that large patches can also be centred near the border.
+        The number of pixels added at both ends of each axis, by repeating the edge. It
+        lets large patches be centred near the border too.
     dilation : int, tuple of int or "auto", default="auto"
         A patch reads every `dilation`-th value around its centre, and repeats the edge
-        where it reaches beyond. With several, a filter reads a patch of each. "auto" is
-        1, 2, 4 and so on for signals of 17 or more samples, while a patch still fits,
-        and otherwise 1.
-    n_regions : int or "auto", default="auto"
-        Positions are split into this many regions along each axis, each with its own
-        gains and offsets for the hidden units, so that the model can learn where a
-        pattern matters. Regions fade into each other. At 1 all positions are alike.
-        "auto" is 5, or 2 for the ridge start.
-    init : {"auto", "ridge", "random"}, default="auto"
-        "ridge" keeps random filters and solves for the rest in closed form, which is
-        best for a few hundred signals. "random" learns the filters by gradient descent.
-        "auto" is "ridge" if `fit` is given up to 3,000 labelled signals of 17 or more
-        samples, and few enough classes.
-    n_factors : int, "auto" or None, default="auto"
-        F, the number of patch filters that the classes share. "auto" is `n_hidden`, or
-        up to 24 a dilation for the ridge start. None gives the unfactored model, with
-        K filters for every class.
-    alpha : float, default=1e-4
-        The objective is the weighted mean log loss plus `alpha` times the sum of
-        squares of the weights, region gains and offsets, biases excluded. The ridge
-        start chooses its own penalty, from a range that is proportional to `alpha`.
-    pretrain_steps : int, default=0
-        Updates of class-conditional contrastive divergence before the first `fit`.
-    generative_weight : float, default=0.0
-        Starting weight of the generative term in the hybrid objective. It falls to
-        zero half-way through `fit`. Minibatch solvers only.
-    visible : {"auto", "bernoulli", "gaussian"}, default="auto"
-        How each channel is scaled, and modelled by contrastive divergence: on a unit
-        range, or standardised. "auto" is Bernoulli if values gather at its ends.
+        where it reaches beyond the sample. With several dilations, a filter reads one
+        patch for each, and is that many times as large. "auto" is 1, 2, 4 and so on for
+        signals of 17 or more samples, while a patch still fits, and otherwise 1.
     corruption : {"mask", "gaussian", "flip"} or None, default=None
         Noise on the training rows, as a regulariser: input dropout ("mask"), which sets
         values to their mean; Gaussian noise; or mirroring values within their range.
     corruption_level : float, default=0.1
         The fraction of values masked or flipped, or the noise's standard deviation on
         scaled inputs.
-    augment_shift : int, default=0
-        Shift each training image at random, by up to this many pixels on each axis.
-    augment_rotation : float, default=0.0
-        Rotate each training image at random, by up to this many degrees either way.
-    augment_flip : {"horizontal", "vertical", "both"} or None, default=None
-        Mirror training images at random. "horizontal" reverses a signal.
     class_weight : dict, "balanced" or None, default=None
         Weights by label, which multiply `sample_weight`. "balanced" gives every class
         the same total weight.
     unlabeled : int, str or None, default=None
         The label that marks a row without one, such as -1. The model learns to predict
-        the same for such a row after a small change. They are left out of `classes_`,
-        `score` and validation. Minibatch solvers only.
+        the same for such a row after a small perturbation. These rows are left out of
+        `classes_`, `score` and validation. Minibatch solvers only.
+    pretrain_steps : int, default=0
+        Updates of class-conditional contrastive divergence before the first `fit`.
+    generative_weight : float, default=0.0
+        Starting weight of a term that also fits p(x | class), as in the paper's hybrid
+        objective. It falls to zero half-way through `fit`, and needs a minibatch
+        solver. Try it as a regulariser when rows and classes are few: the plain
+        classifier gained from it on the small "rectangles" problem, but did no better
+        than with pre-training on two larger ones. Its effect on the convolutional model
+        has not been measured.
+    visible : {"auto", "bernoulli", "gaussian"}, default="auto"
+        "bernoulli" divides each channel by its range, and "gaussian" by its standard
+        deviation. Pre-training and `generative_weight` model the inputs with that
+        distribution. "auto" is Bernoulli for nearly black and white pixels, and if
+        every column has two values. It seldom needs changing. Try "bernoulli" for
+        bright strokes on a grey background: validation chose it for the plain
+        classifier on digits in front of photographs.
     solver : {"adam", "sgd", "lbfgs", "cg"}, default="adam"
         Adam and momentum SGD take minibatches, at a learning rate that warms up and
         decays to zero along a cosine. L-BFGS and conjugate gradients use the exact
@@ -176,7 +190,7 @@ class ConvolutionalGatedSoftmaxClassifier(
     classes_ : ndarray of shape (n_classes,)
         The labels.
     data_kind_ : str
-        Always "pixels": the values of an image or a signal are alike.
+        Always "pixels", for signals too.
     resolved_params_ : dict
         The value that each "auto" took in the last call, by parameter. A clone with
         these parameters fits the same model.
@@ -228,6 +242,21 @@ class ConvolutionalGatedSoftmaxClassifier(
     feature_names_in_ : ndarray of shape (n_features_in_,)
         Their names, if `X` had string column names.
 
+    Notes
+    -----
+    A position's gains and offsets are a weighted mean of the regions'. Along each axis,
+    a region's weight falls linearly from its centre, to zero at a distance of 1.2
+    regions. An offset weighs whether a unit is on, and a gain how strongly.
+
+    The ridge start gives each random unit a threshold from the data. It is followed by
+    one epoch at 1e-4 times the learning rate, which changes almost nothing. A later
+    `fit` always solves afresh, even with `warm_start`. `partial_fit` instead corrects
+    the gains and offsets by a ridge regression of its rows' residuals, which gains less
+    than a `fit` on all rows would.
+
+    The Notes of :class:`~skgated.feature_extraction.PatchEncoder` say how images are
+    told from signals.
+
     Examples
     --------
     >>> from sklearn.datasets import load_digits
@@ -263,26 +292,26 @@ class ConvolutionalGatedSoftmaxClassifier(
         self,
         n_hidden: int | str = "auto",
         *,
-        image_shape: Shape | None = None,
-        channel_axis: int | str | None = "auto",
         patch_size: int | Shape | str = "auto",
         stride: int | Shape | str = "auto",
-        padding: int | Shape = 0,
-        dilation: int | Shape | str = "auto",
         n_regions: int | str = "auto",
-        init: str = "auto",
-        n_factors: int | str | None = "auto",
-        alpha: float = 1e-4,
-        pretrain_steps: int = 0,
-        generative_weight: float = 0.0,
-        visible: str = "auto",
-        corruption: str | None = None,
-        corruption_level: float = 0.1,
         augment_shift: int = 0,
         augment_rotation: float = 0.0,
         augment_flip: str | None = None,
+        n_factors: int | str | None = "auto",
+        alpha: float = 1e-4,
+        init: str = "auto",
+        image_shape: Shape | None = None,
+        channel_axis: int | str | None = "auto",
+        padding: int | Shape = 0,
+        dilation: int | Shape | str = "auto",
+        corruption: str | None = None,
+        corruption_level: float = 0.1,
         class_weight: dict[Any, float] | str | None = None,
         unlabeled: int | str | None = None,
+        pretrain_steps: int = 0,
+        generative_weight: float = 0.0,
+        visible: str = "auto",
         solver: str = "adam",
         learning_rate_init: float | str = "auto",
         momentum: float = 0.9,
@@ -299,26 +328,26 @@ class ConvolutionalGatedSoftmaxClassifier(
         verbose: int = 0,
     ) -> None:
         self.n_hidden = n_hidden
-        self.image_shape = image_shape
-        self.channel_axis = channel_axis
         self.patch_size = patch_size
         self.stride = stride
-        self.padding = padding
-        self.dilation = dilation
         self.n_regions = n_regions
-        self.init = init
-        self.n_factors = n_factors
-        self.alpha = alpha
-        self.pretrain_steps = pretrain_steps
-        self.generative_weight = generative_weight
-        self.visible = visible
-        self.corruption = corruption
-        self.corruption_level = corruption_level
         self.augment_shift = augment_shift
         self.augment_rotation = augment_rotation
         self.augment_flip = augment_flip
+        self.n_factors = n_factors
+        self.alpha = alpha
+        self.init = init
+        self.image_shape = image_shape
+        self.channel_axis = channel_axis
+        self.padding = padding
+        self.dilation = dilation
+        self.corruption = corruption
+        self.corruption_level = corruption_level
         self.class_weight = class_weight
         self.unlabeled = unlabeled
+        self.pretrain_steps = pretrain_steps
+        self.generative_weight = generative_weight
+        self.visible = visible
         self.solver = solver
         self.learning_rate_init = learning_rate_init
         self.momentum = momentum

@@ -30,13 +30,13 @@ class ConvolutionalStructure(ClassifierStructure):
 
     @property
     def grid(self) -> Grid:
-        """Where the patches lie."""
+        """The grid of patch positions."""
         sizes = self.patch_size, self.stride, self.padding, self.dilation
         return Grid(self.sample_shape, self.channel_axis, *sizes)
 
     @property
     def _channels(self) -> np.ndarray:
-        """The user's columns, as a matrix with a column for each channel."""
+        """The column indices of X, in the shape (n_pixels, n_channels)."""
         pixel_columns = self.grid.pixel_columns()
         return pixel_columns.reshape(-1, pixel_columns.shape[-1])
 
@@ -56,8 +56,9 @@ class ConvolutionalStructure(ClassifierStructure):
         shares = (spans / np.maximum(joint, 1e-300)[channel_of_column])[stats.varies]
         if self.visible == "gaussian" or not len(shares) or np.median(shares) >= 0.5:
             return super().make_encoder(pooled)[channel_of_column]
-        # Most pixels of ink span their channel's range, unless a scaler has given each
-        # a unit of its own. Putting each on its own range undoes that.
+        # In black and white images, most pixels span their channel's whole range. Here
+        # the median pixel spans under half of it, so a scaler has probably rescaled
+        # each pixel separately. Undo that by mapping each pixel to its own range first.
         low, size = stats.low, stats.typical_size("bernoulli")
         pooled = stats.rescaled(low, size).pool(pixels)
         encoder = super().make_encoder(pooled)[channel_of_column]
@@ -91,7 +92,7 @@ class Geometry(NamedTuple):
 
 @lru_cache(maxsize=8)  # Building them takes longer than a prediction of one row.
 def make_geometry(grid: Grid, n_regions: int, blend: bool) -> Geometry:
-    """Return where a grid's pixels, patches and regions lie."""
+    """Return a grid's column indices for pixels and patches, and region weights."""
     return Geometry(
         grid.pixel_columns(), grid.patches(), grid.regions(n_regions, blend=blend)
     )

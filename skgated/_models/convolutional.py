@@ -33,12 +33,12 @@ from .base import Parameter
 from .tensors import Entries, WeightTensor
 
 _BY_REGION = "region_offsets", "region_gains"
-# Multiples of the plain model's learning rates. Classes generalise best if they share
-# filters, and differ in where they expect them. A class's factors and biases move its
-# score at all positions at once, and add noise to the filters' gradient, so they are
-# slow.
+# Multiples of the plain model's learning rates. The model generalises best if classes
+# share filters, and differ in where they expect them. A class's factors and biases move
+# its score at all positions at once, and add noise to the filters' gradient, so they
+# get low rates.
 _RATES = {"filters": 2.0, "tensor": 2.0, "class_factors": 0.003, "hidden_bias": 0.03}
-# The steps of all K units add up in a class's score, so this is divided by sqrt(K).
+# Gains and offsets get 4 / sqrt(K), as the steps of all K units add up in a score.
 _REGION_RATE = 4
 # Initial filters lose most of their mean, since a patch's brightness would dominate
 # their responses, and are enlarged to make up for that. Both numbers are tuned.
@@ -47,7 +47,7 @@ _INITIAL_GAIN = 1.25
 
 
 class _Projected(NamedTuple):
-    """What the backward pass needs of the forward one."""
+    """The results of the forward pass that the backward pass needs."""
 
     patches: Array  # (n P, values)
     responses: Array  # (n P, F)
@@ -74,7 +74,7 @@ class ConvolutionalLayer:
 
     @property
     def shares_weights(self) -> bool:
-        """With a single position, the model is the plain one and trains as that."""
+        """False for a single position, where the model trains as the plain one."""
         return len(self.patches) > 1
 
     @property
@@ -101,7 +101,7 @@ class ConvolutionalLayer:
         weights = self.tensor.initialize(rng)
         hidden_bias = weights.pop("hidden_bias")
         if self.shares_weights:
-            # So few units are on that their sum over a region is of ordinary size.
+            # Lower the biases until a unit's sum over a region is of the order of 1.
             n_positions, n_regions = self.regions.shape
             hidden_bias -= 1 + np.log(n_positions / n_regions)
             filters = weights[self.tensor.filter_name]

@@ -1,4 +1,4 @@
-"""Initial weights for small sets of signals: random detectors, weighed by ridge.
+"""Initial weights for small sets of signals: random filters and ridge regression.
 
 Filters that are learned from a few dozen signals memorise them. Many sharp random
 detectors do better, as in "ROCKET" by Dempster, Petitjean and Webb. While the gains g
@@ -26,10 +26,10 @@ from .convolutional import ConvolutionalLayer
 from .gated_softmax import GatedSoftmax
 from .losses import log_loss, softmax_residual
 
-# Ridge solves a system with an equation for each row.
+# Use at most 3,000 rows, since ridge solves a system with an equation for each row.
 MAX_ROWS = 3000
-# The standard deviation of a unit's input. A unit then nearly counts the positions at
-# which its threshold is passed.
+# The standard deviation of a unit's input. At 10 the sigmoid is nearly a step, so its
+# sum over a region counts the positions at which the unit's threshold is passed.
 _SHARPNESS = 10.0
 # The number of sampled patches from which thresholds and scales are taken.
 _N_PATCHES = 2000
@@ -37,18 +37,19 @@ _N_PATCHES = 2000
 # alpha. Ridge needs some penalty, so a lower alpha counts as 1e-9.
 _PENALTIES = np.logspace(1, 5, 9)
 _MIN_ALPHA = 1e-9
-# A feature's scale is at least this fraction of the mean. Smaller ones would get
+# A feature's scale is at least 5 % of the mean scale. Smaller ones would get
 # weights too large for the linear approximation.
 _MIN_SCALE = 0.05
-# On 32 rows, the model's probabilities may differ from the regression's by 0.1.
+# Check the linear approximation on 32 rows. It holds if the model's probabilities
+# differ from the regression's by under 0.1 on average.
 _N_CHECKED = 32
 _MAX_ERROR = 0.1
-# A unit with this bias is linear in its offset.
+# The first unit gets this bias. It is then always on, and its offset acts as a bias.
 _ALWAYS_ON = 30.0
 # The largest factor by which ridge outputs are multiplied to give log odds.
 _MAX_SLOPE = 20.0
-# A correction aims to move the log odds by this multiple of a row's residual, under
-# this penalty for each standardised feature. Both are tuned.
+# A correction in partial_fit aims to move the log odds by 4 times a row's residual,
+# with a ridge penalty of 0.5 for each standardised feature. Both numbers are tuned.
 _CORRECTION = 4.0
 _CORRECTION_PENALTY = 0.5
 
@@ -109,7 +110,7 @@ def ridge_correction(
 ) -> Weights:
     """Return small changes to the gains and offsets that suit further rows.
 
-    The weight of a usual row is 1.
+    The batch's sample weights must be scaled so that an average row has weight 1.
     """
     layer, mean = cast(ConvolutionalLayer, model.layer), statistics["mean"]
     if "tensor" in weights:
@@ -133,7 +134,7 @@ def _by_region(
 ) -> Weights:
     """Turn the coefficients of centred features into offsets and gains."""
     shape = len(coefficients), 2, -1, layer.tensor.n_hidden
-    # The first unit takes off each region's mean score. If the class biases did that,
+    # The first unit subtracts each region's mean score. If the class biases did that,
     # the evidence of a typical signal would be far from zero.
     usual = (coefficients * mean).reshape(shape).sum(axis=(1, 3))
     offsets, gains = coefficients.reshape(shape).swapaxes(0, 1)
@@ -174,7 +175,7 @@ def _detectors(
     """
     n_factors, n_dilations = shape[:2]
     filters = rng.normal(size=(n_factors, patches.shape[1])).reshape(shape)
-    # Most filters ignore the level of a patch, which would drown out its shape.
+    # Most filters are centred, since a patch's mean level would drown out its shape.
     n_level = min(n_dilations, max(0, n_factors - n_dilations))
     if filters.shape[2] == 1:  # A patch of one value has nothing but its level.
         n_level = 0
@@ -185,7 +186,7 @@ def _detectors(
     filters = filters.reshape(n_factors, -1)
     factors = rng.normal(size=(n_hidden, n_factors))
     factors *= np.arange(n_hidden)[:, None] % min(n_dilations, n_factors) == dilation
-    # The filters that keep the level feed a few units only.
+    # The filters that are not centred feed only an eighth of the units.
     factors[n_hidden // 8 :, :n_level] = 0
 
     responses = patches @ (factors @ filters).T
@@ -198,7 +199,7 @@ def _detectors(
 def _pooled(
     layer: ConvolutionalLayer, x: np.ndarray, units: np.ndarray, bias: np.ndarray
 ) -> Iterator[np.ndarray]:
-    """Yield, for chunks of rows, what the offsets and then the gains multiply."""
+    """Yield the regional sums of sigmoid(u) and u sigmoid(u), for chunks of rows."""
     units, bias, regions = (a.astype(x.dtype) for a in (units, bias, layer.regions))
     for rows in chunks(len(x), len(layer.patches) * sum(units.shape)):
         u = x[rows][:, layer.patches] @ units.T + bias

@@ -1,4 +1,4 @@
-"""The convolutional classifier's recipe: its patches, its start and its sizes."""
+"""What "auto" means for the convolutional classifier's patches, init and sizes."""
 
 from dataclasses import dataclass
 from functools import partial
@@ -22,11 +22,11 @@ from .shapes import MIN_SIGNAL_LENGTH, read_shape
 # A step costs in proportion to the positions, so the stride leaves at most 256.
 _MAX_POSITIONS = 256
 _SIGNAL_PATCH_SIZE = 9
-# For the ridge start: the most classes times positions times units, and the range of
-# the number of units. Under 256 random units are worse than learned ones.
+# The ridge start has 256 to 1,024 units, as many as keep classes * positions * units
+# within 4 million. Fewer than 256 random units are less accurate than learned ones.
 _RIDGE_BUDGET = 4_000_000
 _MIN_RIDGE_HIDDEN, _MAX_RIDGE_HIDDEN = 256, 1024
-# Enough filters to span the patches of one channel, and more for further channels.
+# Use a filter for each value of a patch, so that they span all patches, but at most 24.
 _MAX_FILTERS_PER_DILATION = 24
 
 
@@ -92,7 +92,7 @@ def recipe(problem: Problem, params: Params) -> ConvolutionalRecipe:
 
 
 def ridge_filters(grid: Grid) -> int:
-    """Return the number of random filters that span a grid's patches."""
+    """Return the number of random filters for the ridge start, over all dilations."""
     per_dilation = min(prod(grid.patch_shape), _MAX_FILTERS_PER_DILATION)
     return per_dilation * len(grid.dilations)
 
