@@ -35,8 +35,8 @@ from .relational import RelationalAutoencoder
 from .state import FittedState
 from .validation import check_some_weight, validate_once, validate_X
 
-# To see how new rows score, 10 folds are held out in turn, until 1,000 rows were.
-# With fewer folds, the clones of a wide table are clearly worse than the final model.
+# The threshold comes from 10-fold cross-validation, stopped once 1,000 rows are scored.
+# With fewer folds, a wide table's fold models are clearly worse than the final one.
 _N_FOLDS = 10
 _HELD_OUT_ROWS = 1000
 # Training leaves out at most a tenth of the rows, and only those that score more than
@@ -46,8 +46,8 @@ _TRIM_ABOVE = 1.0
 # The score is fitted to a sample of at most 5,000 rows and 2 million values.
 _SAMPLE_ROWS = 5000
 _SAMPLE_VALUES = 2**21
-# The errors of a category that has no input are those of a wrong one-hot code. So are
-# those of a new value in a constant column, which has no scale to be measured by.
+# An unseen category gets an error of 2, the squared error of a wrong one-hot code. So
+# does a new value in a constant column, which has no scale to measure it by.
 _UNSEEN_ERROR = 2.0
 
 
@@ -66,21 +66,23 @@ class GatedOutlierDetector(
     Parameters
     ----------
     estimator : gated autoencoder, default=None
-        None is a small `MeanCovarianceAutoencoder`, sized for the data. Around a
-        `RelationalAutoencoder`, a row is a pair, and is unusual if x explains y little
-        better than unrelated images do. Other steps go before this class.
+        None is a small `MeanCovarianceAutoencoder` that trains briefly, so that it does
+        not learn the outliers. With a `RelationalAutoencoder`, a row is a pair, and is
+        unusual if x explains y little better than unrelated images do. It cannot be a
+        pipeline: put any preprocessing in front of the detector.
     contamination : "auto" or float in (0, 0.5], default="auto"
         The fraction of rows to flag: of the training rows in `fit_predict`, and of new
-        rows like them in `predict`. "auto" instead flags scores over two robust
-        standard deviations above the median of new rows, and pairs that score nearly as
-        unrelated ones do, but at most 8 % of such rows. It changes no score.
+        rows like them in `predict`. It sets `offset_`, and changes no score. "auto"
+        puts the threshold two robust standard deviations above the median outlier score
+        of held-out rows. For pairs, it is at most 70 % of the way from that median to
+        the score of an unrelated pair. It flags at most 8 % of the held-out rows.
     random_state : int, RandomState instance or None, default=None
         Seeds the held-out rows and all fits. None takes that of `estimator`.
 
     Attributes
     ----------
     estimator_ : gated autoencoder
-        The one that learned from all but the most unusual rows.
+        The fitted autoencoder, which has trained on all but the most unusual rows.
     data_kind_ : {"table", "pixels", "sparse"}
         The kind of data that was used.
     resolved_params_ : dict
@@ -91,6 +93,28 @@ class GatedOutlierDetector(
         The number of columns seen in `fit`.
     feature_names_in_ : ndarray of shape (n_features_in_,)
         Their names, if `X` had string column names.
+
+    Notes
+    -----
+    Each kind of error is summed over the row. The logarithm of that sum is measured in
+    robust standard deviations from that of a typical training row. The errors of the
+    reconstruction, and of predicting each column while it is masked, always count, with
+    a weight of 0.5 each. The following count only beyond 99 % of the training rows, and
+    beyond the number of standard deviations in brackets. Each further one adds 5.
+
+    - With under 32 columns, the prediction error relative to each column's usual error,
+      which catches a single wrong cell (2).
+    - The squared distance from the mean, which catches extreme values (3).
+    - A Cauchy loss of that distance, in each column's standard deviations, which
+      catches values in columns that seldom vary (3).
+    - From 32 columns on, a very low reconstruction error, as of a blank image (2).
+
+    A missing value is filled in and counts as typical, though it can make the rest of
+    its row harder to predict. An unseen category, or a new value in a constant column,
+    has the error of a wrong category.
+
+    `fit` trains 4 autoencoders on 10,000 rows or more, and up to 13 on fewer. Copies of
+    a row are held out together.
 
     Examples
     --------
@@ -148,7 +172,7 @@ class GatedOutlierDetector(
         check_some_weight(order := rng.permutation(np.flatnonzero(weight)))
         if self.estimator is None:
             template.set_params(**for_outliers(len(order), data.X.shape[1]))
-        # All fits follow one recipe, though they see different rows.
+        # Resolve every "auto" once, so that all fits share the same settings.
         data = data.with_targets(Targets())
         params = template.get_params()
         problem = template._make_problem(
@@ -219,7 +243,7 @@ class GatedOutlierDetector(
         return -_map_errors(*self._prepare(X), OutlierScore(**self._score))
 
     def decision_function(self, X: Any) -> np.ndarray:
-        """Return `score_samples` less `offset_`, which is negative for an outlier.
+        """Return ``score_samples(X) - offset_``, which is negative for an outlier.
 
         Parameters
         ----------
@@ -252,7 +276,9 @@ class GatedOutlierDetector(
         """Return how much each column makes each row unusual.
 
         A row's contributions add up to its outlier score, ``-score_samples(X)``, which
-        is 0 for a typical row. In a pair, they all fall to the columns of y.
+        is 0 for a typical row. Each term of the score is divided among the columns by
+        how far their errors exceed their typical ones. In a pair, all contributions go
+        to the columns of y.
 
         Parameters
         ----------
@@ -299,7 +325,11 @@ class GatedOutlierDetector(
 
 
 class _Sample(NamedTuple):
-    """The training rows, those with weight in a random `order`, and their copies."""
+    """The training rows, prepared for cross-validation.
+
+    `order` lists those of positive weight in random order. `copies` gives each of these
+    a group, which it shares with its duplicates.
+    """
 
     rows: ValidatedX
     order: np.ndarray
@@ -317,7 +347,7 @@ class _Sample(NamedTuple):
                 # Fewer rows need more epochs for the same number of updates.
                 n_epochs = round(autoencoder.max_iter * n_folds / (n_folds - 1))
                 model = clone(autoencoder).set_params(max_iter=n_epochs)
-                with collect_warnings():  # The user sees only the final model's.
+                with collect_warnings():  # Only the final model may warn.
                     model.fit(self.rows, None, others)
                 yield model._fitted_model(), own
 
@@ -371,7 +401,7 @@ def _held_out_scores(
 def _map_errors(
     fitted: FittedModel, X: Any, function: Callable[[np.ndarray], np.ndarray]
 ) -> np.ndarray:
-    """Apply a function to the errors by column of chunks of X."""
+    """Compute the errors by column for each chunk of X, and apply a function."""
     errors: Any = partial(row_errors, fitted.model)
     if isinstance(fitted.model, Relational):
         references = Constant(fitted.state.buffers["references"])

@@ -11,7 +11,7 @@ from .errors import RowError
 _QUARTILE = 0.6745
 # Added to a total error, so that an exact fit has a logarithm.
 _TINY = 1e-9
-# A spread of log errors is at least this, or rounding would set identical rows apart.
+# The spread of log errors is at least 0.01, or rounding would set equal rows apart.
 _MIN_SPREAD = 0.01
 # Beyond the 1st and 99th percentiles of the training rows, an error adds to the score
 # with a slope of 5.
@@ -20,15 +20,16 @@ _TAIL_SLOPE = 5.0
 # From 32 columns on, typical rows have similar errors, and one that is far easier to
 # reconstruct, such as a blank image, is unusual too. With fewer, it is merely central.
 _MANY_COLUMNS = 32
-# A column's usual error counts as at least this fraction of the columns' mean.
+# A column's usual error counts as at least 2 % of the mean over the columns.
 _MIN_USUAL_ERROR = 0.02
 
 
 class _Term(NamedTuple):
-    """How one of the `row_errors` counts.
+    """How one of the `row_errors` enters the score.
 
-    Its tails start no nearer than `below` and `above` standard deviations. `relative`
-    divides each column's error by its usual one.
+    `slope` is its weight for every row. The steeper tail penalty starts at least
+    `below` or `above` standard deviations from a typical row, and never if that is
+    infinite. `relative` divides each column's error by its usual one.
     """
 
     kind: RowError
@@ -63,10 +64,11 @@ def upper_spread(values: np.ndarray, weight: np.ndarray) -> np.ndarray:
 class OutlierScore:
     """A sum of terms that are all 0 for a typical row.
 
-    Term t reads the errors of kind ``kinds[t]``, times ``scales[t]`` by column, and
-    ``typical[t]`` holds a typical row's. With r the log of a row's total over that
-    row's, the term is ``slope * r``, plus `tail_slope` times the distance by which r
-    lies outside the two rows of `usual`.
+    Term t multiplies each column's error of kind ``kinds[t]`` by ``scales[t]``.
+    ``typical[t]`` holds those errors for a typical row, and the term is
+
+        r = log(sum(errors) / sum(typical[t]))
+        slope[t] * r + tail_slope[t] * (distance from r to the interval usual[:, t])
     """
 
     kinds: np.ndarray

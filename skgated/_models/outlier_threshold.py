@@ -34,7 +34,10 @@ class WeightedScores(NamedTuple):
 
 
 def auto_threshold(new: WeightedScores, unrelated: float | None) -> float:
-    """Return the threshold for new rows' scores, given that of any unrelated pair."""
+    """Return the threshold of contamination="auto", from scores of held-out rows.
+
+    `unrelated` is the score of an unrelated pair, or None if the rows are not pairs.
+    """
     threshold, usual = new.fence(_AUTO_DEVIATIONS), new.quantile(0.5)
     if unrelated is not None:
         threshold = min(threshold, usual + _TOWARDS_UNRELATED * (unrelated - usual))
@@ -44,8 +47,9 @@ def auto_threshold(new: WeightedScores, unrelated: float | None) -> float:
 def threshold_for(share: float, training: WeightedScores, new: WeightedScores) -> float:
     """Return the threshold that flags a share of new rows.
 
-    That of the training rows is kept if it flags at most a standard error more of the
-    new ones. `predict` and `fit_predict` then agree, as scikit-learn expects.
+    The quantile of the training scores is used if the share of new rows that it flags
+    is at most one standard error too high. `predict` and `fit_predict` then agree, as
+    scikit-learn expects.
     """
     threshold = training.quantile(1 - share)
     error = (share * (1 - share) / len(new.values)) ** 0.5
