@@ -45,6 +45,24 @@ def fit(
     -------
     estimator : object
         An ordinary fitted estimator, which needs neither Dask nor the cluster.
+
+    Notes
+    -----
+    A full-batch solver gives the result of a local fit, unless there is pre-training,
+    corruption or another random draw. A minibatch solver's result depends on the number
+    of workers. They share out the updates of an epoch and `pretrain_steps`.
+
+    Beside your chunks, the cluster holds a second copy of the rows for the whole fit,
+    and briefly a third. After the rows are divided, only weights, gradients, the
+    optimiser's state, counts of categories and small samples are sent. If a worker is
+    lost, Dask computes its share again. Workers that join later get no share, so start
+    them all first.
+
+    There is no `X_val`: `early_stopping` holds out rows on each worker.
+
+    On Linux, Dask's default allocator setting slows training. Before the workers start,
+    set ``MALLOC_TRIM_THRESHOLD_`` and ``MALLOC_MMAP_THRESHOLD_`` to ``2**25`` under
+    ``distributed.nanny.pre-spawn-environ`` in Dask's configuration.
     """
     purpose = "skgated.distributed"
     da = import_extra("dask.array", extra="dask", purpose=purpose)
