@@ -49,17 +49,19 @@ def to_onnx(estimator: Any, X: Any, **options: Any) -> Any:
         A fitted gated classifier, regressor or autoencoder, a transformer of
         `skgated.preprocessing`, or a pipeline of these and steps that skl2onnx
         converts. A classifier may be in a search, `TunedThresholdClassifierCV`,
-        `FixedThresholdClassifier` or `CalibratedClassifierCV`.
+        `FixedThresholdClassifier` or `CalibratedClassifierCV`, also nested in each
+        other. The Notes list further wrappers.
     X : {array-like, sparse matrix, dataframe} of shape (n_samples, ...)
         Example input; one sample is enough. The model takes dense batches of any
         length, with this type and sample shape, under the name "X". A pandas data
-        frame gives one input a column instead, named after it.
+        frame instead gives one input for each column, named after it.
     **options
         For any model, `name` and `target_opset`: 13 or later, and 20 for text that
         holds both numbers and categories. For a classifier, also:
 
-        - ``zipmap=True`` gives probabilities as one dict a row, in float32, and
-          ``zipmap="columns"`` as one output a class.
+        - ``zipmap=True`` gives probabilities as a dict for each row, in float32, and
+          ``zipmap="columns"`` as an output for each class. It is off by default here,
+          and on in skl2onnx's own functions.
         - ``raw_scores=True`` gives `decision_function` in their place. With two
           classes, log odds d come as ``[-d, d]``.
         - ``nocl=True`` gives positions in `classes_` instead of labels.
@@ -82,11 +84,37 @@ def to_onnx(estimator: Any, X: Any, **options: Any) -> Any:
         If a step is a `PatchEncoder`, a `BagOfWarps` or a `GatedOutlierDetector`, or a
         wrapper whose results cannot be reproduced.
     ValueError
-        If the model knows a category that only one weighted row had.
+        If the model knows a category that only one weighted row had. Fit on
+        repeated rows instead.
     sklearn.exceptions.NotFittedError
         If the estimator is not fitted.
     ImportError
         If onnx cannot be imported, or skl2onnx is needed and cannot be.
+
+    Notes
+    -----
+    **Wrappers.** `VotingClassifier` works, and on arrays so do `StackingClassifier`,
+    `BaggingClassifier`, `OneVsRestClassifier` and `MultiOutputRegressor`. A threshold
+    or calibration inside one of these is refused. skl2onnx fails on a pipeline step
+    that is ``"passthrough"``. Other methods, such as `reconstruct`, are not exported.
+
+    **Precision.** skgated's steps compute in float64, because class scores are large
+    and nearly equal. Outputs are float64 for float64 input, and otherwise float32.
+    Labels are strings or int64, so booleans come back as 0 and 1.
+
+    **Inputs** are not checked. NaN stands for a missing number, and ``""`` for missing
+    text. A pandas column of text is fed as text, and one of a nullable type as float64.
+    Other data frames give one matrix. If any column is text, the whole matrix is, with
+    numbers written as ``"1.5"`` or ``"nan"``, and booleans as ``"0"`` or ``"1"``.
+
+    **Text** is parsed for numbers as in Python. Categories match as spelled in
+    training, and in these variants: lower, upper, title or sentence case, one space on
+    either side, composed or decomposed Unicode, and ``"7.0"`` for ``"7"``. Others that
+    Python would match, such as ``"yEs"``, count as unseen.
+
+    **Size.** A batch is computed whole, so memory grows with its length, fastest in
+    convolutional models and unfactored autoencoders. Factored models stay factored. A
+    file holds at most 2 GB.
 
     Examples
     --------
@@ -133,7 +161,7 @@ def _example_column(column: Any) -> np.ndarray:
         values and all(isinstance(v, Number) for v in values)
     ):
         return np.array([""], object)
-    if not isinstance(dtype, np.dtype) and dtype.kind != "f":  # It may have gaps later.
+    if not isinstance(dtype, np.dtype) and dtype.kind != "f":  # NaN must fit in it.
         return np.zeros(1)
     values = column.to_numpy()
     return np.zeros(1) if values.dtype.kind == "O" else values[:1]
@@ -147,7 +175,7 @@ def _example(X: Any) -> Any:
         X = text_or_numbers(X)
     elif sparse.issparse(X):
         X = X.tocsr()[:1].toarray()
-    # Videos may differ in shape, and should get as far as their step's refusal.
+    # Let videos of different shapes pass, so that BagOfWarps gives its own error.
     ragged = isinstance(X, list) and len({np.shape(sample) for sample in X}) > 1
     X = np.asarray(X[:1] if ragged else X)
     if X.ndim < 2 and X.dtype.kind in "biuf":
