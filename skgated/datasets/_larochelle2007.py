@@ -190,6 +190,12 @@ def fetch_larochelle2007(
     (data, target) : tuple
         Returned instead if `return_X_y` is True.
 
+    Notes
+    -----
+    Only the archive of "rectangles" has been checked against this loader. The others'
+    checksums, file names and orientations follow other libraries' loaders, and the
+    class names of "rectangles-images" follow those of "rectangles".
+
     Examples
     --------
     >>> from skgated.datasets import fetch_larochelle2007
