@@ -1,4 +1,4 @@
-"""Keeping a stream's inputs up with its data, without changing the model's outputs.
+"""Updating the input encoding during `partial_fit`, while preserving the outputs.
 
 Every batch is added to the columns' statistics. From those, the inputs are chosen again
 whenever a column needs a new one, and whenever the rows have grown by a quarter. The
@@ -23,17 +23,18 @@ from .._training.runner import Runner
 from .encoding import fit_encoder
 from .state import FittedState
 
-# Until it has had 30 rows, a stream may still change its mind about the kind of data.
+# During its first 30 rows, a stream may revise the kind of data and start again.
 YOUNG_ROWS = 30
-# Until it has had 4, each batch starts from new initial weights.
+# Until it has had 4 rows, each batch starts from new initial weights.
 MIN_ROWS_FOR_WEIGHTS = 4
+# Fit the encoder again whenever the number of rows has grown by a quarter.
 _GROWTH = 1.25
 
 
 def survey_stream(
     previous: FittedState | None, data: Runner, n_classes: int
 ) -> tuple[Survey, Summary]:
-    """Return the survey of all rows so far, without fences, and what to keep of it."""
+    """Return the survey of all rows so far, unclipped, and its summary to store."""
     if previous is None:
         batch = Survey.unfenced(data, n_classes, (None, {}))
         return batch, Summary.of(batch)
@@ -52,7 +53,7 @@ def follow(
     summary: Summary,
     make_model: Callable[[InputStats], StreamingModel],
 ) -> FittedState:
-    """Return the state whose inputs suit the rows so far."""
+    """Fit the encoder again if that is due, and convert the weights to match."""
     old = replace(fitted.encoder, layout=fitted.encoder.layout.update(survey))
     is_due = summary.n_rows >= _GROWTH * summary.n_fitted_rows
     if not (is_due or is_outgrown(old, survey, fitted.structure.is_table)):
@@ -76,7 +77,7 @@ def follow(
 
 
 def is_outgrown(encoder: InputEncoder, survey: Survey, is_table: bool) -> bool:
-    """Tell whether some column needs another input, or a table's a first scale."""
+    """Tell whether a column needs a new input, or a constant one has begun to vary."""
     layout = encoder.layout
     if len(survey.numeric_columns) > len(layout.numeric):
         return True
@@ -97,7 +98,7 @@ def _n_inputs(blocks: list) -> int:
 def _with_slots_for(
     state: TrainingState, model: StreamingModel, change: InputChange
 ) -> TrainingState:
-    """Give each new input the optimiser's averages of its origin, or else the mean."""
+    """Copy the optimiser's moments to the new inputs. Added inputs get the mean."""
     if np.array_equal(change.origin, np.arange(len(change.shift))):
         return state
     slots = {slot: dict(arrays) for slot, arrays in state.slots.items()}
@@ -111,7 +112,7 @@ def _with_slots_for(
 
 
 def _to_new_units(x: np.ndarray, old: InputEncoder, new: InputEncoder) -> np.ndarray:
-    """Convert rows of the first numeric inputs, as a relational model keeps them."""
+    """Rescale a relational model's reference rows from the old encoder to the new."""
     old, new = (encoder[: x.shape[1]] for encoder in (old, new))
     rows = old.inverse_transform(x.astype(float))
     return new.transform(rows, slice(None), x.dtype)

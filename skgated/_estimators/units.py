@@ -20,6 +20,7 @@ _SAMPLE_ROWS = 100
 _MAX_RATIO = 10
 # A value is huge from 25 standard deviations on.
 _HUGE = 25
+# Rows count as too small only on 10 values or more, and less readily under 10 rows.
 _MIN_VALUES = _MIN_ROWS = 10
 
 
@@ -28,8 +29,9 @@ def check_validation_units(
 ) -> None:
     """Refuse validation rows that have missed a transformation of the training rows.
 
-    The signs are a mean or a spread that is grossly off in most columns, or huge values
-    in one that a scaler may have made. A trend over time is neither.
+    They are refused if the mean or the spread is far off in most columns, or if over a
+    quarter of the values are huge in one column that looks scaled in training. The
+    limits are wide enough to accept later rows of a trend.
     """
     numeric = np.flatnonzero(encoder.inputs.std[: len(encoder.layout.numeric)])
     x = _scaled_sample(data, encoder)[:, numeric].clip(-1e100, 1e100)
@@ -45,8 +47,9 @@ def check_validation_units(
     is_far = may_be_scaled & (is_huge.mean(axis=0) > 0.25)
     is_far &= ~encoder.has_sentinel[numeric]
 
-    # In standard deviations, less 4 standard errors. Later rows of a trend have a
-    # shift of up to 5, but a small spread, or small steps from row to row.
+    # Measure the shift of the mean in training standard deviations, minus 4 standard
+    # errors. Later rows of a trend can be shifted by up to 5. They are recognised by a
+    # small spread, or by small steps from row to row.
     error = 4 / len(x) ** 0.5
     shift = abs(x.mean(axis=0)) / inputs.std - error
     spread = x.std(axis=0) / inputs.std
@@ -82,8 +85,8 @@ def warn_if_out_of_range(data: Runner, encoder: InputEncoder) -> bool:
     usual_distance = max(float(np.linalg.norm(std)), len(std) ** 0.5 / 4, 1e-9)
     too_large = np.median(np.linalg.norm(x, axis=1)) / usual_distance
 
-    # Rows in smaller units crowd near zero. One row may well lie there by chance, so a
-    # few rows must be five times nearer, and a few values prove nothing.
+    # Rows in smaller units lie near zero, but a few rows may do so by chance. So under
+    # 10 rows must be 50 times too small, and under 10 values are not judged at all.
     zero = -(encoder.offset * encoder.scale)[numeric]
     size = np.sum(counted * (x - zero) ** 2) ** 0.5
     usual_size = np.sum(counted * (zero**2 + std**2)) ** 0.5

@@ -22,11 +22,12 @@ _MAX_LOGIT_ADJUSTMENT = 0.2
 
 @dataclass(frozen=True)
 class Consistency:
-    """Gives each unlabelled row a moved copy, with its own prediction as the target.
+    """Perturbs each unlabelled row, and uses its prediction before that as the target.
 
-    `step` is the length of the move, as a fraction of a typical row's. The term's
-    weight rises from 0 to 1 over the part `ramp` of a fit. `shares` are those of the
-    classes. A stream has none, and no ramp.
+    `step` is the length of the perturbation, as a fraction of a typical row's norm. The
+    weight of these rows rises from 0 to 1 between the two fractions of a fit in `ramp`.
+    `shares` are the class frequencies of the labelled rows. In `partial_fit` they are
+    None, which turns off both the logit adjustment and the ramp.
     """
 
     step: float
@@ -75,6 +76,6 @@ def _towards_runner_up(
 
 # For pixels and signals.
 FOR_IMAGES = Consistency(step=0.15, ramp=(0.0, 0.25))
-# A table's classes overlap more. And its term starts late, or it would keep the scales
-# of weak columns from growing until the sparsity penalty has switched them off.
+# A table's classes overlap more, so the step is smaller. The ramp starts half-way, or
+# the term would hold down weak columns' scales until sparsity had switched them off.
 FOR_TABLES = Consistency(step=0.04, ramp=(0.5, 1.0))

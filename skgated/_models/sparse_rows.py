@@ -1,7 +1,8 @@
 """The gated softmax model on sparse rows, which touches only their columns' weights.
 
-The rows lack a constant background, as `SparseEncoder` explains. W times that row is a
-change of the hidden biases, so the model is the same as on dense rows.
+Centring would fill in the zeros, so `SparseEncoder` leaves out a constant row, called
+the background. During training, W times the background is added to the hidden biases,
+so the model is the same as on dense rows.
 """
 
 from dataclasses import dataclass, replace
@@ -18,8 +19,8 @@ from .gated_softmax import GatedSoftmax
 from .objectives import Supervised
 from .tensors import Entries, WeightTensor
 
-# The standard deviation of initial filter responses. Without any, products of columns
-# are not found. With the usual one, the noise in rare columns is never unlearned.
+# The standard deviation of initial filter responses. At 0, interactions of columns are
+# not found. At the dense model's value, the noise in rare columns is never unlearned.
 _INITIAL_RESPONSE = 0.3
 
 

@@ -16,7 +16,7 @@ Weights: TypeAlias = dict[str, Array]
 CHUNK_SIZE = 2**21
 # An accelerator has no such cache, and has an overhead for every call.
 DEVICE_CHUNK_SIZE = 2**26
-# How many times the size of the weights a thread's chunk may be: see `chunk_budget`.
+# A thread's chunk may take 16 times the memory of the weights: see `chunk_budget`.
 _BUDGET_PER_WEIGHT = 16
 _CACHE_LINE = 64
 
@@ -69,7 +69,7 @@ def one_hot(classes: Array, n_classes: int, dtype: Any) -> Array:
 
 
 def result_dtype(dtype: Any) -> type:
-    """Return the type of what is computed from `dtype`: float32 only for float32."""
+    """Return the dtype of results: float32 for float32 input, otherwise float64."""
     return np.float32 if dtype == np.float32 else np.float64
 
 
@@ -113,7 +113,7 @@ def chunks(n_rows: int, row_size: int, device: str | None = None) -> Iterator[sl
 
 
 def even_chunks(n_rows: int, row_size: int, memory_budget: int) -> list[slice]:
-    """Cut `n_rows` into equal slices for threads, each of one row or within the budget.
+    """Cut `n_rows` into equal slices for threads, within the budget if one row fits.
 
     Where the rows allow, their count is a power of two or a multiple of 16, to suit the
     usual numbers of cores. It depends on sizes alone, so every number of threads gives

@@ -27,8 +27,8 @@ _MAX_THREADS = 16
 _MAX_JOBS = 8
 # BLAS's limit belongs to the process, so one caller at a time may lower and restore it.
 _BLAS_LIMIT_LOCK = Lock()
-# Work of `run_to_completion`. A child that is forked in its midst would inherit its
-# locks.
+# The running tasks of `run_to_completion`. A fork waits for them, or the child would
+# inherit locks that they hold.
 _UNFINISHED: set[Future] = set()
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(before=lambda: wait(_UNFINISHED.copy()))
@@ -128,7 +128,7 @@ def _submit(
     """Run a function in a pool, with the caller's context variables."""
     try:  # NumPy's error settings live in the context, which a thread does not inherit.
         return pool.submit(copy_context().run, function, *args)
-    except RuntimeError:  # Pools close when the main thread ends, though others go on.
+    except RuntimeError:  # Pools shut down with the main thread, so run it here.
         done: Future[_Result] = Future()
         done.set_result(function(*args))
         return done

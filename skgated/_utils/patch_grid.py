@@ -153,7 +153,7 @@ class Grid:
         return np.moveaxis(columns, self.channel_axis, -1)
 
     def index(self, positions: Sequence[np.ndarray], dilation: Any) -> tuple[Any, ...]:
-        """Return what indexes the spatial axes of an image to give some patches.
+        """Return the index arrays that select patches from an image's spatial axes.
 
         `positions` has an array for each axis of the grid. They broadcast together, and
         with `dilation`, to the shape that the axes of a patch are appended to.

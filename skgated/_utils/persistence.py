@@ -20,7 +20,7 @@ _Method = TypeVar("_Method", bound=Callable[..., Any])
 
 
 def public(module: str) -> Callable[[_Class], _Class]:
-    """Make a class pickle under its public path, so that its file is free to move."""
+    """Make a class pickle under its public path, so its module can be renamed."""
 
     def rename(cls: _Class) -> _Class:
         cls.__module__ = module
@@ -63,7 +63,7 @@ def fit_method(method: _Method) -> _Method:
 
 
 class FitInterrupted(KeyboardInterrupt):
-    """Ctrl-C, on its way out of a fit that has stored a usable model."""
+    """Raised for Ctrl-C by a fit that has already stored a usable model."""
 
 
 class StoredFormatMixin:

@@ -15,8 +15,8 @@ THRESHOLDS = FixedThresholdClassifier, TunedThresholdClassifierCV
 class Threshold(NamedTuple):
     """The rule of a threshold wrapper around a fitted `estimator`.
 
-    It predicts the class at `positive` if its probability is at least `value`, or with
-    `on_scores` its decision_function.
+    It predicts ``classes_[positive]`` if that class's probability is at least `value`.
+    With `on_scores`, its `decision_function` is compared instead.
     """
 
     estimator: Any
@@ -42,7 +42,7 @@ class Threshold(NamedTuple):
 
 
 def _positive_label(tuned: Any) -> Any:
-    """Return what a tuned wrapper predicts above its threshold. Its scorer decides."""
+    """Return the label above a tuned threshold, which depends on the scorer."""
     probe = copy(tuned).set_params(response_method="auto")
     probe.estimator_ = DummyClassifier().fit([[0], [0]], tuned.classes_)
     probe.best_threshold_ = 0.0
@@ -57,7 +57,7 @@ def check_fitted(estimator: Any) -> None:
 
 
 def explained_steps(estimator: Any) -> tuple[list[Any], Threshold | None]:
-    """Return the steps inside any threshold wrappers too, and the outermost's rule."""
+    """Return the steps, with threshold wrappers opened, and the outermost rule."""
     steps, threshold = pipeline_steps(estimator), None
     while steps and isinstance(steps[-1], THRESHOLDS):
         rule = Threshold.of(steps.pop())

@@ -1,4 +1,4 @@
-"""The plot of the candidates that a self-tuning estimator has raced."""
+"""The plot of the candidates that a cross-validated estimator has compared."""
 
 import textwrap
 from typing import Any
@@ -50,7 +50,7 @@ def draw_candidates(search: Any, score_label: str, ax: Any) -> Any:
 
 
 def _settings(results: dict[str, Any], candidate: int) -> str:
-    """Write those of a candidate's own settings that not all candidates share."""
+    """Format a candidate's settings, without those that all candidates share."""
     texts = [
         f"{name}={value_text(value)}"
         for name, value in results["params"][candidate].items()

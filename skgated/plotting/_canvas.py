@@ -102,7 +102,7 @@ def show(image: Array, ax: Any) -> Any:
 
 
 def number_text(value: float) -> str:
-    """Write a value of a table: to four significant digits, or all its whole ones."""
+    """Format a number to four significant digits, but never round its integer part."""
     return f"{value:.0f}" if 1000 <= abs(value) < 1e15 else f"{value:.4g}"
 
 
@@ -117,7 +117,7 @@ def value_text(value: Any) -> str:
 
 
 def signed_text(value: float, largest: float) -> str:
-    """Write a value with its sign, and with three digits of the largest beside it."""
+    """Format with a sign, and the decimals that `largest` needs for 3 digits."""
     if not 1e-4 < largest < 1e9:
         return f"{value:+.2g}"
     return f"{value:+.{max(0, 2 - math.floor(math.log10(largest)))}f}"

@@ -45,7 +45,7 @@ def find_explained(estimator: Any, X: Any, method: str) -> Explained:
 def column_values(
     X: Any, model: Any, columns: np.ndarray
 ) -> tuple[np.ndarray, list[dict[float, str]], np.ndarray]:
-    """Return some columns as numbers, their categories' names, and which have any."""
+    """Return columns as numbers, their category names, and which are categorical."""
     member = getattr(model, "estimators_", [getattr(model, "estimator_", model)])[0]
     types = member._fitted_model().state.encoder.layout.types
     rows = validate_X(model, X, reset=False, types=types).X

@@ -119,7 +119,7 @@ def _mark(ax: Any, x: float, line: float, text: str, **style: Any) -> None:
 def _draw_row(
     ax: Any, values: np.ndarray, model: Any, target: Any, threshold: Threshold | None
 ) -> None:
-    """Draw the way from the expected value to one row's prediction."""
+    """Draw the waterfall from the expected value to one row's prediction."""
     start, write = (
         getattr(model, "expected_value_", 0.0),
         _probability_text if is_classifier(model) else number_text,

@@ -18,7 +18,7 @@ def show_curves(filters: Array, dilations: Shape, n_columns: int, ax: Any) -> An
     """Draw filters of shape (n, dilations, length, channels), row r around y = r."""
     n_filters, n_dilations, length, n_channels = filters.shape
     rows, columns = np.divmod(np.arange(n_filters), n_columns)
-    # A NaN after each piece lifts the pen.
+    # A NaN after each piece breaks the line.
     steps = np.append(np.arange(length), np.nan)
     times = steps + (length + 1) * np.arange(n_dilations)[:, None]
     width = np.nanmax(times) or 1

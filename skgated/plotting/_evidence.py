@@ -26,8 +26,9 @@ def plot_evidence(
 
     Each position's evidence lies at the centre of its patch, over the image in grey.
     For a signal it is a curve, with the signal in grey. Several channels lie above it,
-    each in a labelled lane that is tinted by the evidence. What caused a value may be
-    up to half a patch away, times the largest dilation: that can be most of a signal.
+    each in a labelled lane that is tinted by the evidence. The pattern behind a value
+    may lie up to half a patch times the largest dilation away, which can be most of a
+    signal.
 
     Parameters
     ----------
@@ -113,7 +114,7 @@ def _draw_map(ax: Any, pixels: Array, evidence: Array, grid: Grid, name: str) ->
     grey = 0.3 + 0.7 * (grey - grey.min()) / (np.ptp(grey) or 1)
     ax.imshow(grey, cmap="gray", vmin=0, vmax=1, interpolation="nearest")
     limits = {"xlim": ax.get_xlim(), "ylim": ax.get_ylim()}
-    # A lone position covers its patch, since it has no neighbour to make room for.
+    # On an axis with one position, its cell is as wide as the patch, not the stride.
     steps = np.where(np.equal(grid.shape, 1), grid.size, grid.stride)
     (top, bottom), (left, right) = (
         _centres(grid, axis)[[0, -1]] + np.array([-0.5, 0.5]) * step

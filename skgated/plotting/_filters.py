@@ -26,7 +26,7 @@ from ._curves import show_curves
 from ._pixel_space import PixelSpace
 from ._table import responses_by_value, show_table
 
-# A classifier's table of fewer columns is not taken for a square image.
+# A classifier's table of under 9 columns is never drawn as a square image.
 _SMALLEST_IMAGE = 9
 _check_params = validate_params(
     {
@@ -52,7 +52,7 @@ def plot_filters(
     line for each channel. Dilations stand side by side. For a table, each filter is a
     row of a heat map, from blue (negative) to red, in standardised units. A category
     has a cell of its own, and a binned column shows the response to a low, a middle
-    and a high value. Of over 50 named cells, the strongest are drawn.
+    and a high value. Of over 50 cells, only those with the largest weights are drawn.
 
     A filter goes back through the `inverse_transform` of each step in front of the
     model, so that whitening does not stress its fine detail. A step with no inverse is
@@ -276,7 +276,7 @@ def _as_patches(filters: Array, patterns: Array, grid: Grid) -> Array:
         )
     if n_channels == 1 or (n_axes, n_channels) == (2, 3):
         return as_images(patterns, grid.size if n_channels == 1 else grid.patch_shape)
-    # Channels that are not colours go one above the other. Their units may be unlike,
+    # Channels that are not colours go one above the other. Their units may differ,
     # so they stay standardised.
     by_channel = filters.reshape(len(filters), -1, n_channels).mT
     return by_channel.reshape(len(filters), -1, grid.size[-1], 1)

@@ -21,10 +21,10 @@ def plot_intervals(
 ) -> Any:
     """Draw predictions with their intervals, and the true targets among them.
 
-    Rows are sorted by their prediction, and at most 300 are drawn. A wild target is
-    drawn at the edge. An inset shows, for all rows, how often intervals of each size
-    hold the target. It follows the diagonal if they are calibrated, and lies above it
-    where they end at a common value.
+    Rows are sorted by their prediction, and at most 300 are drawn. An extreme target
+    is drawn at the edge. An inset shows the observed against the nominal coverage, for
+    all rows. It follows the diagonal if the intervals are calibrated. It lies above the
+    diagonal if they end at a value that many targets have, such as zero.
 
     Parameters
     ----------

@@ -1,4 +1,4 @@
-"""A gated model seen from the pixels, through the steps that stand in front of it."""
+"""Mapping a model's filters back to pixels, through the preprocessing steps."""
 
 import warnings
 from typing import Any

@@ -55,8 +55,8 @@ def plot_search(
 ) -> Any:
     """Draw the test scores of a search.
 
-    For a self-tuning estimator, each candidate gets a line, with its settings, the
-    splits that it ran on, and its weight in the average.
+    For `GatedSoftmaxClassifierCV` or `GatedRegressorCV`, each candidate gets a line,
+    with its settings, the splits that it ran on, and its weight in the average.
 
     Any other search, or a call with `x` or `y`, gives a heat map over two parameters.
     A cell shows the best score over all other parameters, and the best is outlined.
