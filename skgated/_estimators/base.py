@@ -31,7 +31,7 @@ from .._training.solvers import (
     all_finite,
     divergence,
 )
-from .._utils.arrays import result_dtype
+from .._utils.arrays import Weights, result_dtype
 from .._utils.device import TorchDevice, check_device, device_name, move_weights
 from .._utils.patch_grid import Shape
 from .._utils.persistence import FitInterrupted, StoredFormatMixin, fit_method
@@ -158,6 +158,12 @@ class BaseGatedEstimator(
         """Return the targets, with what rows that have not trained the model teach."""
         return fitted.state.targets
 
+    def _measure(
+        self, fitted: FittedModel, seen: Runner, unseen: Runner | None, streaming: bool
+    ) -> Weights:
+        """Return the buffers, with any that describe the model once it has trained."""
+        return fitted.state.buffers
+
     @fit_method
     @with_callbacks
     def _fit(
@@ -250,6 +256,7 @@ class BaseGatedEstimator(
         if validation is not None:
             result = self._fitted_model(model)
             self.__dict__.update(self._calibrate(result, held_out, False).attributes())
+        self._finish(model, data, None if validation is None else held_out, False)
 
         # The end of a schedule is a normal end, unless the user gave a tol.
         expects_tol = self.tol != "auto" or self._is_full_batch
@@ -290,6 +297,15 @@ class BaseGatedEstimator(
         monitor = Monitor(name, progress=progress)
         rng = np.random.default_rng(fitted.training.seed)
         self._train(call, fitted, plan, data, monitor, rng)
+        self._finish(model, data, None, True)
+
+    def _finish(
+        self, model: ModelT, seen: Runner, unseen: Runner | None, streaming: bool
+    ) -> None:
+        fitted = self._fitted_model(model)
+        buffers = self._measure(fitted, seen, unseen, streaming)
+        if buffers is not fitted.state.buffers:
+            self.__dict__.update(replace(fitted.state, buffers=buffers).attributes())
 
     def _start(
         self, call: _Call, survey: Survey, targets: TargetsT, params: Params

@@ -13,6 +13,7 @@ from .._training.runner import Runner
 from .._utils.arrays import CHUNK_SIZE
 from .._utils.pairs import check_pairs_are_joined
 from .._utils.warnings import warn
+from .matching import MAX_HELD_OUT
 from .prediction import FittedModel, predict_outputs
 
 # Fewer training or held-out rows than these are too little evidence for a warning.
@@ -154,7 +155,7 @@ class RelationalDiagnostics(AutoencoderDiagnostics):
 
     def n_holdout(self, n_rows: int) -> int:
         # A model that has memorised its pairs prefers them too, so others are needed.
-        return min(50, n_rows // 10) if n_rows >= 10 * _MIN_HOLDOUT else 0
+        return min(MAX_HELD_OUT, n_rows // 10) if n_rows >= 10 * _MIN_HOLDOUT else 0
 
     def find_fault(
         self, fitted: FittedModel, seen: Runner, unseen: Runner

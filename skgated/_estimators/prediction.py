@@ -95,7 +95,7 @@ class FittedModel(Generic[StructureT, TargetsT, ModelT]):
         ):
             for chunk, result in zip(parts, results, strict=True):
                 if chunk.start == 0:
-                    out = _allocate((n_rows, *result.shape[1:]), dtype)
+                    out = allocate((n_rows, *result.shape[1:]), dtype)
                 out[chunk] = result
                 progress.advance(chunk.stop / n_rows)
         return out
@@ -164,7 +164,8 @@ def _from_sparse_rows(fitted: FittedModel, X: Any) -> np.ndarray:
     return fitted.map_rows(model.outputs, X, encoder=encoder)
 
 
-def _allocate(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
+def allocate(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
+    """Return an empty output, if it fits in memory."""
     check_memory(
         math.prod(shape) * np.dtype(dtype).itemsize,
         what=f"An output of shape {shape}",

@@ -18,19 +18,16 @@ from .._recipes.recipe import Params, Problem
 from .._training.fit import TrainingPlan
 from .._training.pretraining import pretrain_planes
 from .._training.runner import Runner
-from .._utils.arrays import Constant, Weights, result_dtype
+from .._utils.arrays import Weights, result_dtype
 from .._utils.device import TorchDevice
 from .._utils.patch_grid import Shape
 from .._utils.persistence import public
 from .._utils.sklearn_compat import Interval
 from .base_autoencoder import AutoencoderStructure, BaseGatedAutoencoder
 from .diagnostics import RelationalDiagnostics
+from .matching import draw_references, fit_matcher, read_matcher, score_all_pairs
+from .prediction import FittedModel
 from .validation import INPUT_DTYPES
-
-# Each reference image costs `decision_function` one forward pass.
-_N_REFERENCES = 16
-# With 30 training images, half of a reference's variance is independent noise.
-_SHRINKAGE_ROWS = 30
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -281,7 +278,7 @@ class RelationalAutoencoder(BaseGatedAutoencoder[RelationalStructure, Relational
             The transformed images, in the units of y.
         """
         fitted = self._fitted_model()
-        x = self._check_x(x)
+        x = self._check_half(x, 0)
         h = check_array(np.atleast_2d(h), dtype=result_dtype(x.dtype), input_name="h")
         shape = x.shape[0], self._n_features_out
         if h.shape[1] != shape[1] or len(h) not in (1, shape[0]):
@@ -314,11 +311,10 @@ class RelationalAutoencoder(BaseGatedAutoencoder[RelationalStructure, Relational
         return self.apply_mapping(x, self.transform(pairs))
 
     def decision_function(self, X: Any) -> np.ndarray:
-        """Return how much better x explains y than unrelated images do.
+        """Return the log odds that each pair is a true one, and not a random one.
 
-        The unrelated images are 16 random ones, with the covariance of the training x.
-        Under squared error, images of 16 or more columns are first brought to one
-        brightness and contrast.
+        The score combines the gates, which find a relation that varies from pair to
+        pair, with connections that are not gated, which find a fixed one.
 
         Parameters
         ----------
@@ -328,32 +324,63 @@ class RelationalAutoencoder(BaseGatedAutoencoder[RelationalStructure, Relational
         Returns
         -------
         scores : ndarray of shape (n_samples,)
-            The log of y's mean reconstruction loss from the unrelated images over its
-            loss from x. It is higher for a true pair. Unrelated pairs scatter around 0,
-            so choose a threshold on held-out true and wrong pairs.
+            Positive if a pair is more like the training pairs than like an x with the
+            y of another pair. If only one of your pairs in 100 is true, subtract
+            ``log(99)``.
+
+        Notes
+        -----
+        The score is calibrated on the validation pairs, or on those that `fit` sets
+        aside. Where there are none, as under a full-batch solver and in `partial_fit`,
+        the gates have seen the calibration pairs, and true new pairs may score too low.
+        Under 12 pairs in every call, and in a model that skgated 0.2 fitted, the score
+        is that of the gates alone, and needs a threshold of your choice.
         """
         fitted, X = self._prepare(X)
-        references = Constant(fitted.state.buffers["references"])
-        relatedness = partial(fitted.model.relatedness, references=references)
-        return fitted.map_rows(relatedness, X)
+        return fitted.map_rows(read_matcher(fitted).score_pairs, X)
 
-    def _check_x(self, x: Any) -> Any:
-        if hasattr(x, "columns") and hasattr(self, "feature_names_in_"):
-            # make_pairs marks the names of x with a prefix.
-            fitted = list(self.feature_names_in_[: self.n_features_x_])
-            for names in fitted, [name.removeprefix("x_") for name in fitted]:
-                if set(names) == set(x.columns):
-                    x = x[names]
-        x = check_array(
-            x, accept_sparse="csr", dtype=INPUT_DTYPES, allow_nd=True, input_name="x"
+    def pairwise_scores(self, X: Any, Y: Any) -> np.ndarray:
+        """Return `decision_function` for every x with every y, without making pairs.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_x, n_features_x)
+            First members of pairs, as flat rows or a stack.
+        Y : {array-like, sparse matrix} of shape (n_y, n_features_y)
+            Candidates for their partners.
+
+        Returns
+        -------
+        scores : ndarray of shape (n_x, n_y)
+            Log odds. ``scores.argmax(axis=1)`` is the best candidate for each x.
+        """
+        fitted = self._fitted_model()
+        return score_all_pairs(fitted, self._check_half(X, 0), self._check_half(Y, 1))
+
+    def _check_half(self, half: Any, side: int) -> Any:
+        """Validate the x (side 0) or the y (side 1) of some pairs."""
+        name, width = "xy"[side], self.n_features_x_
+        columns = (range(width), range(width, self.n_features_in_))[side]
+        if hasattr(half, "columns") and hasattr(self, "feature_names_in_"):
+            # make_pairs marks the names of each side with a prefix.
+            fitted = list(self.feature_names_in_[columns])
+            for names in fitted, [each.removeprefix(f"{name}_") for each in fitted]:
+                if set(names) == set(half.columns):
+                    half = half[names]
+        half = check_array(
+            half,
+            accept_sparse="csr",
+            dtype=INPUT_DTYPES,
+            allow_nd=True,
+            input_name=name,
         )
-        x = x.reshape(x.shape[0], -1)
-        if x.shape[1] != self.n_features_x_:
+        half = half.reshape(half.shape[0], -1)
+        if half.shape[1] != len(columns):
             raise ValueError(
-                f"x has {x.shape[1]} values an image, but the model was fitted with "
-                f"{self.n_features_x_}. Pass the x halves alone, not whole pairs."
+                f"{name} has {half.shape[1]} values an image, but the model was fitted "
+                f"with {len(columns)}. Pass the {name} halves alone, not whole pairs."
             )
-        return x
+        return half
 
     @property
     def _n_features_out(self) -> int:
@@ -394,24 +421,10 @@ class RelationalAutoencoder(BaseGatedAutoencoder[RelationalStructure, Relational
         return replace(
             super()._make_plan(recipe, model, data, streaming),
             pretrain=partial(pretrain_planes, model=model, n_steps=self.pretrain_steps),
-            make_buffers=partial(_draw_references, model),
+            make_buffers=partial(draw_references, model),
         )
 
-
-def _draw_references(model: Relational, data: Runner) -> Weights:
-    """Draw the unrelated images with which `decision_function` compares an x.
-
-    They are Gaussian, with the covariance of the training images. That of a few images
-    would reveal them, so it is shrunk towards its diagonal.
-    """
-    pairs, _, weight = data.sample(1000, seed=0).as_batch()
-    x, inputs = model.split(pairs)[0].astype(float), model.gating.x_inputs
-    rng = np.random.default_rng(0)
-    # Merging copies makes a repeated row the same as a weighted one.
-    x, rows = np.unique(x, axis=0, return_inverse=True)
-    shares = np.bincount(rows.ravel(), weight)
-    mixed = rng.normal(size=(_N_REFERENCES, len(x))) * shares**0.5 @ x
-    independent = rng.normal(size=mixed.shape) * inputs.std
-    trust = 1 / (1 + _SHRINKAGE_ROWS * np.sum(shares**2))
-    references = trust**0.5 * mixed + (1 - trust) ** 0.5 * independent
-    return {"references": inputs.clip(references).astype(pairs.dtype)}
+    def _measure(
+        self, fitted: FittedModel, seen: Runner, unseen: Runner | None, streaming: bool
+    ) -> Weights:
+        return fit_matcher(fitted, seen, unseen, streaming)

@@ -70,7 +70,8 @@ def follow(
             replace(fitted.training, weights=weights), after, change
         ),
         buffers={
-            name: _to_new_units(x, old, new) for name, x in fitted.buffers.items()
+            name: _to_new_units(x, old, new) if name == "references" else x
+            for name, x in fitted.buffers.items()
         },
         summary=replace(summary, n_fitted_rows=summary.n_rows),
     )

@@ -47,7 +47,8 @@ def pair_errors(
     model: Relational, weights: Weights, rows: Array, references: Constant
 ) -> Array:
     """Return the errors of y given x, and given unrelated images. Those of x are 0."""
-    xp, (x, y, others) = namespace(rows), model.comparable(rows, references)
+    xp, others = namespace(rows), model.at_usual_contrast(references.like(rows), 0)
+    x, y = map(model.at_usual_contrast, model.split(rows), (0, 1))
 
     def errors_given(x: Array) -> Array:
         return (model.losses[1].mean(model.predict_y(weights, x, y)) - y) ** 2

@@ -153,7 +153,11 @@ class Gating(ABC):
 
     def encode(self, weights: Weights, x: Array, y: Array) -> Array:
         """Return the mapping units (equations 4 and 7)."""
-        return self._hidden(weights, self._multiply(*self._responses(weights, x, y)))
+        return self.pool(weights, *self._responses(weights, x, y))
+
+    def pool(self, weights: Weights, x_responses: Array, y_responses: Array) -> Array:
+        """Return the mapping units, given the responses."""
+        return self._hidden(weights, self._multiply(x_responses, y_responses))
 
     def gates(self, weights: Weights, hidden: Array) -> Array:
         """Return the transformation that the mapping units stand for."""

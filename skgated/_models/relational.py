@@ -7,7 +7,7 @@ import numpy as np
 
 from .._data.input_change import InputChange
 from .._data.inputs import InputStats
-from .._utils.arrays import Array, Constant, Weights, namespace
+from .._utils.arrays import Array, Weights, namespace
 from .autoencoder import Autoencoder
 from .base import Parameter, bias
 from .gating import Trace
@@ -72,34 +72,24 @@ class Relational(Autoencoder):
     def apply_mapping(self, weights: Weights, x: Array, hidden: Array) -> Array:
         """Return the y that the mapping units make of x."""
         responses = self.gating.respond(weights, x, 0)
+        return self.losses[1].mean(self._output(weights, responses, hidden))
+
+    def output_from_responses(self, weights: Weights, x: Array, y: Array) -> Array:
+        """Return the output for y, given the filters' responses to x and to y."""
+        return self._output(weights, x, self.gating.pool(weights, x, y))
+
+    def at_usual_contrast(self, images: Array, side: int) -> Array:
+        """Give real-valued images zero mean and the training images' typical norm."""
+        inputs, xp = self.losses[side].inputs, namespace(images)
+        is_real = isinstance(self.losses[side], SquaredError)
+        if not is_real or len(inputs) < _MIN_INPUTS_TO_NORMALIZE:
+            return images
+        images = images - xp.mean(images, axis=1, keepdims=True)
+        norms = xp.linalg.vector_norm(images, axis=1, keepdims=True)
+        return images * (inputs.row_norm / (norms + 1e-9))
+
+    def _output(self, weights: Weights, x_responses: Array, hidden: Array) -> Array:
         gates = self.gating.gates(weights, hidden)
-        output = self.gating.apply_gates(weights, responses, gates, 1)
-        return self.losses[1].mean(output + weights["y_bias"])
-
-    def comparable(self, rows: Array, references: Constant) -> tuple[Array, ...]:
-        """Return x, y and the references, with real values at one contrast."""
-        (x, y), others = self.split(rows), references.like(rows)
-        if isinstance(self.losses[1], SquaredError):
-            x, others = (_normalize(a, self.gating.x_inputs) for a in (x, others))
-            y = _normalize(y, self.gating.y_inputs)
-        return x, y, others
-
-    def relatedness(self, weights: Weights, rows: Array, references: Constant) -> Array:
-        """Return the log of y's mean loss given a reference over its loss given x."""
-        x, y, others = self.comparable(rows, references)
-
-        def loss_given(x: Array) -> Array:
-            return self.losses[1].by_row(self.predict_y(weights, x, y), y)[0]
-
-        unrelated = sum(loss_given(other[None]) for other in others) / len(others)
-        return namespace(rows).log((unrelated + 1e-6) / (loss_given(x) + 1e-6))
-
-
-def _normalize(images: Array, inputs: InputStats) -> Array:
-    """Give every image zero mean and the typical norm of the training images."""
-    if len(inputs) < _MIN_INPUTS_TO_NORMALIZE:
-        return images
-    xp = namespace(images)
-    images = images - xp.mean(images, axis=1, keepdims=True)
-    norms = xp.linalg.vector_norm(images, axis=1, keepdims=True)
-    return images * (inputs.row_norm / (norms + 1e-9))
+        return (
+            self.gating.apply_gates(weights, x_responses, gates, 1) + weights["y_bias"]
+        )

@@ -1,0 +1,181 @@
+"""Fitting a relational model's match score, storing it, and scoring all pairs.
+
+The arrays are kept among the fitted state's buffers. A model that has only the
+references, as those of format 3 do, has the gated score alone.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from sklearn.utils import gen_batches
+
+from .._data.dataset import Batch
+from .._data.inputs import InputStats
+from .._models.match import Matcher, Projected, calibrate
+from .._models.relational import Relational
+from .._models.ungated import Expansion, Moments, Variates, choose, solve
+from .._training.runner import Runner
+from .._utils.arrays import Constant, Weights, chunks, result_dtype, to_numpy
+from .._utils.device import check_device, move
+from .._utils.parallel import in_threads
+from .prediction import FittedModel, allocate
+
+# Each reference image costs the gated score one forward pass.
+_N_REFERENCES = 16
+# With 30 training images, half of a random image's variance is independent noise.
+_SHRINKAGE_ROWS = 30
+# A side has a cosine unit for every two pairs, up to 512. A stream has 256. A unit's
+# input has a standard deviation of 0.6.
+_MAX_UNITS, _STREAM_UNITS, _UNIT_RESPONSE = 512, 256, 0.6
+# CCA reads at most 10,000 pairs of a call, or fewer if they hold over 2^25 values.
+_MAX_ROWS, _MAX_VALUES = 10_000, 2**25
+# The score is calibrated on 4 to 200 pairs.
+_MIN_HELD_OUT, MAX_HELD_OUT = 4, 200
+# A stream fits its score again whenever its pairs have grown by a tenth.
+_GROWTH = 1.1
+_SIDES = "x", "y"
+# To score all pairs, a thread takes a chunk of the x with 128 of the y.
+_Y_BLOCK = 128
+
+
+def draw_references(model: Relational, data: Runner) -> Weights:
+    """Draw the unrelated images with which the gated score compares an x."""
+    pairs, _, weight = _distinct(data, 1000)
+    inputs, rng = model.gating.x_inputs, np.random.default_rng(0)
+    images = _random_images(model.split(pairs)[0], weight, inputs, _N_REFERENCES, rng)
+    return {"references": inputs.clip(images).astype(data.dtype)}
+
+
+def read_matcher(fitted: FittedModel, buffers: Weights | None = None) -> Matcher:
+    """Build the matcher from a model's buffers, or from those that are given."""
+    state, sides = fitted.state, []
+    buffers = buffers or state.buffers
+    if "first_scale" in buffers:
+        gain = buffers["first_scale"] / state.encoder.scale
+        shift = (state.encoder.offset - buffers["first_offset"]) * buffers[
+            "first_scale"
+        ]
+        for name, part in zip(_SIDES, state.structure.column_groups, strict=True):
+            units = buffers[f"{name}_unit_filters"], buffers[f"{name}_unit_phases"]
+            sides.append(Expansion(*units, gain[part], shift[part]))
+    matcher = Matcher(fitted.model, Constant(buffers["references"]), sides)
+    if "coefficients" not in buffers:
+        return matcher
+    variates = Variates(*(buffers[name] for name in Variates._fields))
+    coefficients = tuple(buffers["coefficients"].tolist())
+    return replace(matcher, variates=variates, coefficients=coefficients)
+
+
+def fit_matcher(
+    fitted: FittedModel, seen: Runner, unseen: Runner | None, streaming: bool
+) -> Weights:
+    """Return the buffers of a trained model, with its match score fitted.
+
+    CCA fits its own pairs far better than new ones, so a third of the `seen` pairs, or
+    fewer, choose its settings. Without `unseen` pairs, they also calibrate the score.
+    """
+    model, buffers = fitted.model, dict(fitted.state.buffers)
+    pairs = _distinct(seen, min(_MAX_ROWS, max(100, _MAX_VALUES // len(model.inputs))))
+    if not (streaming and "first_scale" in buffers):
+        buffers = {"references": buffers["references"]}
+        buffers |= _draw_units(fitted, pairs, streaming)
+    matcher = read_matcher(fitted, buffers)
+
+    position = np.arange(len(pairs.x))
+    is_held = position % max(3, -(-len(position) // MAX_HELD_OUT)) == 1
+    held_out = pairs.take(is_held)
+    moments, rest = (
+        Moments.of(matcher.sides, *model.split(part.x), part.weight * len(position))
+        for part in (pairs.take(~is_held), held_out)
+    )
+    if "sums" in buffers:
+        moments += Moments(buffers["sums"], buffers["n_rows"])
+    if streaming:
+        buffers |= (moments + rest)._asdict()
+    is_due = moments.n_rows >= _GROWTH * buffers.get("n_fitted_rows", 0)
+    if not is_due or len(held_out.x) < _MIN_HELD_OUT:
+        return buffers
+
+    ridge, n = choose(matcher.sides, moments, *model.split(held_out.x), held_out.weight)
+    if unseen and len((new := _distinct(unseen, MAX_HELD_OUT)).x) >= _MIN_HELD_OUT:
+        held_out, moments = new, moments + rest
+    variates = solve(matcher.sides, moments, ridge).first(n)
+    matcher, weights = replace(matcher, variates=variates), fitted.weights(float)
+    x, y = map(partial(matcher.project, weights), model.split(held_out.x), (0, 1))
+    coefficients = calibrate(*matcher.parts_for_all(weights, x, y), held_out.weight)
+    found = {"coefficients": coefficients, "n_fitted_rows": moments.n_rows}
+    return buffers | variates._asdict() | found
+
+
+def score_all_pairs(fitted: FittedModel, X: Any, Y: Any) -> np.ndarray:
+    """Return the score of every x with every y, given both as validated rows."""
+    check_device(device := fitted.device)
+    dtype = np.result_type(*(result_dtype(rows.dtype) for rows in (X, Y)))
+    matcher, weights = read_matcher(fitted), fitted.weights(dtype, device)
+    encoders = [fitted.state.encoder[s] for s in fitted.state.structure.column_groups]
+    scores = allocate((X.shape[0], Y.shape[0]), dtype)
+
+    def project(side: int, block: slice) -> Projected:
+        rows = encoders[side].transform((X, Y)[side], block, dtype)
+        return matcher.project(weights, move(rows, device), side)
+
+    def filler(x_block: slice) -> Callable[[slice], None]:
+        x = project(0, x_block)
+
+        def fill(y_block: slice) -> None:
+            block = matcher.score_all(weights, x, project(1, y_block))
+            scores[x_block, y_block] = to_numpy(block)
+
+        return fill
+
+    y_blocks = list(gen_batches(Y.shape[0], _Y_BLOCK))
+    for x_block in chunks(X.shape[0], fitted.model.row_size, device):
+        with in_threads(filler(x_block), y_blocks, enabled=device is None) as results:
+            list(results)
+    return scores
+
+
+def _draw_units(fitted: FittedModel, pairs: Batch, streaming: bool) -> Weights:
+    """Draw the cosine units, whose filters favour directions in which a side varies."""
+    model, encoder = fitted.model, fitted.state.encoder
+    n_units = _STREAM_UNITS if streaming else min(_MAX_UNITS, 1 + len(pairs.x) // 2)
+    rng = np.random.default_rng(fitted.state.training.seed)
+    buffers = {"first_offset": encoder.offset, "first_scale": encoder.scale}
+    pairs = pairs.take(slice(None, None, 1 + len(pairs.x) // 2000))
+    weight = pairs.weight / pairs.weight.sum()
+    for name, images, loss in zip(
+        _SIDES, model.split(pairs.x), model.losses, strict=True
+    ):
+        filters = _random_images(images, weight, loss.inputs, n_units, rng)
+        spread = np.mean(weight @ (images @ filters.T) ** 2) ** 0.5
+        filters *= _UNIT_RESPONSE / (spread or 1)
+        buffers[f"{name}_unit_filters"] = filters.astype(np.float32)
+        buffers[f"{name}_unit_phases"] = rng.uniform(0, 2 * np.pi, n_units)
+    return buffers
+
+
+def _distinct(data: Runner, n_rows: int) -> Batch:
+    """Return a sample of the pairs. A repeated one is the same as a weighted one."""
+    pairs, _, weight = data.sample(n_rows, seed=0).as_batch()
+    pairs, rows = np.unique(pairs, axis=0, return_inverse=True)
+    return Batch(pairs.astype(float), None, np.bincount(rows.ravel(), weight))
+
+
+def _random_images(
+    images: np.ndarray,
+    shares: np.ndarray,
+    inputs: InputStats,
+    n_images: int,
+    rng: np.random.Generator,
+) -> np.ndarray:
+    """Draw Gaussian images with the covariance of those given.
+
+    That of a few images would reveal them, so it is shrunk towards its diagonal.
+    """
+    mixed = rng.normal(size=(n_images, len(images))) * shares**0.5 @ images
+    independent = rng.normal(size=mixed.shape) * inputs.std
+    trust = 1 / (1 + _SHRINKAGE_ROWS * np.sum(shares**2))
+    return trust**0.5 * mixed + (1 - trust) ** 0.5 * independent
