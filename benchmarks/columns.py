@@ -1,4 +1,4 @@
-"""Columns with thousands of levels, and streams whose first batch misleads."""
+"""Columns with thousands of levels, misleading streams, and rows in time order."""
 
 import time
 import tracemalloc
@@ -12,10 +12,11 @@ import pandas as pd
 from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.metrics import log_loss
+from sklearn.model_selection import TimeSeriesSplit
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import TargetEncoder
 
-from skgated import GatedSoftmaxClassifier
+from skgated import GatedSoftmaxClassifier, GatedSoftmaxClassifierCV
 
 from . import problems
 from .boosting import cpu_seconds, geometric_mean
@@ -119,6 +120,19 @@ def streams(folder: Path) -> None:
         row(name, *(f"{error:.1f}" for error in errors))
 
 
+def time_order(folder: Path) -> None:
+    """Learn from the first 20,000 half hours of electricity, and predict the rest."""
+    X = pd.read_parquet(folder / "tables" / "electricity.parquet")
+    y, n = X.pop("target").astype(str), TRAINING_ROWS
+    row = table("time-order", "cv", "log loss of the later rows")
+    for name, folds in (
+        ("the default", {}),
+        ("TimeSeriesSplit()", {"cv": TimeSeriesSplit()}),
+    ):
+        model = GatedSoftmaxClassifierCV(random_state=0, **folds).fit(X[:n], y[:n])
+        row(name, f"{log_loss(y[n:], model.predict_proba(X[n:])):.2f}")
+
+
 def cost(n_rows: int, n_columns: int, n_levels: int) -> np.ndarray:
     """Return the seconds and the peak memory of one epoch on a generated table."""
     rng = np.random.default_rng(0)
@@ -150,4 +164,4 @@ def growth(folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    run_parts(__doc__, levels, streams, growth)
+    run_parts(__doc__, levels, streams, time_order, growth)

@@ -1,8 +1,10 @@
-"""The autoencoders before logistic regression: against rivals, and in searches."""
+"""Learned features before logistic regression: against rivals, and in searches."""
 
 import warnings
+from functools import partial
+from operator import itemgetter
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -15,7 +17,11 @@ from sklearn.neural_network import BernoulliRBM
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
-from skgated import MeanCovarianceAutoencoder, RelationalAutoencoder
+from skgated import (
+    GatedSoftmaxClassifier,
+    MeanCovarianceAutoencoder,
+    RelationalAutoencoder,
+)
 
 from . import problems
 from .boosting import FLOORS, geometric_mean
@@ -24,10 +30,14 @@ from .readout import Readout, read_out
 from .report import run_parts, table, timed
 from .rivals.tabular import boosting, on_numbers
 
+PAPER = "the paper's model, without bins"
+
 
 def rivals(folder: Path) -> None:
     """Compare 225 features of digits. Rivals are tuned on the validation rows."""
-    row = table("digit-features", "data", "features", "test error %", n_keys=2)
+    row = table(
+        "digit-features", "data", "features", "test error %", "seconds", n_keys=2
+    )
     for data, problem in (
         ("digits", problems.digits()),
         ("mnist-basic", problems.mnist_basic(folder)),
@@ -37,11 +47,12 @@ def rivals(folder: Path) -> None:
             X=problem.X / brightest, X_test=problem.X_test / brightest
         )
         epochs = 300_000 // len(problem.X)
+        ours = partial(MeanCovarianceAutoencoder, random_state=0)
         candidates = {
-            "MeanCovarianceAutoencoder()": [MeanCovarianceAutoencoder(random_state=0)],
-            "the same, untrained": [
-                MeanCovarianceAutoencoder(max_iter=0, random_state=0)
-            ],
+            "GatedSoftmaxClassifier()": [GatedSoftmaxClassifier(random_state=0)],
+            "MeanCovarianceAutoencoder(label_weight=1)": [ours(label_weight=1)],
+            "MeanCovarianceAutoencoder()": [ours()],
+            "the same, untrained": [ours(max_iter=0)],
             "raw pixels": [FunctionTransformer(np.copy)],
             "PCA": [PCA(min(n, n_pixels), random_state=0) for n in (20, 40, 100, 225)],
             "BernoulliRBM": [
@@ -54,54 +65,98 @@ def rivals(folder: Path) -> None:
         }
         for name, encoders in candidates.items():
             results = [_judge(encoder, problem) for encoder in encoders]
-            best = max(results, key=lambda result: result.validation)
-            row(data, name, f"{100 - best.test:.2f}")
+            best, seconds = max(results, key=lambda result: result[0].validation)
+            row(data, name, f"{100 - best.test:.2f}", f"{seconds:.2g}")
 
 
-def _judge(encoder: Any, problem: problems.Problem) -> Readout:
+def _judge(encoder: Any, problem: problems.Problem) -> tuple[Readout, float]:
     X, y, X_test, y_test, n_val = problem
-    return read_out(
-        encoder.fit_transform(X), y, encoder.transform(X_test), y_test, n_val
-    )
+    H, seconds = timed(encoder.fit_transform, X, y)
+    return read_out(H, y, encoder.transform(X_test), y_test, n_val), seconds
+
+
+class BinnedNystroem:
+    """Nystroem on the autoencoder's bins. `width` is gamma times their variance."""
+
+    def __init__(self, width: float) -> None:
+        self.width = width
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Choose the bins and the landmarks."""
+        self.bins = MeanCovarianceAutoencoder(1, n_mean=0, topography="1d", max_iter=0)
+        self.bins.fit(X)
+        gamma = self.width / (inputs := self._encode(X)).var(axis=0).sum()
+        self.kernel = Nystroem(n_components=225, gamma=gamma, random_state=0).fit(
+            inputs
+        )
+        return self
+
+    def transform(self, X: Any) -> np.ndarray:
+        """Return the features."""
+        return self.kernel.transform(self._encode(X))
+
+    def _encode(self, X: Any) -> np.ndarray:
+        fitted, rows = self.bins._prepare(X)
+        return np.nan_to_num(fitted.state.encoder.transform(rows, slice(None), float))
+
+
+def _table_encoders(X: Any) -> dict[str, list[Any]]:
+    """Return each method's candidates."""
+    ours = partial(MeanCovarianceAutoencoder, random_state=0)
+    return {
+        "GatedSoftmaxClassifier()": [GatedSoftmaxClassifier(random_state=0)],
+        "MeanCovarianceAutoencoder(label_weight=1)": [ours(label_weight=1)],
+        "MeanCovarianceAutoencoder()": [ours()],
+        "the same, untrained": [ours(max_iter=0)],
+        PAPER: [ours(topography="1d", n_bins=None)],
+        "Nystroem on bins": [BinnedNystroem(width) for width in (0.1, 0.3, 1)],
+        "Nystroem": [
+            on_numbers(partial(Nystroem, n_components=225, random_state=0))(X)
+        ],
+        "the encoded columns": [on_numbers(FunctionTransformer)(X)],
+    }
+
+
+def _table_figures(encoder: Any, X: Any, X_test: Any, y: Any, y_test: Any) -> dict:
+    """Return the errors of a tuned and of a default logistic regression."""
+    encoder, seconds = timed(encoder.fit, X, y)
+    H, H_test = (np.array(encoder.transform(rows)) for rows in (X, X_test))
+    default = LogisticRegression().fit(H, y)
+    return {
+        "default": 100 - 100 * default.score(H_test, y_test),
+        "unconverged": int(default.n_iter_[0] >= default.max_iter),
+        "seconds": seconds,
+        **read_out(H, y, H_test, y_test, len(y) // 4)._asdict(),
+    }
 
 
 def tables(folder: Path) -> None:
-    """Compare 225 features of real tables, by their error over that of boosting."""
-
-    def ours(**settings: Any) -> Any:
-        return lambda X: MeanCovarianceAutoencoder(random_state=0, **settings)
-
-    encoders = {
-        "MeanCovarianceAutoencoder()": ours(),
-        "the same, untrained": ours(max_iter=0),
-        "without bins": ours(n_bins=None),
-        "without bins, untrained": ours(n_bins=None, max_iter=0),
-        "Nystroem": on_numbers(lambda: Nystroem(n_components=225, random_state=0)),
-        "the encoded columns": on_numbers(FunctionTransformer),
-    }
-    errors, seconds = [], dict.fromkeys(encoders, 0.0)
-    for _, X, X_test, y, y_test in splits(folder):
-        errors.append([100 - 100 * boosting(X).fit(X, y).score(X_test, y_test)])
-        for name, make in encoders.items():
+    """Compare features of real tables, by their error over that of boosting."""
+    results, floor = {}, FLOORS["error"]
+    for data, X, X_test, y, y_test in splits(folder):
+        unit = 100 - 100 * boosting(X).fit(X, y).score(X_test, y_test) + floor
+        for name, encoders in _table_encoders(X).items():
             with warnings.catch_warnings(action="ignore"):
-                encoder, fitting = timed(make(X).fit, X)
-            H, H_test = (np.array(encoder.transform(rows)) for rows in (X, X_test))
-            errors[-1].append(100 - read_out(H, y, H_test, y_test, len(y) // 4).test)
-            seconds[name] += fitting
-    errors = pd.DataFrame(errors, columns=["boosting", *encoders]) + FLOORS["error"]
-    row = table(
-        "table-features",
-        "features",
-        "all tables",
-        "tuning half",
-        "other half",
-        "seconds a fit",
-    )
-    for name in encoders:
-        ratios = errors[name] / errors["boosting"]
-        parts = ratios, ratios[::2], ratios[1::2]
-        means = (f"{geometric_mean(part):.2f}" for part in parts)
-        row(name, *means, f"{seconds[name] / len(errors):.2g}")
+                figures = [_table_figures(e, X, X_test, y, y_test) for e in encoders]
+            best = max(figures, key=itemgetter("validation"))
+            results[name, data] = best | {
+                "tuned": (100 - best["test"] + floor) / unit,
+                "default": (best["default"] + floor) / unit,
+            }
+    results = pd.DataFrame(results).T
+    parts = "all tables", "tuning half", "other half"
+    costs = "seconds a fit", "over the paper's model"
+    row = table("table-features", "features", *parts, "default", "unconverged", *costs)
+    for name in results.index.unique(0):
+        own = results.loc[name]
+        ratios = own.tuned, own.tuned[::2], own.tuned[1::2], own.default
+        times = own.seconds.mean(), own.seconds.sum() / results.loc[PAPER].seconds.sum()
+        row(
+            name,
+            *(f"{geometric_mean(part):.2f}" for part in ratios),
+            int(own.unconverged.sum()),
+            *(f"{seconds:.2g}" for seconds in times),
+        )
 
 
 def selection(folder: Path) -> None:

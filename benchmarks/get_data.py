@@ -116,6 +116,7 @@ PUBLISHED = {
 BY_HAND = {
     "wide_categories/*.parquet": "OpenML 4135, nycflights13 and the hotel bookings",
     "regression/*.parquet": "the UCI repository, OpenML and CRAN",
+    "pairs/mfeat.npz": "the UCI repository's Multiple Features",
     "stereo/*.npz": "the stereo scenes at vision.middlebury.edu",
     "flow/*.npz": "the optical flow scenes at vision.middlebury.edu",
     "photos.npz": "the Berkeley Segmentation Dataset",

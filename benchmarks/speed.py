@@ -21,17 +21,13 @@ import numpy as np
 from joblib import parallel_config
 from sklearn.base import clone
 from sklearn.datasets import load_digits, load_wine
-from sklearn.decomposition import PCA
 from sklearn.model_selection import GridSearchCV
 from sklearn.neural_network import MLPClassifier
-from sklearn.pipeline import make_pipeline
 from threadpoolctl import threadpool_limits
 
 import skgated
 from skgated import GatedSoftmaxClassifier
 from skgated._estimators import base_classifier, gated_softmax
-from skgated.datasets import make_transformed_patches
-from skgated.preprocessing import ContrastNormalizer, PairTransformer
 
 from . import problems
 from .boosting import geometric_mean
@@ -82,8 +78,6 @@ def race(name: str, ours: Any, X: Any, y: Any, X_test: Any, y_test: Any) -> None
         "PyTorch": partial(fit_rival, trainer=TorchTrainer(recipe)),
         "JAX": partial(fit_rival, trainer=JaxTrainer(recipe)),
     }
-    if not hasattr(ours, "predict"):  # The autoencoders approximate nothing.
-        del fits["exact"]
     for fit in fits.values():  # This compiles.
         fit(1)
     rounds = [
@@ -126,24 +120,6 @@ def other_classifiers(folder: Path) -> None:
     )
     convolutional.set_params(max_iter=1, random_state=0)
     race("convolutional", convolutional, *_digits(folder))
-
-
-def autoencoders(folder: Path) -> None:
-    """Fit whitened patches of photographs, at the paper's sizes."""
-    warnings.filterwarnings("ignore", "RelationalAutoencoder")  # One epoch is too few.
-    shared = {"batch_size": 125, "max_iter": 5, "random_state": 0}
-    whiten = make_pipeline(ContrastNormalizer(), PCA(120, whiten=True))
-    pairs = make_transformed_patches(
-        problems.photographs(folder)[0], 22_000, random_state=0
-    )
-    pairs, y = PairTransformer(whiten).fit_transform(pairs), np.zeros(20_000, int)
-    models = {
-        "relational, 1024/256": skgated.RelationalAutoencoder(256, pretrain_steps=0),
-        "mean-covariance, 576/144/81": skgated.MeanCovarianceAutoencoder(),
-    }
-    for (name, model), X in zip(models.items(), (pairs, pairs[:, :120]), strict=True):
-        X = np.ascontiguousarray(X, np.float32)
-        race(name, model.set_params(**shared), X[:20_000], y, X[20_000:], None)
 
 
 def one_row(folder: Path) -> None:
@@ -271,5 +247,5 @@ def start(folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    races = factored, other_classifiers, autoencoders
+    races = factored, other_classifiers
     run_parts(__doc__, *races, one_row, predict, search, tuned_jobs, start)

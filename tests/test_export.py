@@ -151,6 +151,37 @@ def check(model, X, atol=1e-4, **options):
     return values
 
 
+@each_exporter
+@pytest.mark.parametrize("n_classes", [2, 3, 6])
+@each_form
+def test_a_classifier_before_another_step_gives_its_features(n_classes, n_factors):
+    X, y = data(n_classes=n_classes)
+    check(make_pipeline(plain(n_factors=n_factors), plain()).fit(X, y), X)
+
+
+def test_an_idle_last_step_exports_the_features_alone():
+    X, y = data()
+    check(make_pipeline(plain(), "passthrough").fit(X, y), X)
+
+
+@needs_skl2onnx
+def test_features_from_labels_export_in_a_union_and_beside_idle_steps():
+    X, y = data()
+    union = make_union(plain(), mean_covariance(label_weight=1))
+    check(union.fit(X, y), X)
+    steps = StandardScaler(), "passthrough", union, LogisticRegression()
+    check(make_pipeline(*steps).fit(X, y), X)
+    columns = make_column_transformer((plain(), [0, 1, 2]), remainder="passthrough")
+    model = make_pipeline(columns, LogisticRegression())
+    check(CalibratedClassifierCV(model, cv=2).fit(X, y), X)
+
+
+@each_exporter
+def test_units_that_have_learned_from_labels_are_centred():
+    X, y = data()
+    assert abs(check(mean_covariance(label_weight=1).fit(X, y), X).mean(0)).max() < 1e-3
+
+
 @each_float
 @each_exporter
 def test_every_estimator_keeps_its_outputs_and_their_type(estimator, table, dtype):

@@ -211,6 +211,8 @@ def store():
     models["tuned"] = GatedSoftmaxClassifierCV(
         models["table"], param_grid={"n_bins": [None, 3]}, cv=2
     ).fit(table, y)
+    labelled = MeanCovarianceAutoencoder(2, n_mean=2, label_weight=1, **coded)
+    models["labelled features"] = labelled.fit(table, y)
     amounts = np.maximum(X[:, 1] - 0.4, 0)
     models["regressor"] = GatedRegressor(2, **coded).fit(table, amounts)
     models["tuned regressor"] = GatedRegressorCV(models["regressor"], cv=2).fit(

@@ -1,4 +1,4 @@
-"""The gated models in PyTorch with fused Adam, run eagerly."""
+"""The gated classifiers in PyTorch with fused Adam, run eagerly."""
 
 from functools import partial
 from typing import Any
@@ -43,30 +43,9 @@ def _corrupt(recipe: Recipe, x: torch.Tensor) -> torch.Tensor:
     return torch.rand_like(x).ge_(recipe.level).mul_(x).div_(1 - recipe.level)
 
 
-def _blend(w: dict, products: torch.Tensor) -> torch.Tensor:
-    hidden = linear(products, w["mappings"], w["hidden_bias"]).sigmoid()
-    return hidden @ w["decoder_mappings"]
-
-
 def _loss(recipe: Recipe, w: dict, rows: torch.Tensor, y: torch.Tensor) -> torch.Tensor:
-    corrupt = partial(_corrupt, recipe)
-    if "class_bias" in w:
-        scores = partial(_convolutional_scores, recipe) if recipe.stride else _scores
-        return functional.cross_entropy(scores(w, corrupt(rows)), y)
-    if "mean_bias" in w:
-        first, second = corrupt(rows), corrupt(rows)
-        a, b = linear(first, w["filters"]), linear(second, w["filters"])
-        means = linear(second, w["mean_filters"], w["mean_bias"]).sigmoid()
-        drive = torch.addmm(w["visible_bias"], means, w["mean_filters"])
-        drive = torch.addmm(drive, a * _blend(w, a * b), w["filters"])
-    else:
-        first, second = corrupt(rows).chunk(2, dim=1)
-        a, b = linear(first, w["x_filters"]), linear(second, w["y_filters"])
-        blend = _blend(w, a * b)
-        to_x = torch.addmm(w["x_bias"], b * blend, w["x_filters"])
-        to_y = torch.addmm(w["y_bias"], a * blend, w["y_filters"])
-        drive = torch.cat([to_x, to_y], dim=1)
-    return functional.mse_loss(drive, rows, reduction="sum") / len(rows)
+    scores = partial(_convolutional_scores, recipe) if recipe.stride else _scores
+    return functional.cross_entropy(scores(w, _corrupt(recipe, rows)), y)
 
 
 class TorchTrainer:
@@ -99,8 +78,5 @@ class TorchTrainer:
                         whole = w[name].grad + recipe.decays[name] * w[name]
                         w[name].grad -= 0.9 * whole.mean(-1, keepdim=True)
                     optimizer.step()
-                    for name in recipe.normalized:
-                        lengths = w[name].norm(dim=1, keepdim=True)
-                        w[name].mul_(lengths.mean() / lengths)
                 scheduler.step()
         return {name: value.detach().numpy() for name, value in w.items()}

@@ -113,7 +113,8 @@ class ColumnLayout:
         positions = {j: levels.find(*coded[j]) for j, levels in self.levels.items()}
         folds = None
         if is_training and any(self.each(Lookup)):
-            index = np.asarray(index)
+            if isinstance(index, slice):
+                index = np.arange(*index.indices(X.shape[0]))
             folds = row_folds(row_digests(X, index), index)
         return Rows(read_rows(part, slice(None)), positions, self.levels, folds)
 

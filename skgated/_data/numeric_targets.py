@@ -159,7 +159,8 @@ class NumericTargets(Targets):
         return self.origin + signed_power(roots, self.root)
 
     def encode(self, y: Any, weight: np.ndarray, name: str) -> tuple[Any, np.ndarray]:
-        return self.standardize(np.clip(np.clip(y, *self.limits), *self.bounds)), weight
+        y = np.clip(np.asarray(y, float), *self.limits)
+        return self.standardize(np.clip(y, *self.bounds)), weight
 
     def attributes(self) -> dict[str, Any]:
         return {"_targets": asdict(self)}
@@ -167,6 +168,15 @@ class NumericTargets(Targets):
     @classmethod
     def restore(cls, attributes: Mapping[str, Any]) -> Self:
         return cls(**attributes["_targets"])
+
+
+def fit_numeric_targets(
+    fitted: NumericTargets | None, totals: tuple[Any, Any, Any], streaming: bool
+) -> NumericTargets:
+    """Describe the targets of a call, given their `Dataset.target_totals`."""
+    if fitted is not None and streaming:
+        return fitted.update(*totals) if len(totals[0]) else fitted
+    return (NumericTargets.start_stream if streaming else NumericTargets.fit)(*totals)
 
 
 def signed_power(values: np.ndarray, power: float) -> np.ndarray:

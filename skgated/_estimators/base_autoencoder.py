@@ -5,7 +5,6 @@ from functools import partial
 from typing import Any, Self, TypeVar
 
 import numpy as np
-from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 
@@ -16,9 +15,9 @@ from .._data.frames import column_names, write_frame
 from .._data.inputs import InputStats
 from .._data.targets import Targets
 from .._models.autoencoder import Autoencoder
+from .._models.denoising import Denoising
 from .._models.gating import FactoredGating, Gating, UnfactoredGating
 from .._models.losses import LOSSES
-from .._models.objectives import Denoising
 from .._recipes.autoencoders import AutoencoderRecipe
 from .._training.fit import TrainingPlan
 from .._training.runner import Runner
@@ -27,6 +26,8 @@ from .._utils.sklearn_compat import StrOptions
 from .._utils.validation import check_sample_weight
 from .base import DATA_KIND, BaseGatedEstimator, has_minibatch_solver
 from .diagnostics import AutoencoderDiagnostics
+from .features import FeaturesMixin
+from .prediction import FittedModel
 from .state import Structure
 
 _TOPOGRAPHY_DIMENSIONS = {None: None, "1d": 1, "2d": 2}
@@ -65,8 +66,7 @@ ModelT = TypeVar("ModelT", bound=Autoencoder)
 
 
 class BaseGatedAutoencoder(
-    ClassNamePrefixFeaturesOutMixin,
-    TransformerMixin,
+    FeaturesMixin,
     BaseGatedEstimator[AutoencoderRecipe, StructureT, Targets, ModelT],
 ):
     """Fitting, transforming and scoring, for a gated denoising autoencoder."""
@@ -99,15 +99,16 @@ class BaseGatedAutoencoder(
         ----------
         X : {array-like, sparse matrix} of shape (n_samples, n_features)
             Training rows, in any units.
-        y : None
-            Ignored.
+        y : array-like of shape (n_samples,), default=None
+            Classes or a numeric target, for a model with a `label_weight` over 0.
+            Otherwise it is ignored.
         sample_weight : array-like of shape (n_samples,), default=None
             The rows' weights.
         X_val : {array-like, sparse matrix} of shape (n_val, n_features), default=None
             Validation rows. They fill `validation_scores_`, and `early_stopping` uses
             them instead of holding out a part of `X`.
-        y_val : None
-            Ignored.
+        y_val : array-like of shape (n_val,), default=None
+            Their labels, if `y` is used.
         sample_weight_val : array-like of shape (n_val,), default=None
             Their weights.
 
@@ -126,7 +127,9 @@ class BaseGatedAutoencoder(
         )
 
     @available_if(has_minibatch_solver)
-    def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+    def partial_fit(
+        self, X: Any, y: Any = None, sample_weight: Any = None, *, classes: Any = None
+    ) -> Self:
         """Make one pass over the rows, in minibatches, at a constant learning rate.
 
         The inputs and their scales follow the rows, so the filters may change shape
@@ -136,17 +139,21 @@ class BaseGatedAutoencoder(
         ----------
         X : {array-like, sparse matrix} of shape (n_samples, n_features)
             Training rows.
-        y : None
-            Ignored.
+        y : array-like of shape (n_samples,), default=None
+            Classes or a numeric target, for a model with a `label_weight` over 0.
+            Otherwise it is ignored.
         sample_weight : array-like of shape (n_samples,), default=None
             The rows' weights.
+        classes : array-like of shape (n_classes,), default=None
+            All labels that will ever be seen. Pass them in the first call, unless its
+            `y` has them all.
 
         Returns
         -------
         self : object
             The updated transformer.
         """
-        return self._fit(X, y, sample_weight, streaming=True)
+        return self._fit(X, y, sample_weight, streaming=True, classes=classes)
 
     def transform(self, X: Any) -> np.ndarray:
         """Return the hidden units of each row, without corruption.
@@ -160,9 +167,13 @@ class BaseGatedAutoencoder(
         -------
         hidden : ndarray of shape (n_samples, n_features_out)
             Values between 0 and 1: mapping or covariance units, then any mean units.
+            A model that has learned from labels subtracts each unit's training mean,
+            so that a linear model needs no scaler.
         """
-        fitted, X = self._prepare(X)
-        return fitted.map_rows(fitted.model.transform, X)
+        return self._features(*self._prepare(X))
+
+    def _features(self, fitted: FittedModel, rows: Any) -> np.ndarray:
+        return fitted.map_rows(fitted.model.transform, rows)
 
     def reconstruct(self, X: Any) -> Any:
         """Encode each row and decode it again, without corruption.
@@ -269,9 +280,11 @@ class BaseGatedAutoencoder(
             symmetric=getattr(self, "symmetric", False),
             normalize_filters=self.normalize_filters,
             clip_gradient=self.solver == "sgd",  # Adam bounds its own steps.
+            one_copy=recipe.one_copy,
+            rates=recipe.rates,
         )
         solver = self._solver(recipe, data, streaming)
-        topography = _TOPOGRAPHY_DIMENSIONS[self.topography]
+        topography = _TOPOGRAPHY_DIMENSIONS[recipe.topography]
         return TrainingPlan(
             objective, solver, partial(model.initialize, topography=topography)
         )

@@ -8,6 +8,7 @@ from scipy.special import entr
 from sklearn.exceptions import ConvergenceWarning
 
 from .._models.losses import log_loss
+from .._recipes.autoencoders import MIN_WHOLE_IMAGE
 from .._training.monitor import Monitor
 from .._training.runner import Runner
 from .._utils.arrays import CHUNK_SIZE
@@ -25,8 +26,6 @@ _MAX_ROWS = 500
 _MIN_PAIR_PREFERENCE = 0.7
 _N_MISMATCHES = 5
 _FEW = 10
-# Rows of 400 or more columns may be whole images, and not patches.
-_MIN_WHOLE_IMAGE = 400
 
 
 def warn_if_minus_one_marks_rows(labels: np.ndarray, totals: np.ndarray) -> None:
@@ -124,7 +123,7 @@ class AutoencoderDiagnostics(Diagnostics):
         )
         if np.mean(abs(units[:, :n_hidden] - 0.5) > 0.499) > 0.95:
             advice = "Lower learning_rate_init, or raise alpha."
-            if fitted.model.inputs.n_columns >= _MIN_WHOLE_IMAGE:
+            if fitted.model.inputs.n_columns >= MIN_WHOLE_IMAGE:
                 advice += (
                     " If the rows are whole photographs, learn from their patches "
                     "instead, with skgated.feature_extraction.PatchEncoder(pooling=3)."

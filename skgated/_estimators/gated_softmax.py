@@ -9,6 +9,7 @@ from sklearn.utils import Tags
 from .._data.corruption import Corruption
 from .._data.inputs import InputStats
 from .._data.targets import ClassTargets
+from .._models.class_features import ClassFeatures
 from .._models.consistency import FOR_IMAGES, FOR_TABLES
 from .._models.gated_softmax import GatedSoftmax
 from .._models.objectives import Supervised
@@ -22,7 +23,9 @@ from .._utils.device import TorchDevice
 from .._utils.patch_grid import Shape
 from .._utils.persistence import public
 from .base_classifier import BaseGatedClassifier, ClassifierStructure
+from .features import FeaturesMixin
 from .flat_rows import CONSTRAINTS, flat_structure, refine_plan
+from .prediction import FittedModel, map_projected
 
 # Sample 2 negative classes per row in the backward pass, once C (K + F) reaches 1,000.
 # A residual under the cutoff u is rounded at random to u or 0, which adds no bias, and
@@ -33,7 +36,7 @@ _MIN_SAMPLED_SIZE = 1000
 
 @public("skgated")
 class GatedSoftmaxClassifier(
-    BaseGatedClassifier[ClassifierRecipe, ClassifierStructure]
+    FeaturesMixin, BaseGatedClassifier[ClassifierRecipe, ClassifierStructure]
 ):
     """Gated softmax classifier: a mixture of 2^K logistic regressors, summed exactly.
 
@@ -334,6 +337,36 @@ default="from_dtype"
         """The names of the inputs that the weights act on."""
         return self._input_names()
 
+    def transform(self, X: Any) -> np.ndarray:
+        """Return K features that the model has learned from the labels.
+
+        With two classes, a feature is one hidden unit's part of the log odds. With C
+        classes, it is a group of units' part of one of C - 1 contrasts between them.
+        So from K = C - 1 on, a linear model of the features can reproduce the
+        classifier. They need no scaler.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            The rows.
+
+        Returns
+        -------
+        features : ndarray of shape (n_samples, n_hidden)
+            Zero for a typical row, in which every input has its mean.
+        """
+        return self._features(*self._prepare(X))
+
+    def _features(self, fitted: FittedModel, rows: Any) -> np.ndarray:
+        features = ClassFeatures(*self.hidden_bias_.shape)
+        values = map_projected(fitted, rows, features)
+        values -= features.at_typical_row(fitted.weights(values.dtype))
+        return values
+
+    @property
+    def _n_features_out(self) -> int:
+        return self.hidden_bias_.shape[1]
+
     def _make_recipe(self, problem: Problem, params: Params) -> ClassifierRecipe:
         return plain.recipe(problem, params)
 
@@ -374,4 +407,5 @@ default="from_dtype"
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags

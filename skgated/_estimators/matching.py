@@ -12,8 +12,9 @@ from typing import Any
 import numpy as np
 from sklearn.utils import gen_batches
 
-from .._data.dataset import Batch
+from .._data.dataset import Batch, Dataset
 from .._data.inputs import InputStats
+from .._data.table import row_digests
 from .._models.match import Matcher, Projected, calibrate
 from .._models.relational import Relational
 from .._models.ungated import Expansion, Moments, Variates, choose, solve
@@ -30,8 +31,8 @@ _SHRINKAGE_ROWS = 30
 # A side has a cosine unit for every two pairs, up to 512. A stream has 256. A unit's
 # input has a standard deviation of 0.6.
 _MAX_UNITS, _STREAM_UNITS, _UNIT_RESPONSE = 512, 256, 0.6
-# CCA reads at most 10,000 pairs of a call, or fewer if they hold over 2^25 values.
-_MAX_ROWS, _MAX_VALUES = 10_000, 2**25
+# CCA reads at most 10,000 pairs of a call.
+_MAX_ROWS = 10_000
 # The score is calibrated on 4 to 200 pairs.
 _MIN_HELD_OUT, MAX_HELD_OUT = 4, 200
 # A stream fits its score again whenever its pairs have grown by a tenth.
@@ -74,40 +75,64 @@ def fit_matcher(
 ) -> Weights:
     """Return the buffers of a trained model, with its match score fitted.
 
-    CCA fits its own pairs far better than new ones, so a third of the `seen` pairs, or
-    fewer, choose its settings. Without `unseen` pairs, they also calibrate the score.
+    CCA fits its own pairs far better than new ones, so some of the `seen` pairs are
+    held out to choose its settings. Without `unseen` pairs, they calibrate the score.
     """
     model, buffers = fitted.model, dict(fitted.state.buffers)
-    pairs = _distinct(seen, min(_MAX_ROWS, max(100, _MAX_VALUES // len(model.inputs))))
+    first, held_out, others = _split(seen.sample(_MAX_ROWS, seed=0), streaming)
     if not (streaming and "first_scale" in buffers):
+        n_units = min(_MAX_UNITS, 1 + (len(first.x) + len(others)) // 2)
         buffers = {"references": buffers["references"]}
-        buffers |= _draw_units(fitted, pairs, streaming)
+        buffers |= _draw_units(fitted, first, _STREAM_UNITS if streaming else n_units)
     matcher = read_matcher(fitted, buffers)
+    sides, moments = matcher.sides, Moments.zeros(matcher.sides)
+    if "pair_weight" in buffers:
+        moments = Moments(*(buffers[name].copy() for name in Moments._fields))
 
-    position = np.arange(len(pairs.x))
-    is_held = position % max(3, -(-len(position) // MAX_HELD_OUT)) == 1
-    held_out = pairs.take(is_held)
-    moments, rest = (
-        Moments.of(matcher.sides, *model.split(part.x), part.weight * len(position))
-        for part in (pairs.take(~is_held), held_out)
-    )
-    if "sums" in buffers:
-        moments += Moments(buffers["sums"], buffers["n_rows"])
+    def add(pairs: Batch, n_pairs: int = 1) -> None:
+        x, y = model.split(pairs.x.astype(float, copy=False))
+        moments.add(sides[0](x), sides[1](y), n_pairs * pairs.weight)
+
+    add(first)
+    for batch in others.chunks(8 * (len(model.inputs) + 2 * _MAX_UNITS)):
+        add(batch, len(others))
     if streaming:
-        buffers |= (moments + rest)._asdict()
-    is_due = moments.n_rows >= _GROWTH * buffers.get("n_fitted_rows", 0)
+        buffers |= moments._asdict()
+    is_due = moments.pair_weight > _GROWTH * buffers.get("fitted_weight", 0)
     if not is_due or len(held_out.x) < _MIN_HELD_OUT:
         return buffers
 
-    ridge, n = choose(matcher.sides, moments, *model.split(held_out.x), held_out.weight)
+    ridge, n = choose(sides, moments, model.split(held_out.x), held_out.weight)
     if unseen and len((new := _distinct(unseen, MAX_HELD_OUT)).x) >= _MIN_HELD_OUT:
-        held_out, moments = new, moments + rest
-    variates = solve(matcher.sides, moments, ridge).first(n)
-    matcher, weights = replace(matcher, variates=variates), fitted.weights(float)
-    x, y = map(partial(matcher.project, weights), model.split(held_out.x), (0, 1))
-    coefficients = calibrate(*matcher.parts_for_all(weights, x, y), held_out.weight)
-    found = {"coefficients": coefficients, "n_fitted_rows": moments.n_rows}
+        add(held_out)
+        held_out = new
+    variates = solve(sides, moments, ridge).first(n)
+    coefficients = _calibrate(fitted, replace(matcher, variates=variates), held_out)
+    found = {"coefficients": coefficients, "fitted_weight": moments.pair_weight.copy()}
     return buffers | variates._asdict() | found
+
+
+def _split(sample: Dataset, streaming: bool) -> tuple[Batch, Batch, Dataset]:
+    """Return two thirds of the first pairs, the last third, and all the other pairs.
+
+    A stream may bring a pair again, so there a hash of the pair decides its part.
+    """
+    first, others = np.split(sample.index, [3 * MAX_HELD_OUT])
+    if streaming:
+        is_held = row_digests(sample.X, sample.index) % 3 == 0
+        first, others = np.split(sample.index[~is_held], [2 * MAX_HELD_OUT])
+        held_out = _distinct(replace(sample, index=sample.index[is_held]), MAX_HELD_OUT)
+    pairs = _distinct(replace(sample, index=first), len(first))
+    if not streaming:
+        is_held = np.arange(len(pairs.x)) % 3 == 1
+        pairs, held_out = pairs.take(~is_held), pairs.take(is_held)
+    return pairs, held_out, replace(sample, index=others)
+
+
+def _calibrate(fitted: FittedModel, matcher: Matcher, pairs: Batch) -> np.ndarray:
+    weights = fitted.weights(float)
+    x, y = map(partial(matcher.project, weights), fitted.model.split(pairs.x), (0, 1))
+    return calibrate(*matcher.parts_for_all(weights, x, y), pairs.weight)
 
 
 def score_all_pairs(fitted: FittedModel, X: Any, Y: Any) -> np.ndarray:
@@ -138,35 +163,38 @@ def score_all_pairs(fitted: FittedModel, X: Any, Y: Any) -> np.ndarray:
     return scores
 
 
-def _draw_units(fitted: FittedModel, pairs: Batch, streaming: bool) -> Weights:
+def _draw_units(fitted: FittedModel, pairs: Batch, n_units: int) -> Weights:
     """Draw the cosine units, whose filters favour directions in which a side varies."""
     model, encoder = fitted.model, fitted.state.encoder
-    n_units = _STREAM_UNITS if streaming else min(_MAX_UNITS, 1 + len(pairs.x) // 2)
     rng = np.random.default_rng(fitted.state.training.seed)
     buffers = {"first_offset": encoder.offset, "first_scale": encoder.scale}
-    pairs = pairs.take(slice(None, None, 1 + len(pairs.x) // 2000))
-    weight = pairs.weight / pairs.weight.sum()
     for name, images, loss in zip(
         _SIDES, model.split(pairs.x), model.losses, strict=True
     ):
-        filters = _random_images(images, weight, loss.inputs, n_units, rng)
-        spread = np.mean(weight @ (images @ filters.T) ** 2) ** 0.5
-        filters *= _UNIT_RESPONSE / (spread or 1)
+        filters = _random_images(images, pairs.weight, loss.inputs, n_units, rng)
+        spread = np.mean(_shares(pairs.weight) @ (images @ filters.T) ** 2) ** 0.5
+        filters *= _UNIT_RESPONSE / (spread or loss.inputs.row_norm)
         buffers[f"{name}_unit_filters"] = filters.astype(np.float32)
         buffers[f"{name}_unit_phases"] = rng.uniform(0, 2 * np.pi, n_units)
     return buffers
 
 
-def _distinct(data: Runner, n_rows: int) -> Batch:
-    """Return a sample of the pairs. A repeated one is the same as a weighted one."""
-    pairs, _, weight = data.sample(n_rows, seed=0).as_batch()
+def _distinct(data: Runner | Dataset, n_rows: int) -> Batch:
+    """Return a sample of the pairs. A repeated one is the same as a weighted one.
+
+    The weights have a mean of about one.
+    """
+    if not len(sample := data.sample(n_rows, seed=0)):
+        return Batch(np.empty((0, sample.X.shape[1])), None, np.empty(0))
+    pairs, _, weight = sample.as_batch()
     pairs, rows = np.unique(pairs, axis=0, return_inverse=True)
-    return Batch(pairs.astype(float), None, np.bincount(rows.ravel(), weight))
+    weight = len(pairs) * np.bincount(rows.ravel(), weight)
+    return Batch(pairs.astype(float, copy=False), None, weight)
 
 
 def _random_images(
     images: np.ndarray,
-    shares: np.ndarray,
+    weight: np.ndarray,
     inputs: InputStats,
     n_images: int,
     rng: np.random.Generator,
@@ -175,7 +203,12 @@ def _random_images(
 
     That of a few images would reveal them, so it is shrunk towards its diagonal.
     """
+    shares = _shares(weight)
     mixed = rng.normal(size=(n_images, len(images))) * shares**0.5 @ images
     independent = rng.normal(size=mixed.shape) * inputs.std
     trust = 1 / (1 + _SHRINKAGE_ROWS * np.sum(shares**2))
     return trust**0.5 * mixed + (1 - trust) ** 0.5 * independent
+
+
+def _shares(weight: np.ndarray) -> np.ndarray:
+    return weight / (weight.sum() or 1)

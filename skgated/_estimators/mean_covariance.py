@@ -1,8 +1,9 @@
 """The mean-covariance autoencoder."""
 
 from dataclasses import dataclass, replace
-from numbers import Integral
-from typing import Any
+from functools import partial
+from numbers import Integral, Real
+from typing import Any, cast
 
 import numpy as np
 from sklearn.utils import Tags
@@ -11,18 +12,34 @@ from sklearn.utils.validation import check_is_fitted
 from .._data.column_stats import ColumnStats
 from .._data.encoder import InputEncoder
 from .._data.inputs import InputStats
-from .._data.targets import Targets
+from .._data.numeric_targets import NumericTargets, fit_numeric_targets
+from .._data.optional_targets import OptionalTargets, are_classes
+from .._data.targets import ClassTargets, Targets
+from .._models.denoising import DenoisingWithLabels
+from .._models.heads import Head, Softmax
 from .._models.losses import LOSSES
 from .._models.mean_covariance import MeanCovariance
+from .._models.mixture import Mixture
+from .._models.table_start import random_start
 from .._recipes import autoencoders
 from .._recipes.autoencoders import AutoencoderRecipe
 from .._recipes.recipe import Params, Problem
+from .._training.fit import TrainingPlan
+from .._training.pretraining import start_from_principal
+from .._training.runner import Runner
+from .._training.solvers import MinibatchSolver
+from .._utils.arrays import Weights
 from .._utils.device import TorchDevice
 from .._utils.patch_grid import Shape
 from .._utils.persistence import public
-from .._utils.sklearn_compat import Interval
-from .base import CATEGORICAL_FEATURES, N_BINS
+from .._utils.sklearn_compat import Interval, StrOptions
+from .base import AUTO, CATEGORICAL_FEATURES, N_BINS
 from .base_autoencoder import AutoencoderStructure, BaseGatedAutoencoder
+from .prediction import FittedModel, can_look_up, map_responses
+from .validation import check_some_weight
+
+# The units' means come from 1,000 rows.
+_MEAN_ROWS = 1000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -194,19 +211,23 @@ default="from_dtype"
 
     _parameter_constraints: dict[str, Any] = {
         **BaseGatedAutoencoder._parameter_constraints,
-        "n_hidden": [Interval(Integral, 0, None, closed="left")],
+        "n_hidden": [Interval(Integral, 0, None, closed="left"), AUTO],
         "categorical_features": CATEGORICAL_FEATURES,
         "n_bins": N_BINS,
-        "n_mean": [Interval(Integral, 0, None, closed="left")],
+        "n_mean": [Interval(Integral, 0, None, closed="left"), AUTO],
+        "topography": [StrOptions({"auto", "1d", "2d"}), None],
+        "label_weight": [Interval(Real, 0, None, closed="left")],
     }
+    _targets_type = OptionalTargets
     _structure_type = MeanCovarianceStructure
 
     def __init__(
         self,
-        n_hidden: int = 144,
+        n_hidden: int | str = "auto",
         *,
+        n_mean: int | str = "auto",
+        label_weight: float = 0.0,
         n_factors: int | str | None = "auto",
-        n_mean: int = 81,
         alpha: float = 1e-4,
         data_kind: str = "auto",
         loss: str = "auto",
@@ -214,7 +235,7 @@ default="from_dtype"
         n_bins: int | str | None = "auto",
         corruption: str | None = "auto",
         corruption_level: float | str = "auto",
-        topography: str | None = "1d",
+        topography: str | None = "auto",
         normalize_filters: bool = True,
         tie_mappings: bool = False,
         positive_mappings: bool = False,
@@ -236,6 +257,7 @@ default="from_dtype"
         self.n_hidden = n_hidden
         self.n_factors = n_factors
         self.n_mean = n_mean
+        self.label_weight = label_weight
         self.alpha = alpha
         self.data_kind = data_kind
         self.loss = loss
@@ -278,6 +300,43 @@ default="from_dtype"
         counts = len(self.hidden_bias_), len(self.mean_bias_)
         return np.repeat(["covariance", "mean"], counts)
 
+    def _features(self, fitted: FittedModel, rows: Any) -> np.ndarray:
+        model = fitted.model
+        if model.gating.filter_inputs and can_look_up(fitted, rows):
+            filters = ["filters", "mean_filters"]
+            units = map_responses(fitted, rows, filters, model.units_from_responses)
+        else:
+            units = super()._features(fitted, rows)
+        if model.head is not None:
+            units -= unit_means(fitted)
+        return units
+
+    def _make_targets(
+        self, data: Runner, fitted: Targets | None, streaming: bool, classes: Any
+    ) -> Targets:
+        if fitted is None:
+            OptionalTargets.forget(self.__dict__)
+        has_labels = isinstance(fitted, ClassTargets | NumericTargets)
+        if not self.label_weight:
+            if has_labels:
+                raise ValueError(
+                    "Training cannot continue with label_weight=0, because the model "
+                    "has learned from labels. Set it back, or call fit with "
+                    "warm_start=False to start again."
+                )
+            return Targets()
+        if isinstance(fitted, ClassTargets):
+            return fitted
+        values, weight, n_rows = data.target_totals()
+        if not has_labels:
+            check_some_weight(values)
+            if classes is not None or are_classes(values, n_rows, streaming):
+                return ClassTargets.from_labels(values if classes is None else classes)
+        previous = cast(NumericTargets, fitted) if has_labels else None
+        return fit_numeric_targets(
+            previous, (values.astype(float), weight, n_rows), streaming
+        )
+
     def _make_recipe(self, problem: Problem, params: Params) -> AutoencoderRecipe:
         return autoencoders.mean_covariance(problem, params)
 
@@ -293,8 +352,7 @@ default="from_dtype"
                 'loss="multinomial" models counts, which bins are not. Set n_bins=None.'
             )
         return MeanCovarianceStructure(
-            **self._structure_fields(recipe, shape),
-            n_mean=self.n_mean,
+            **self._structure_fields(recipe, shape), n_mean=recipe.n_mean
         )
 
     def _make_model(
@@ -302,9 +360,56 @@ default="from_dtype"
     ) -> MeanCovariance:
         gating = structure.make_gating(inputs, inputs, ("filters", "filters"))
         loss = LOSSES[structure.loss](inputs)
-        return MeanCovariance(inputs, gating, (loss, loss), structure.n_mean)
+        head: Head | None = None
+        if isinstance(targets, ClassTargets):
+            head = Softmax(targets.n_classes)
+        elif isinstance(targets, NumericTargets):
+            head = Mixture.of(targets)
+        return MeanCovariance(inputs, gating, (loss, loss), structure.n_mean, head)
+
+    def _make_plan(
+        self,
+        recipe: AutoencoderRecipe,
+        model: MeanCovariance,
+        data: Runner,
+        streaming: bool,
+    ) -> TrainingPlan:
+        plan = super()._make_plan(recipe, model, data, streaming)
+        if recipe.principal_start:
+            pretrain = partial(start_from_principal, model=model)
+            plan = replace(
+                plan, initialize=partial(random_start, model), pretrain=pretrain
+            )
+        if recipe.average and isinstance(plan.solver, MinibatchSolver):
+            plan = replace(plan, solver=replace(plan.solver, average=True))
+        if model.head is None:
+            return plan
+        weight = recipe.label_scale * self.label_weight
+        objective = DenoisingWithLabels(**vars(plan.objective), label_weight=weight)
+        return replace(plan, objective=objective)
+
+    def _measure(
+        self, fitted: FittedModel, seen: Runner, unseen: Runner | None, streaming: bool
+    ) -> Weights:
+        """Find the units' means. A stream's follow its last 1,000 rows or so."""
+        model, buffers = fitted.model, fitted.state.buffers
+        if model.head is None:
+            return buffers
+        sample, weights = seen.sample(_MEAN_ROWS, seed=0), fitted.weights(seen.dtype)
+        batches = sample.chunks(model.row_size)
+        means = sum(b.weight @ model.transform(weights, b.x) for b in batches)
+        if streaming and "unit_means" in buffers:
+            share = len(sample) / min(_MEAN_ROWS, fitted.state.training.n_rows)
+            means = share * means + (1 - share) * buffers["unit_means"]
+        return {"unit_means": means}
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = self.loss != "multinomial"
+        tags.target_tags.required = self.label_weight != 0
         return tags
+
+
+def unit_means(fitted: FittedModel) -> Any:
+    """Return what is subtracted from the units of a model that has used labels."""
+    return fitted.state.buffers.get("unit_means", 0.5)  # A fit may be interrupted.

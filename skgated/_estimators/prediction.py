@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Generic, TypeAlias, TypeVar
 
 import numpy as np
@@ -127,41 +128,65 @@ def predict_sample(fitted: FittedModel, sample: Dataset) -> np.ndarray:
 
 
 def predict_outputs(fitted: FittedModel, X: Any) -> np.ndarray:
-    """Return the head's outputs, without expanding rows if possible."""
-    model, layout = fitted.model, fitted.state.encoder.layout
-    if fitted.device is None and layout.is_identity:
-        if is_wide_and_sparse(X) and isinstance(model.layer, WeightTensor):
-            return _from_sparse_rows(fitted, X)
-    elif (
+    """Return the head's outputs."""
+    return map_projected(fitted, X, lambda model, *args: model.forward(*args)[0])
+
+
+def map_projected(
+    fitted: FittedModel, X: Any, function: Callable[[Any, Weights, Any], Array]
+) -> np.ndarray:
+    """Apply ``function(model, weights, projected)`` to a gated softmax model's rows.
+
+    Sparse rows and the bins and categories of a table are not expanded, if possible.
+    """
+    model, state, encoder = fitted.model, fitted.state, None
+    if isinstance(model.layer, FactoredTensor) and can_look_up(fitted, X):
+        return map_responses(fitted, X, ["filters"], partial(function, model))
+    if (
         fitted.device is None
-        and X.shape[0] >= _MIN_LOOKUP_ROWS
-        and isinstance(model.layer, FactoredTensor)
-        and _ops.is_compiled()
+        and state.encoder.layout.is_identity
+        and is_wide_and_sparse(X)
+        and isinstance(model.layer, WeightTensor)
     ):
-        return _from_compact_rows(fitted, X)
-    return fitted.map_rows(model.outputs, X)
-
-
-def _from_compact_rows(fitted: FittedModel, X: Any) -> np.ndarray:
-    from .._ops.tables.lookups import make_responder
-
-    encoder, dtype = CompactEncoder(fitted.state.encoder), result_dtype(X.dtype)
-    respond = make_responder(encoder.codes(dtype), fitted.weights(dtype)["filters"].T)
+        model, encoder = for_sparse_rows(model), SparseEncoder(state.encoder)
+        weights = fitted.weights(result_dtype(X.dtype))
+        fold_in(model, weights, encoder.background)
+        state = replace(state, training=replace(state.training, weights=weights))
+        fitted = replace(fitted, model=model, state=state)
     return fitted.map_rows(
-        lambda weights, x: fitted.model.forward(weights, respond(x))[0],
+        lambda weights, x: function(model, weights, model.layer.project(weights, x)),
         X,
         encoder=encoder,
     )
 
 
-def _from_sparse_rows(fitted: FittedModel, X: Any) -> np.ndarray:
-    model, state = fitted.model, fitted.state
-    model, encoder = for_sparse_rows(model), SparseEncoder(state.encoder)
-    weights = fitted.weights(result_dtype(X.dtype))
-    fold_in(model, weights, encoder.background)
-    state = replace(state, training=replace(state.training, weights=weights))
-    fitted = replace(fitted, model=model, state=state)
-    return fitted.map_rows(model.outputs, X, encoder=encoder)
+def can_look_up(fitted: FittedModel, X: Any) -> bool:
+    """Tell whether `map_responses` is possible, and faster than expanding the rows."""
+    return (
+        fitted.device is None
+        and not fitted.state.encoder.layout.is_identity
+        and X.shape[0] >= _MIN_LOOKUP_ROWS
+        and _ops.is_compiled()
+    )
+
+
+def map_responses(
+    fitted: FittedModel,
+    X: Any,
+    names: list[str],
+    function: Callable[[Weights, Array], Array],
+) -> np.ndarray:
+    """Apply ``function(weights, responses)``, with bins and categories looked up.
+
+    The responses are those of the filters `names`, side by side.
+    """
+    from .._ops.tables.lookups import make_responder
+
+    encoder, dtype = CompactEncoder(fitted.state.encoder), result_dtype(X.dtype)
+    weights = fitted.weights(dtype)
+    filters = np.vstack([weights[name] for name in names])
+    respond = make_responder(encoder.codes(dtype), filters.T)
+    return fitted.map_rows(lambda w, x: function(w, respond(x)), X, encoder=encoder)
 
 
 def allocate(shape: tuple[int, ...], dtype: Any) -> np.ndarray:

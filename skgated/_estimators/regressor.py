@@ -9,7 +9,7 @@ from sklearn.utils.metaestimators import available_if
 
 from .._data.corruption import Corruption
 from .._data.inputs import InputStats
-from .._data.numeric_targets import NumericTargets
+from .._data.numeric_targets import NumericTargets, fit_numeric_targets
 from .._models.distribution import WIDENINGS, Distribution, calibrate
 from .._models.gated_softmax import GatedSoftmax
 from .._models.mixture import Mixture
@@ -376,13 +376,10 @@ default="from_dtype"
     def _make_targets(
         self, data: Runner, fitted: NumericTargets | None, streaming: bool, classes: Any
     ) -> NumericTargets:
-        values = data.target_totals()
-        if fitted is not None and streaming:
-            return fitted.update(*values) if len(values[0]) else fitted
-        check_some_weight(values[0])
-        return (NumericTargets.start_stream if streaming else NumericTargets.fit)(
-            *values
-        )
+        totals = data.target_totals()
+        if fitted is None or not streaming:
+            check_some_weight(totals[0])
+        return fit_numeric_targets(fitted, totals, streaming)
 
     def _make_recipe(self, problem: Problem, params: Params) -> ClassifierRecipe:
         return regressor.recipe(problem, params)

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.base import clone, is_regressor
+from sklearn.base import clone, is_classifier, is_regressor
 from sklearn.utils import check_array, check_X_y, column_or_1d, get_tags
 from sklearn.utils.validation import check_non_negative, validate_data
 
@@ -64,7 +64,7 @@ def validate_X(
     if has_y and y is not None and is_regressor(estimator):
         y = read_numeric_y(y)
     elif has_y:
-        check_no_missing_label(y)
+        check_no_missing_label(y, is_classifier(estimator))
     X = as_frame(X)
     if isinstance(X, list | tuple):
         if tags.three_d_array:
@@ -170,7 +170,7 @@ def validate_once(
     return ValidatedX(data.X, sample_shape(X), names), data
 
 
-def check_no_missing_label(y: Any) -> None:
+def check_no_missing_label(y: Any, takes_unlabeled: bool = True) -> None:
     """Raise an error that names the first row of y that has no label."""
     labels = np.ravel(np.asarray([] if y is None else y))
     if labels.dtype.kind != "O":  # scikit-learn names a numeric NaN.
@@ -178,8 +178,9 @@ def check_no_missing_label(y: Any) -> None:
     if missing := [i for i, label in enumerate(labels) if is_missing(label)]:
         raise ValueError(
             f"y has a missing label, {labels[missing[0]]!r}, in {len(missing)} rows, "
-            f"the first of which is row {missing[0]}. Drop those rows. Or, to learn "
-            "from them too, label them -1 and set unlabeled=-1."
+            f"the first of which is row {missing[0]}. Drop those rows."
+            + " Or, to learn from them too, label them -1 and set unlabeled=-1."
+            * takes_unlabeled
         )
 
 

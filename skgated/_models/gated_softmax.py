@@ -16,12 +16,9 @@ from .._data.input_change import InputChange
 from .._data.inputs import InputStats
 from .._utils.arrays import Array, Weights, namespace
 from .base import Model, Parameter, bias
-from .heads import Head
+from .heads import HEAD_WEIGHT, Head
 from .losses import softmax_residual
 from .tensors import HiddenLayer
-
-# A head's own weight, such as a log variance, has far to go in the first updates.
-_HEAD_WEIGHT = Parameter((1,), penalized=False, rate_scale=3.0)
 
 
 @dataclass(frozen=True)
@@ -38,7 +35,7 @@ class GatedSoftmax(Model):
         return self.layer.parameters | {
             "class_bias": bias(self.n_classes),
             "visible_bias": bias(len(self.inputs)),
-            **dict.fromkeys(self.head.own_weights, _HEAD_WEIGHT),
+            **dict.fromkeys(self.head.own_weights, HEAD_WEIGHT),
         }
 
     @property

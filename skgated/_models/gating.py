@@ -176,14 +176,23 @@ class Gating(ABC):
         return self.apply_gates(weights, other, trace.gates, side)
 
     def backward(
-        self, weights: Weights, trace: Trace, d_outputs: dict[int, Array]
+        self,
+        weights: Weights,
+        trace: Trace,
+        d_outputs: dict[int, Array],
+        d_hidden: Array | None = None,
     ) -> Weights:
-        """Turn the gradients of the outputs, by side, into those of the weights."""
+        """Turn the gradients of the outputs, by side, into those of the weights.
+
+        `d_hidden` is the gradient of any other term that reads the mapping units.
+        """
         xp, hidden = namespace(trace.hidden), trace.hidden
         # An output is linear in the gates, as the responses are in the image.
         d_gated = {s: self.respond(weights, d, s) for s, d in d_outputs.items()}
         d_gates = self._gate_gradient(trace, d_gated)
         d_z = project(d_gates, self._matrix(weights, self._decoder))
+        if d_hidden is not None:
+            d_z += d_hidden
         d_z *= hidden * (1 - hidden)
 
         gradient = {"hidden_bias": xp.sum(d_z, axis=0)}
@@ -305,15 +314,18 @@ class FactoredGating(Gating):
         images, responses = (trace.x, trace.y), (trace.x_responses, trace.y_responses)
         d_products = project(d_z, self._matrix(weights, "mappings").T)
         gradient: Weights = {}
-        for side, name in enumerate(self.filter_names):
-            other = 1 - side
+        is_one_copy = trace.y is trace.x
+        for side in (0,) if is_one_copy else (0, 1):
+            name, other = self.filter_names[side], 1 - side
+            factor = 2 * responses[other] if is_one_copy else responses[other]
             if other in d_gated:
                 d_responses = _ops.multiply_add(
-                    d_products, responses[other], d_gated[other], trace.gates
+                    d_products, factor, d_gated[other], trace.gates
                 )
             else:
-                d_responses = d_products * responses[other]
+                d_responses = d_products * factor
             _accumulate(gradient, name, d_responses.T @ images[side])
-            if side in d_outputs:
-                gradient[name] += (responses[other] * trace.gates).T @ d_outputs[side]
+        for side, d_output in d_outputs.items():
+            gated = responses[1 - side] * trace.gates
+            gradient[self.filter_names[side]] += gated.T @ d_output
         return gradient

@@ -13,11 +13,14 @@ from scipy.special import exprel, logsumexp
 
 from .._data.targets import UNLABELED
 from .._utils.arrays import Array, Weights, log_softmax
+from .base import Parameter
 from .losses import log_loss, softmax_residual
 
 # The sum of contributions is exact with any number of segments. With these, its parts
 # are within about a per cent.
 N_SEGMENTS = 16
+# A head's own weight, such as a log variance, has far to go in the first updates.
+HEAD_WEIGHT = Parameter((1,), penalized=False, rate_scale=3.0)
 
 
 class Head(Protocol):

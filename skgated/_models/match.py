@@ -117,9 +117,10 @@ def calibrate(gated: np.ndarray, ungated: np.ndarray, weight: np.ndarray) -> np.
     is fitted with the mismatches at their full number, as when ranking candidates. Its
     slope and constant are then fitted with true and wrong pairs equally likely.
     """
-    is_true, weight = np.eye(len(weight), dtype=bool), weight / weight.mean()
-    pair_weight = np.where(is_true, weight, np.outer(weight, weight)).ravel()
-    scores, is_true = np.column_stack([gated.ravel(), ungated.ravel()]), is_true.ravel()
+    is_true, weight = np.eye(len(weight), dtype=bool).ravel(), weight / weight.mean()
+    pair_weight = np.outer(weight, weight).ravel()
+    pair_weight[is_true] = weight
+    scores = np.column_stack([gated.ravel(), ungated.ravel()])
     mix = _logistic(scores, is_true, pair_weight)[:2]
     pair_weight[~is_true] *= len(weight) / pair_weight[~is_true].sum()
     slope, constant = _logistic(scores @ mix[:, None], is_true, pair_weight)

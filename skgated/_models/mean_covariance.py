@@ -16,6 +16,7 @@ from .._utils.arrays import Array, Weights, namespace
 from .autoencoder import Autoencoder
 from .base import Parameter, bias
 from .gating import Trace
+from .heads import HEAD_WEIGHT, Head
 from .losses import Multinomial
 
 # The standard deviation of the mean units' initial input, which keeps them linear.
@@ -28,20 +29,37 @@ _N_IMPUTATIONS = 4
 
 @dataclass(frozen=True)
 class MeanCovariance(Autoencoder):
-    """Reconstructs a row from two copies of it. A trace also holds the mean units."""
+    """Reconstructs a row from two copies of it. A trace also holds the mean units.
+
+    With a `head`, a linear layer on the units gives scores for the labels.
+    """
 
     n_mean: int
+    head: Head | None = None
 
     @cached_property
     def parameters(self) -> dict[str, Parameter]:
         inputs = self.gating.y_inputs
         rate_scale = _MEAN_FILTER_RATE / inputs.row_norm
-        return self.gating.parameters | {
+        parameters = self.gating.parameters | {
             "mean_filters": Parameter(
                 (self.n_mean, len(inputs)), rate_scale=rate_scale
             ),
             "mean_bias": bias(self.n_mean),
             "visible_bias": bias(len(inputs)),
+        }
+        return parameters | self.head_parameters
+
+    @property
+    def head_parameters(self) -> dict[str, Parameter]:
+        """The weights that predict the labels, which all start at zero."""
+        if self.head is None:
+            return {}
+        n_scores, n_units = self.head.n_scores, self.gating.n_hidden + self.n_mean
+        return {
+            "head_weights": Parameter((n_scores, n_units)),
+            "head_bias": bias(n_scores),
+            **dict.fromkeys(self.head.own_weights, HEAD_WEIGHT),
         }
 
     @property
@@ -100,12 +118,21 @@ class MeanCovariance(Autoencoder):
         return output
 
     def backward(
-        self, weights: Weights, trace: tuple[Trace, Array], d_outputs: dict[int, Array]
+        self,
+        weights: Weights,
+        trace: tuple[Trace, Array],
+        d_outputs: dict[int, Array],
+        d_units: Array | None = None,
     ) -> Weights:
+        """`d_units` is the gradient of any other term that reads the units."""
         (gating_trace, means), (d_output,) = trace, d_outputs.values()
-        xp = namespace(means)
-        d_z = (d_output @ weights["mean_filters"].T) * means * (1 - means)
-        return self.gating.backward(weights, gating_trace, d_outputs) | {
+        xp, n_hidden, d_hidden = namespace(means), self.gating.n_hidden, None
+        d_z = d_output @ weights["mean_filters"].T
+        if d_units is not None:
+            d_hidden = d_units[:, :n_hidden]
+            d_z += d_units[:, n_hidden:]
+        d_z *= means * (1 - means)
+        return self.gating.backward(weights, gating_trace, d_outputs, d_hidden) | {
             "mean_filters": d_z.T @ gating_trace.y + means.T @ d_output,
             "mean_bias": xp.sum(d_z, axis=0),
             "visible_bias": xp.sum(d_output, axis=0),
@@ -115,6 +142,13 @@ class MeanCovariance(Autoencoder):
         rows, _ = self.fill_missing(rows)
         units = self.gating.encode(weights, rows, rows), self._mean_units(weights, rows)
         return namespace(rows).concat(units, axis=1)
+
+    def units_from_responses(self, weights: Weights, responses: Array) -> Array:
+        """Return `transform`, given the responses of both kinds of filter, joined."""
+        n_factors = self.gating.n_products
+        factors = responses[:, :n_factors]
+        means = _ops.sigmoid(responses[:, n_factors:] + weights["mean_bias"])
+        return np.hstack([self.gating.pool(weights, factors, factors), means])
 
     def reconstruct(self, weights: Weights, rows: Array) -> Array:
         x, _ = self.impute(weights, rows)

@@ -1,4 +1,4 @@
-"""What training minimises: a model, a loss, and the noise and shortcuts of training."""
+"""What supervised training minimises: a head's loss, with noise and shortcuts."""
 
 from dataclasses import dataclass
 
@@ -10,7 +10,6 @@ from .._data.corruption import Corruption
 from .._data.dataset import Batch
 from .._data.random import RandomStream
 from .._utils.arrays import Array, Weights, namespace, one_hot
-from .autoencoder import Autoencoder
 from .base import Objective
 from .consistency import Consistency
 from .contrastive import ContrastiveDivergence
@@ -144,56 +143,3 @@ class ConvolutionalClassification(Supervised):
         remainder = xp.sum(kept, axis=1, keepdims=True)
         kept -= one_hot(y, self.model.n_classes, kept.dtype) * remainder
         return kept[rows, classes]
-
-
-@dataclass(frozen=True)
-class Denoising(Objective):
-    """The loss of reconstructing y, and if `symmetric` x, from corrupted copies.
-
-    These are equations 6 and 9 of Memisevic's paper. A mean-covariance model has x = y,
-    so both directions have the same expected loss, and one is enough.
-    """
-
-    model: Autoencoder
-    corruption: Corruption
-    symmetric: bool = False
-    normalize_filters: bool = False
-    clip_gradient: bool = False
-
-    def loss_and_gradient(
-        self, weights: Weights, batch: Batch, stream: RandomStream, progress: float
-    ) -> tuple[Array, Weights]:
-        rows, observed = self.model.fill_missing(batch.x)
-        model, clean = self.model, self.model.split(rows)
-        x = self.corruption(clean[0], model.losses[0].inputs, stream)
-        y = self.corruption(clean[1], model.losses[1].inputs, stream)
-        trace = model.forward(weights, x, y)
-        total, d_outputs = 0.0, {}
-        for side in (0, 1) if self.symmetric else (1,):
-            output, target = model.decode(weights, trace, side), clean[side]
-            if observed is not None:
-                output, target = model.losses[side].ignore(output, target, observed)
-            loss, d_outputs[side] = model.losses[side].total(
-                output, target, batch.weight
-            )
-            total += loss
-        return total, model.backward(weights, trace, d_outputs)
-
-    def precondition(
-        self, name: str, gradient: Array, weight: Array, decay: float
-    ) -> Array:
-        """Clip the gradient if asked: it grows as a high power of a row's norm."""
-        if not self.clip_gradient:
-            return gradient
-        xp = namespace(gradient)
-        excess = xp.linalg.vector_norm(gradient) / self.model.losses[1].inputs.row_norm
-        return gradient / xp.clip(excess, min=1)
-
-    def constrain(self, weights: Weights) -> None:
-        """Give all filters of a side their mean norm, so that they grow together."""
-        self.canonicalize(weights)
-        for name in self.model.gating.filter_inputs if self.normalize_filters else ():
-            _ops.equalize_lengths(weights[name])
-
-    def canonicalize(self, weights: Weights) -> None:
-        self.model.gating.canonicalize(weights)

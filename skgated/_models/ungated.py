@@ -15,10 +15,10 @@ import numpy as np
 from scipy.linalg import cholesky, solve_triangular
 from sklearn.utils.extmath import randomized_svd
 
-from .._utils.arrays import Array, Constant, chunks, namespace
+from .._utils.arrays import Array, Constant, namespace
 
 # CCA's cost grows with the cube of the inputs, so a wider side has its units alone.
-_MAX_DIRECT_INPUTS = 2000
+_MAX_DIRECT_INPUTS = 1024
 # Held-out pairs choose the ridge and the number of variates. A tie goes to the first.
 _RIDGES = 30, 2, 500, 10_000
 _N_VARIATES = 32, 64, 16, 8, 3
@@ -62,26 +62,29 @@ class Expansion:
 
 
 class Moments(NamedTuple):
-    """The weighted sums of the outer products of [1, x's features, y's features]."""
+    """Weighted sums over pairs: of the features, of their outer products, and of 1."""
 
-    sums: np.ndarray
-    n_rows: np.ndarray
+    x_sum: np.ndarray
+    y_sum: np.ndarray
+    xx_sum: np.ndarray
+    yy_sum: np.ndarray
+    xy_sum: np.ndarray
+    pair_weight: np.ndarray
 
     @classmethod
-    def of(
-        cls, sides: list[Expansion], x: np.ndarray, y: np.ndarray, weight: np.ndarray
-    ) -> Self:
-        """Sum over some pairs."""
-        width = 1 + sum(len(side.penalties) for side in sides)
-        sums = np.zeros((width, width))
-        for rows in chunks(len(x), width):
-            parts = np.ones((len(x[rows]), 1)), sides[0](x[rows]), sides[1](y[rows])
-            features = np.hstack(parts) * weight[rows, None] ** 0.5
-            sums += features.T @ features
-        return cls(sums, np.array(len(x)))
+    def zeros(cls, sides: list[Expansion]) -> Self:
+        """Return the sums over no pairs."""
+        m, n = (len(side.penalties) for side in sides)
+        shapes: list[tuple[int, ...]] = [(m,), (n,), (m, m), (n, n), (m, n), ()]
+        return cls(*(np.zeros(shape) for shape in shapes))
 
-    def __add__(self, other: Self) -> Self:  # type: ignore[override]
-        return type(self)(self.sums + other.sums, self.n_rows + other.n_rows)
+    def add(self, x: np.ndarray, y: np.ndarray, weight: np.ndarray) -> None:
+        """Add some pairs' features, in place."""
+        roots = weight**0.5
+        x, y = x * roots[:, None], y * roots[:, None]
+        factors = (roots, x), (roots, y), (x, x), (y, y), (x, y), (roots, roots)
+        for total, (left, right) in zip(self, factors, strict=True):
+            total += left.T @ right
 
 
 class Variates(NamedTuple):
@@ -113,28 +116,31 @@ class Variates(NamedTuple):
 
 def solve(sides: list[Expansion], moments: Moments, ridge: float) -> Variates:
     """Return the leading canonical variates, under a ridge of `ridge` pairs' weight."""
-    mean = moments.sums[0, 1:] / moments.sums[0, 0]
-    covariance = moments.sums[1:, 1:] / moments.sums[0, 0] - np.outer(mean, mean)
-    width = len(sides[0].penalties)
-    x, y = slice(0, width), slice(width, None)
-    x_root, y_root = (
-        _regularized_root(
-            covariance[part, part], side.penalties, ridge / moments.n_rows
-        )
-        for part, side in zip((x, y), sides, strict=True)
-    )
-    whitened = solve_triangular(x_root, covariance[x, y], trans="T")
+    means = [total / moments.pair_weight for total in moments[:2]]
+
+    def scatter(total: np.ndarray, left: int, right: int) -> np.ndarray:
+        return total - np.outer(moments[left], means[right])
+
+    def root(total: np.ndarray, side: int) -> np.ndarray:
+        matrix, penalties = scatter(total, side, side), sides[side].penalties
+        variance = np.mean(matrix.diagonal() / penalties) / moments.pair_weight + 1e-6
+        matrix[np.diag_indices_from(matrix)] += ridge * variance * penalties
+        return cholesky(matrix.T, overwrite_a=True)
+
+    x_root, y_root = root(moments.xx_sum, 0), root(moments.yy_sum, 1)
+    whitened = solve_triangular(x_root, scatter(moments.xy_sum, 0, 1), trans="T")
     whitened = solve_triangular(y_root, whitened.T, trans="T").T
     left, r, right = randomized_svd(whitened, max(_N_VARIATES), random_state=0)
-    directions = solve_triangular(x_root, left), solve_triangular(y_root, right.T)
-    return Variates(mean[x], mean[y], *directions, r)
+    gain = moments.pair_weight**0.5
+    a, b = solve_triangular(x_root, left), solve_triangular(y_root, right.T)
+    return Variates(means[0], means[1], gain * a, gain * b, r)
 
 
 def choose(
-    sides: list[Expansion], moments: Moments, x: Array, y: Array, weight: Array
+    sides: list[Expansion], moments: Moments, pairs: tuple[Array, Array], weight: Array
 ) -> tuple[float, int]:
     """Return the ridge and the number of variates that rank held-out partners best."""
-    features, mean_log_ranks = (sides[0](x), sides[1](y)), {}
+    features, mean_log_ranks = (sides[0](pairs[0]), sides[1](pairs[1])), {}
     for ridge in _RIDGES:
         variates = solve(sides, moments, ridge)
         for n in _N_VARIATES:
@@ -143,11 +149,3 @@ def choose(
             ranks = [(s >= s.diagonal()).sum(axis=0) for s in (scores, scores.T)]
             mean_log_ranks[ridge, n] = np.log(ranks).sum(axis=0) @ weight
     return min(mean_log_ranks, key=mean_log_ranks.__getitem__)
-
-
-def _regularized_root(
-    covariance: np.ndarray, penalties: np.ndarray, ridge: float
-) -> np.ndarray:
-    """Return the Cholesky factor, with a ridge that is relative to the variances."""
-    variance = np.mean(np.diag(covariance) / penalties) + 1e-6
-    return cholesky(covariance + np.diag(ridge * variance * penalties))

@@ -7,6 +7,7 @@ writes the nodes. It checks the names of their parameters.
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from copy import copy
 from dataclasses import replace
 from numbers import Integral
@@ -21,7 +22,7 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from .._utils.pairs import pair_slices
-from .._utils.pipelines import pipeline_steps
+from .._utils.pipelines import pipeline_steps, transforming_steps, without_passthrough
 from ..preprocessing import PairTransformer
 from . import wrappers
 from .graph import ML_VERSIONS, Graph, Tensor
@@ -37,6 +38,8 @@ _TENSOR_TYPES: dict[int, type] = {
     TensorProto.INT64: data_types.Int64TensorType,
     TensorProto.STRING: data_types.StringTensorType,
 }
+# The ids of the steps whose `transform` is wanted. skl2onnx does not tell a parser.
+_TRANSFORMING: ContextVar[set[int]] = ContextVar("transforming")
 
 
 def register() -> None:
@@ -59,7 +62,7 @@ def register() -> None:
             return_std=[True, False],
         )
     add(ClassifierOutputs, None, _shape_outputs, _convert_outputs)
-    for transformer in TRANSFORMERS:
+    for transformer in (TRANSFORMERS.keys() - CLASSIFIERS) | {_Features}:
         add(transformer, _parse_transformer, _shape_transformer, _convert_transformer)
     add(_Wrapped, _parse_wrapped, _shape_wrapped, _convert_wrapped)
     add(PairTransformer, _parse_pairs, _shape_halves, _convert_halves)
@@ -71,6 +74,15 @@ def register() -> None:
 def convert(estimator: Any, example: Any, own: dict, arguments: dict) -> Any:
     """Convert with skl2onnx. A classifier gets `own`, and no ZipMap unless asked."""
     register()
+    estimator = without_passthrough(estimator)
+    token = _TRANSFORMING.set({id(step) for step in transforming_steps(estimator)})
+    try:
+        return _convert(estimator, example, own, arguments)
+    finally:
+        _TRANSFORMING.reset(token)
+
+
+def _convert(estimator: Any, example: Any, own: dict, arguments: dict) -> Any:
     given = arguments.get("options") or {}
     *steps, last = pipeline_steps(estimator) or [None]
     if isinstance(last, REGRESSORS):
@@ -215,6 +227,8 @@ def _parse_classifier(
     scope: Any, model: Any, inputs: list[Any], custom_parsers: Any = None
 ) -> Any:
     check_is_fitted(model)
+    if id(model) in _TRANSFORMING.get(()):
+        return _parse_transformer(scope, _Features(model), inputs)
     form = ClassifierOutputs(model, **scope.get_options(model, {"zipmap": True}))
     plain = replace(form, zipmap=False, output_class_labels=False)
     real = real_type(_tensors(inputs))
@@ -351,7 +365,11 @@ def _convert_wrapped(scope: Any, operator: Any, container: Any) -> None:
         name_outputs(graph, values, operator.output_full_names)
 
 
-# Autoencoders and the contrast normaliser.
+# Transformers.
+
+
+class _Features(FrozenEstimator):
+    """A classifier in a transformer's place. skl2onnx finds converters by class."""
 
 
 def _parse_transformer(
@@ -365,15 +383,15 @@ def _parse_transformer(
 
 def _shape_transformer(operator: Any) -> None:
     model, inputs = operator.raw_operator, operator.inputs
-    check_inputs(model, _tensors(inputs))
+    check_inputs(pipeline_steps(model)[0], _tensors(inputs))
     shape = [inputs[0].get_first_dimension(), len(model.get_feature_names_out())]
     operator.outputs[0].type = _real(inputs)(shape)
 
 
 def _convert_transformer(scope: Any, operator: Any, container: Any) -> None:
-    model = operator.raw_operator
+    (model,) = pipeline_steps(operator.raw_operator)
     with _writing(scope, container) as graph:
-        rows = read_rows(graph, operator.raw_operator, _tensors(operator.inputs))
+        rows = read_rows(graph, model, _tensors(operator.inputs))
         _write(graph, TRANSFORMERS[type(model)](graph, model, rows), *operator.outputs)
 
 

@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 
 from .._estimators.cross_validated import GatedSoftmaxClassifierCV
+from .._estimators.mean_covariance import unit_means
+from .._models.class_features import ClassFeatures
 from .._models.convolutional import ConvolutionalLayer
 from .._models.gating import FactoredGating, Gating
 from .._models.tensors import FullTensor
@@ -25,8 +27,26 @@ def class_scores(graph: Graph, classifier: Any, inputs: Sequence[Tensor]) -> str
 
 
 def network_scores(graph: Graph, model: Any, inputs: Sequence[Tensor]) -> str:
-    """Treat the plain model as a convolutional one with a single position."""
-    fitted, rows = model._fitted_model(), read_rows(graph, model, inputs)
+    """Return one gated softmax model's scores."""
+    terms = _softplus_units(graph, model, read_rows(graph, model, inputs))
+    for axis in 3, 1:
+        terms = graph("ReduceSum", terms, [axis], keepdims=0)
+    return graph("Add", terms, model._fitted_model().weights(np.float64)["class_bias"])
+
+
+def class_features(graph: Graph, classifier: Any, rows: GraphRows) -> str:
+    """Return `GatedSoftmaxClassifier.transform`."""
+    features = ClassFeatures(*classifier.hidden_bias_.shape)
+    units = _softplus_units(graph, classifier, rows)
+    terms = graph("Flatten", graph("MatMul", features.contrasts.values, units), axis=1)
+    grouping = np.eye(features.n_hidden, dtype=np.float32)[features.destinations.values]
+    typical = features.at_typical_row(classifier._fitted_model().weights(np.float64))
+    return graph("Sub", graph("MatMul", terms, grouping), typical)
+
+
+def _softplus_units(graph: Graph, model: Any, rows: GraphRows) -> str:
+    """Return the shape (n, positions, C, K). A plain model has one position."""
+    fitted = model._fitted_model()
     layer, weights = fitted.model.layer, fitted.weights(np.float64)
     n_classes, n_hidden, n_values = layer.tensor.shape
     x, n_positions = encode(graph, fitted.state.encoder, rows), 1
@@ -44,10 +64,7 @@ def network_scores(graph: Graph, model: Any, inputs: Sequence[Tensor]) -> str:
     z = graph("Reshape", z, [-1, n_positions, n_classes, n_hidden])
     if isinstance(layer, ConvolutionalLayer):
         z = graph("Mul", z, layer.gains(weights).reshape(bias.shape).swapaxes(0, 1))
-    terms = softplus(graph, graph("Add", z, bias.swapaxes(0, 1)))
-    for axis in 3, 1:
-        terms = graph("ReduceSum", terms, [axis], keepdims=0)
-    return graph("Add", terms, weights["class_bias"])
+    return softplus(graph, graph("Add", z, bias.swapaxes(0, 1)))
 
 
 def decisions(graph: Graph, classifier: Any, scores: str) -> str:
@@ -74,7 +91,8 @@ def mean_covariance_units(graph: Graph, autoencoder: Any, rows: GraphRows) -> st
         parts.append(_gating_units(graph, model.gating, weights, x, x))
     if model.n_mean:
         parts.append(_layer(graph, x, weights["mean_filters"], weights["mean_bias"]))
-    return graph.join(parts)
+    units = graph.join(parts)
+    return units if model.head is None else graph("Sub", units, unit_means(fitted))
 
 
 def normalized_rows(graph: Graph, normalizer: Any, rows: GraphRows) -> str:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from narwhals.dependencies import is_pandas_dataframe
 from onnx import ModelProto, TensorProto, defs, helper
+from sklearn.base import is_classifier
 from sklearn.pipeline import make_pipeline
 from sklearn.utils.validation import check_is_fitted
 
@@ -59,7 +60,7 @@ def build_model(
     steps, columns = pipeline_steps(estimator), _columns(example)
     real = real_type(columns)
     form = None
-    if steps and (type(steps[-1]) in CLASSIFIERS or wrappers.is_wrapper(steps[-1])):
+    if is_classifier(estimator):
         check_fitted(steps[-1])
         form = ClassifierOutputs(steps.pop(), **options)
     outputs = form.declare(real) if form else []

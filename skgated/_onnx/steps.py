@@ -21,6 +21,7 @@ CLASSIFIERS = (
 )
 REGRESSORS = GatedRegressor, GatedRegressorCV
 TRANSFORMERS = {
+    GatedSoftmaxClassifier: forward.class_features,
     RelationalAutoencoder: forward.mapping_units,
     MeanCovarianceAutoencoder: forward.mean_covariance_units,
     ContrastNormalizer: forward.normalized_rows,

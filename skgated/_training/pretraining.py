@@ -8,8 +8,11 @@ from .._data.dataset import Batch
 from .._models.contrastive import ContrastiveDivergence, class_bias_correction
 from .._models.gated_softmax import GatedSoftmax
 from .._models.initialization import quadrature_filters, search_planes
+from .._models.mean_covariance import MeanCovariance
 from .._models.relational import Relational
 from .._models.ridge_start import MAX_ROWS, ridge_correction, ridge_start
+from .._models.table_start import principal_start
+from .._utils.arrays import CHUNK_SIZE
 from .._utils.device import move, move_weights
 from .._utils.progress import Progress
 from .monitor import Monitor
@@ -30,6 +33,8 @@ _CORRECTION_ROWS = 128
 _PLANE_ROWS = 8000
 _PLANE_ROWS_PER_INPUT = 10
 _MAX_PLANE_INPUTS = 2000
+# Principal directions come from 1,000 rows, or from fewer that are very wide.
+_PRINCIPAL_ROWS = 1000
 
 
 def pretrain_generatively(
@@ -98,6 +103,16 @@ def _correct_by_ridge(state: TrainingState, data: Runner, model: GatedSoftmax) -
         changes = ridge_correction(model, weights, state.statistics, batch)
         for name, change in changes.items():
             weights[name] += change
+    state.weights = move_weights(weights, data.dtype, data.device)
+
+
+def start_from_principal(
+    state: TrainingState, data: Runner, monitor: Monitor, *, model: MeanCovariance
+) -> None:
+    """Let a table's filters span the directions in which its rows vary most."""
+    n_rows = min(_PRINCIPAL_ROWS, max(100, 4 * CHUNK_SIZE // len(model.inputs)))
+    x, _, weight = data.sample(n_rows, state.seed).as_batch()
+    weights = principal_start(model, move_weights(state.weights, float), x, weight)
     state.weights = move_weights(weights, data.dtype, data.device)
 
 

@@ -186,9 +186,10 @@ class MinibatchSolver:
         for name, weight in state.weights.items():
             state.weights[name] = in_order(weight, "F" if name in lazy else "C")
         slots = [*self.optimizer.slots, *([AVERAGE] if self.average else [])]
-        if set(state.slots) == {*slots, *(LAZY_SLOTS if lazy else ())}:
-            return
         eager = {name: w for name, w in state.weights.items() if name not in lazy}
+        has_slots = set(state.slots) == {*slots, *(LAZY_SLOTS if lazy else ())}
+        if has_slots and state.slots[slots[0]].keys() >= eager.keys():
+            return
         state.step = 0
         state.slots = {
             slot: {name: zeros_like(w) for name, w in eager.items()} for slot in slots

@@ -1,8 +1,10 @@
 """Looking inside pipelines and other wrappers."""
 
+from collections.abc import Iterator
 from copy import copy
 from typing import Any, NamedTuple, Self
 
+from sklearn.base import is_classifier
 from sklearn.dummy import DummyClassifier
 from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
@@ -81,6 +83,47 @@ def pipeline_steps(estimator: Any, *, unwrap: bool = True) -> list[Any]:
     if unwrap and hasattr(estimator, "best_estimator_"):
         return pipeline_steps(estimator.best_estimator_)
     return [] if estimator is None or isinstance(estimator, str) else [estimator]
+
+
+def transforming_steps(estimator: Any) -> Iterator[Any]:
+    """Yield the estimators, at any depth, whose `transform` a fitted model calls."""
+    steps = pipeline_steps(estimator)
+    if steps and is_classifier(estimator):
+        for inner in _predictors(steps.pop()):
+            yield from transforming_steps(inner)
+    yield from _with_parts(steps)
+
+
+def _predictors(wrapper: Any) -> list[Any]:
+    """Return the fitted models inside a threshold, a calibrator or an ensemble."""
+    calibrated = [c.estimator for c in getattr(wrapper, "calibrated_classifiers_", [])]
+    if isinstance(wrapper, THRESHOLDS):
+        return [getattr(wrapper, "estimator_", wrapper.estimator)]
+    return calibrated or [
+        e for e in getattr(wrapper, "estimators_", []) if isinstance(e, Pipeline)
+    ]
+
+
+def _with_parts(steps: list[Any]) -> Iterator[Any]:
+    for step in steps:
+        yield step
+        unions = getattr(step, "transformers_", getattr(step, "transformer_list", []))
+        for part in [
+            *(entry[1] for entry in unions),
+            getattr(step, "transformer_", None),
+        ]:
+            yield from _with_parts(pipeline_steps(part))
+
+
+def without_passthrough(estimator: Any) -> Any:
+    """Return a pipeline without its idle steps. A last one says that it transforms."""
+    if not isinstance(estimator, Pipeline):
+        return estimator
+    steps = [(name, without_passthrough(step)) for name, step in estimator.steps]
+    steps = [(n, s) for n, s in steps[:-1] if s not in (None, "passthrough")] + steps[
+        -1:
+    ]
+    return estimator if steps == estimator.steps else Pipeline(steps)
 
 
 def names_after(steps: list[Any]) -> Any:

@@ -36,6 +36,7 @@ STOCHASTIC = [
     RelationalAutoencoder(4, max_iter=5),
     RelationalAutoencoder(4, n_factors=None, max_iter=5),
     MeanCovarianceAutoencoder(4, n_mean=3, max_iter=5),
+    MeanCovarianceAutoencoder(4, n_mean=3, label_weight=1, max_iter=5),
     GatedOutlierDetector(MeanCovarianceAutoencoder(4, n_mean=3, max_iter=5)),
 ]
 DETERMINISTIC = [

@@ -33,13 +33,17 @@ def test_few_features_beat_as_many_untrained_ones(digits):
     assert readout(model, *digits) > readout(untrained, *digits) + 0.05
 
 
-@pytest.mark.parametrize("n_factors", ["auto", None])
-def test_covariance_units_see_what_mean_units_cannot(n_factors):
+def moving_together():
     """Both classes have zero mean, and differ in which columns move together."""
     rng = np.random.default_rng(0)
     y, causes = np.arange(2000) % 2, rng.normal(size=(2000, 6))
     X = np.where(y[:, None], np.tile(causes, 2), np.repeat(causes, 2, axis=1))
-    data = X[:1500], y[:1500], X[1500:], y[1500:]
+    return X[:1500], y[:1500], X[1500:], y[1500:]
+
+
+@pytest.mark.parametrize("n_factors", ["auto", None])
+def test_covariance_units_see_what_mean_units_cannot(n_factors):
+    data = moving_together()
     covariance = MeanCovarianceAutoencoder(
         10, n_factors=n_factors, n_mean=0, random_state=0
     )
@@ -161,6 +165,24 @@ def test_flags_and_categories_are_learned_under_squared_error():
     assert model.set_params(data_kind="pixels").fit(X).loss_ == "cross_entropy"
     model.set_params(data_kind="auto", categorical_features=[0])
     assert model.fit(X).loss_ == "squared_error"
+
+
+def test_a_tables_default_is_small_and_has_225_units():
+    X = load_iris().data
+    model = MeanCovarianceAutoencoder(random_state=0).fit(X)
+    assert model.transform(X).shape == (150, 225)
+    assert model.filters_.shape[0] == 64
+    assert (model.unit_types_ == "covariance").sum() == 48
+    for given, n_units in ({"n_hidden": 9}, 9 + 81), ({"n_mean": 9}, 144 + 9):
+        sized = MeanCovarianceAutoencoder(max_iter=0, **given).fit(X)
+        assert len(sized.unit_types_) == n_units
+    paper = MeanCovarianceAutoencoder(topography="1d", max_iter=0).fit(X)
+    assert paper.mappings_.shape == (144, 576)
+
+
+def test_the_default_for_tables_still_sees_covariance():
+    data = moving_together()
+    assert readout(MeanCovarianceAutoencoder(random_state=0), *data) > 0.95
 
 
 def test_counts_take_no_bins():

@@ -31,14 +31,14 @@ MODELS = {
     ),
     # The plane search starts from eigenvectors, whose signs depend on the processor.
     "relational": RelationalAutoencoder(3, pretrain_steps=0),
-    "mean-covariance": MeanCovarianceAutoencoder(3, n_mean=2),
+    "mean-covariance": MeanCovarianceAutoencoder(3, n_mean=2, topography="1d"),
+    "labelled table": MeanCovarianceAutoencoder(3, n_mean=2, label_weight=1),
 }
 
 
 def stream(model, X, y):
-    extra = {"classes": [0, 1, 2]} if is_classifier(model) else {}
     for start in range(3):
-        model.partial_fit(X[start::3], y[start::3], **extra)
+        model.partial_fit(X[start::3], y[start::3], classes=[0, 1, 2])
 
 
 def fit_on_dask(model, X, y):

@@ -4,8 +4,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import expit
 
 from skgated._data.corruption import Corruption
+from skgated._models.denoising import Denoising
 from skgated._models.initialization import neighborhoods
-from skgated._models.objectives import Denoising
 from skgated._models.relational import Relational
 
 

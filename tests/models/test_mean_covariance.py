@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -5,9 +7,9 @@ from scipy.special import expit
 
 from skgated._data.corruption import Corruption
 from skgated._data.random import RandomStream
-from skgated._models.objectives import (
-    Denoising,
-)
+from skgated._models.denoising import Denoising, DenoisingWithLabels
+from skgated._models.heads import Softmax
+from skgated._models.mixture import Mixture
 
 
 @pytest.mark.parametrize(("n_hidden", "n_mean"), [(2, 3), (2, 0), (0, 3)])
@@ -36,6 +38,24 @@ def test_gradient(
         loss=loss,
     )
     check_loss_gradient(Denoising(model, Corruption(corruption, 0.3)), batch)
+
+
+@pytest.mark.parametrize("one_copy", [False, True])
+@pytest.mark.parametrize("head", [Softmax(3), Mixture()], ids=["classes", "numbers"])
+def test_gradient_with_labels(
+    make_data, make_mean_covariance, check_gradient, rng, n_factors, head, one_copy
+):
+    batch, inputs = make_data(4)
+    model = replace(make_mean_covariance(inputs, n_factors), head=head)
+    objective = DenoisingWithLabels(
+        model, Corruption("mask", 0.3), one_copy=one_copy, label_weight=2.0
+    )
+
+    def evaluate(weights):
+        return objective.loss_and_gradient(weights, batch, RandomStream(0), 1.0)
+
+    weights = {n: rng.normal(0, 0.7, p.shape) for n, p in model.parameters.items()}
+    check_gradient(lambda w: evaluate(w)[0], weights, evaluate(weights)[1])
 
 
 def test_covariance_units_come_before_mean_units(

@@ -4,9 +4,7 @@ from numpy.testing import assert_allclose
 
 from skgated._data.corruption import Corruption
 from skgated._data.random import RandomStream
-from skgated._models.objectives import (
-    Denoising,
-)
+from skgated._models.denoising import Denoising
 
 
 @pytest.mark.parametrize("n_features_x", [2, 4, 5], ids=["2+6", "4+4", "5+3"])

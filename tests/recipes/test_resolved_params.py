@@ -70,10 +70,22 @@ CHANGES = {
     "augment_shift": 1,
     "topography": "2d",
     "tie_mappings": True,
+    "label_weight": 1.0,
+}
+PAPER = {  # On a table, the paper's autoencoder has settings of its own.
+    "n_factors",
+    "n_bins",
+    "topography",
+    "corruption",
+    "corruption_level",
+    "learning_rate_init",
+    "max_iter",
 }
 # What follows each parameter while it is "auto", as docs/auto.md lists it.
 FOLLOWERS = {
     "n_hidden": {"n_factors"},
+    "label_weight": {"corruption_level", "max_iter"},
+    "topography": PAPER,
     "batch_size": {"max_iter"},
     "n_bins": {"learning_rate_init"},
     "early_stopping": {"tol"},
@@ -155,7 +167,7 @@ def test_a_parameter_changes_only_itself_and_its_followers(name, data, monkeypat
     [
         ("classifier", {"n_factors": None}, set()),
         ("classifier", {"solver": "cg"}, {"max_iter", "tol", *FOLLOWERS["solver"]}),
-        ("mean-covariance", {"n_factors": None}, WITH_BINS),
+        ("mean-covariance", {"n_factors": None}, PAPER),
         ("mean-covariance", {"loss": "multinomial"}, WITH_BINS | FOLLOWERS["loss"]),
         ("relational", {"solver": "cg"}, {"max_iter", "tol"}),
         ("CV", {"n_jobs": 1}, set()),
