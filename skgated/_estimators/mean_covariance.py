@@ -20,6 +20,7 @@ from .._models.heads import Head, Softmax
 from .._models.losses import LOSSES
 from .._models.mean_covariance import MeanCovariance
 from .._models.mixture import Mixture
+from .._models.sparsity import LearnedScales
 from .._models.table_start import random_start
 from .._recipes import autoencoders
 from .._recipes.autoencoders import AutoencoderRecipe
@@ -380,13 +381,16 @@ default="from_dtype"
             plan = replace(
                 plan, initialize=partial(random_start, model), pretrain=pretrain
             )
-        if recipe.average and isinstance(plan.solver, MinibatchSolver):
-            plan = replace(plan, solver=replace(plan.solver, average=True))
         if model.head is None:
             return plan
         weight = recipe.label_scale * self.label_weight
         objective = DenoisingWithLabels(**vars(plan.objective), label_weight=weight)
-        return replace(plan, objective=objective)
+        if not (recipe.sparsity and isinstance(plan.solver, MinibatchSolver)):
+            return replace(plan, objective=objective)
+        scaled = LearnedScales.of_autoencoder(objective, recipe.sparsity, len(data))
+        return replace(
+            plan, objective=scaled, solver=replace(plan.solver, average=True)
+        )
 
     def _measure(
         self, fitted: FittedModel, seen: Runner, unseen: Runner | None, streaming: bool

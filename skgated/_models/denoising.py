@@ -114,7 +114,7 @@ class DenoisingWithLabels(Denoising):
         xp, head = namespace(batch.weight), cast(Head, self.model.head)
         units = xp.concat([trace[0].hidden, trace[1]], axis=1) - 0.5
         scores = units @ weights["head_weights"].T + weights["head_bias"]
-        weight = self._strength * batch.weight
+        weight = self.head_weight * batch.weight
         loss, residual, own = head.loss(
             weights, head.normalize(scores), batch.y, weight
         )
@@ -127,6 +127,7 @@ class DenoisingWithLabels(Denoising):
         return loss, self.model.backward(weights, trace, d_outputs, d_units) | own
 
     @cached_property
-    def _strength(self) -> float:
+    def head_weight(self) -> float:
+        """The factor of the head's loss."""
         usual = float(self.model.losses[1].constant_losses().sum())
         return self.label_weight * (usual or 1.0)

@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 from .._data.dataset import Batch
 from .._data.random import RandomStream
 from .._utils.arrays import Array, Weights, namespace, one_hot
 from .base import Objective, Parameter
+from .denoising import DenoisingWithLabels
 from .gated_softmax import GatedSoftmax
 from .heads import Softmax
 
@@ -43,6 +44,11 @@ def floor_at(progress: float) -> float:
     return _FLOOR * max(0, 1 - progress / _FLOOR_FRACTION)
 
 
+def _strength_and_decay(sparsity: float, n_rows: int) -> tuple[float, float]:
+    decay = _DECAY * (sparsity * min(1, _FULL_DECAY_ROWS / n_rows)) ** 0.5
+    return _L1_FACTOR * sparsity / n_rows**_L1_POWER, decay
+
+
 @dataclass(frozen=True)
 class LearnedScales(Objective):
     """A supervised objective, with each input multiplied by a learned scale.
@@ -52,19 +58,28 @@ class LearnedScales(Objective):
     The other weights decay, or they would grow to make up for small scales.
     """
 
-    model: GatedSoftmax
+    model: Any
     inner: Objective
     strength: float
     decay: float
+    filter_names: tuple[str, ...]
 
     @classmethod
     def of(
         cls, model: GatedSoftmax, inner: Objective, sparsity: float, n_rows: int
     ) -> Self:
         """Choose the penalty and the decay for `n_rows` labelled rows."""
-        strength = _L1_FACTOR * sparsity / n_rows**_L1_POWER
-        decay = _DECAY * (sparsity * min(1, _FULL_DECAY_ROWS / n_rows)) ** 0.5
-        return cls(model, inner, strength, decay)
+        names = (model.layer.tensor.filter_name,)
+        return cls(model, inner, *_strength_and_decay(sparsity, n_rows), names)
+
+    @classmethod
+    def of_autoencoder(
+        cls, inner: DenoisingWithLabels, sparsity: float, n_rows: int
+    ) -> Self:
+        """Do the same, with the penalty weighted as the head's loss is."""
+        strength, decay = _strength_and_decay(sparsity, n_rows)
+        names = "filters", "mean_filters"
+        return cls(inner.model, inner, strength * inner.head_weight, decay, names)
 
     @cached_property
     def parameters(self) -> dict[str, Parameter]:
@@ -83,19 +98,21 @@ class LearnedScales(Objective):
     def loss_and_gradient(
         self, weights: Weights, batch: Batch, stream: RandomStream, progress: float
     ) -> tuple[Array, Weights]:
-        xp, name, scales = namespace(batch.x), self._filter_name, weights[SCALES]
+        xp, scales = namespace(batch.x), weights[SCALES]
         loss, gradient = self.inner.loss_and_gradient(
             self._folded(weights), batch, stream, progress
         )
-        d_scales = (gradient[name] * weights[name]).reshape(-1, scales.shape[0])
         # A batch may come in chunks, and each takes its share of the penalty.
         weight = batch.weight * self.model.head.has_target(batch.y)
         strength = self.strength * xp.sum(weight)
         d_penalty = xp.where(scales < floor_at(progress), -strength, strength)
         if self.least_fraction < 1:
             d_penalty *= self._fade_in(loss, batch.y, weight)
-        gradient[SCALES] = xp.sum(d_scales, axis=0) + d_penalty
-        gradient[name] *= scales
+        gradient[SCALES] = d_penalty
+        for name in self.filter_names:
+            d_scales = (gradient[name] * weights[name]).reshape(-1, scales.shape[0])
+            gradient[SCALES] = xp.sum(d_scales, axis=0) + gradient[SCALES]
+            gradient[name] *= scales
         return loss + strength * xp.sum(xp.abs(scales)), gradient
 
     def validation_loss(
@@ -131,15 +148,15 @@ class LearnedScales(Objective):
     @cached_property
     def least_fraction(self) -> float:
         """The fraction of its strength at which the penalty starts."""
-        if not isinstance(self.model.head, Softmax):  # Numbers say more than labels do.
+        # Numbers say more than labels do, and an autoencoder's loss has another term.
+        if not (
+            isinstance(self.model, GatedSoftmax)
+            and isinstance(self.model.head, Softmax)
+        ):
             return 1.0
         n_columns = self.model.inputs.n_columns
         return max(_MIN_PENALTY_FRACTION, (n_columns / _FULL_PENALTY_COLUMNS) ** 4)
 
-    @property
-    def _filter_name(self) -> str:
-        return self.model.layer.tensor.filter_name
-
     def _folded(self, weights: Weights) -> Weights:
-        name = self._filter_name
-        return weights | {name: weights[name] * weights.get(SCALES, 1)}
+        scales = weights.get(SCALES, 1)
+        return weights | {name: weights[name] * scales for name in self.filter_names}

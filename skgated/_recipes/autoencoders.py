@@ -30,8 +30,7 @@ _FLIP_LEVEL = 0.1
 _UNITS, _TABLE_UNITS = (144, 81), (48, 177)
 # A table's encoder starts with good features, as `table_start` explains, and learns at
 # these fractions of the decoder's rate.
-# With labels, the mean units learn faster. The covariance units learn more slowly,
-# since they would memorise the rows.
+# With labels, the mean units learn faster.
 _TABLE_RATE = 0.02
 _TABLE_RATES = {
     "filters": 0.25,
@@ -40,16 +39,18 @@ _TABLE_RATES = {
     "mean_filters": 0.01,
     "mean_bias": 0.1,
 }
-_LABELED_TABLE_RATES = {"filters": 0.02, "mappings": 0.005, "mean_filters": 0.15}
+_LABELED_TABLE_RATES = {"filters": 0.15, "mappings": 0.05, "mean_filters": 0.5}
+# As in the classifier, learned input scales then keep useless inputs from overfitting.
+_SPARSITY = 0.3
 # A table has 16 bins a column, or fewer if that makes over 512 in all.
 _MAX_BINS_IN_ALL = 512
 # From 400 columns on, pixels are whole images and not patches. Their covariance units
-# saturate at the usual rate of the mappings. At 0.3 of it, half the updates suffice,
-# unless there are labels to learn.
+# saturate at the usual rate of the mappings. At 0.3 of it, fewer updates and one
+# corrupted copy suffice, unless there are labels to learn.
 MIN_WHOLE_IMAGE = 400
 # What label_weight=1 means, by kind of data. A table's labels matter far more than its
 # reconstruction does. On redundant data, reconstruction is what prevents overfitting.
-_LABEL_WEIGHTS = {"table": 15.0, "pixels": 0.1, "sparse": 1.0}
+_LABEL_WEIGHTS = {"table": 45.0, "pixels": 0.1, "sparse": 1.0}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -57,8 +58,8 @@ class AutoencoderRecipe(Recipe):
     """A recipe, with the settings that only autoencoders have.
 
     Those after `topography` are no parameters. `label_scale` multiplies `label_weight`,
-    `principal_start` is that of `table_start`, and the others are the settings of
-    `Denoising` and `MinibatchSolver`.
+    and `principal_start` is that of `table_start`. `one_copy` and `rates` are those of
+    `Denoising`. With a `sparsity`, the fit learns input scales and averages weights.
     """
 
     loss: str
@@ -68,7 +69,7 @@ class AutoencoderRecipe(Recipe):
     principal_start: bool = False
     one_copy: bool = False
     rates: dict[str, float] = field(default_factory=dict)
-    average: bool = False
+    sparsity: float = 0.0
 
 
 def mean_covariance(problem: Problem, params: Params) -> AutoencoderRecipe:
@@ -97,7 +98,8 @@ def mean_covariance(problem: Problem, params: Params) -> AutoencoderRecipe:
     elif traits.kind == "pixels" and width >= MIN_WHOLE_IMAGE:
         recipe = replace(recipe, rates=recipe.rates | {"mappings": 0.3})
         if not params["label_weight"]:
-            recipe = replace(recipe, n_updates=max(400, recipe.n_updates // 2))
+            n_updates = max(400, round(0.7 * recipe.n_updates))
+            recipe = replace(recipe, n_updates=n_updates, one_copy=True)
     return complete(recipe, problem, params)
 
 
@@ -118,10 +120,13 @@ def _for_table(
     are_auto = params["n_hidden"] == params["n_mean"] == "auto"
     n_hidden, n_mean = _TABLE_UNITS if are_auto else (usual.n_hidden, usual.n_mean)
     corruption = resolve(params["corruption"], "mask")
-    levels = {"mask": 0.08 if has_labels else 0.2, "gaussian": 0.3}
+    # Noise blurs the labels, so they get little unless their rows are few.
+    masked = min(0.2, max(0.02, 40 / problem.n_rows)) if has_labels else 0.2
+    levels = {"mask": masked, "gaussian": 0.3}
+    has_scales = params["solver"] == "adam" and not problem.streaming
     rate = usual.learning_rate_init if params["solver"] == "sgd" else _TABLE_RATE
     n_bins = max(2, min(BINS, _MAX_BINS_IN_ALL // max(1, traits.n_continuous)))
-    least, per_root = (600, 10) if has_labels else (300, 5)
+    least, per_root = (600, 10) if has_labels else (400, 5)
     return replace(
         usual,
         n_hidden=n_hidden,
@@ -136,7 +141,10 @@ def _for_table(
         principal_start=True,
         one_copy=True,
         rates=_TABLE_RATES | (_LABELED_TABLE_RATES if has_labels else {}),
-        average=has_labels and not problem.streaming,
+        sparsity=_SPARSITY if has_labels and has_scales else 0.0,
+        batch_size=usual.batch_size
+        if has_labels
+        else auto_batch_size(problem.n_rows, 96),
     )
 
 

@@ -11,7 +11,13 @@ from skgated._models.sparsity import LearnedScales
 def problem(make_data, make_softmax, n_factors, random_weights, rng):
     batch, inputs = make_data(64)  # With fewer inputs, the penalty fades in.
     model = make_softmax(inputs, n_factors)
-    objective = LearnedScales(model, Supervised(model, Corruption("mask", 0.2)), 0.3, 0)
+    objective = LearnedScales(
+        model,
+        Supervised(model, Corruption("mask", 0.2)),
+        0.3,
+        0,
+        (model.layer.tensor.filter_name,),
+    )
     return (
         objective,
         random_weights(model) | {"input_scales": rng.normal(size=64)},

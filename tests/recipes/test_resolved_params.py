@@ -79,12 +79,13 @@ PAPER = {  # On a table, the paper's autoencoder has settings of its own.
     "corruption",
     "corruption_level",
     "learning_rate_init",
+    "batch_size",
     "max_iter",
 }
 # What follows each parameter while it is "auto", as docs/auto.md lists it.
 FOLLOWERS = {
     "n_hidden": {"n_factors"},
-    "label_weight": {"corruption_level", "max_iter"},
+    "label_weight": {"corruption_level", "batch_size", "max_iter"},
     "topography": PAPER,
     "batch_size": {"max_iter"},
     "n_bins": {"learning_rate_init"},
