@@ -54,7 +54,8 @@ def to_onnx(estimator: Any, X: Any, **options: Any) -> Any:
     X : {array-like, sparse matrix, dataframe} of shape (n_samples, ...)
         Example input; one sample is enough. The model takes dense batches of any
         length, with this type and sample shape, under the name "X". A pandas data
-        frame instead gives one input for each column, named after it.
+        frame instead gives one input for each column, in order. Their names become
+        identifiers, so ``"mean radius"`` turns into ``"mean_radius"``.
     **options
         For any model, `name` and `target_opset`: 13 or later, and 20 for text that
         holds both numbers and categories. For a classifier, also:
@@ -95,8 +96,12 @@ def to_onnx(estimator: Any, X: Any, **options: Any) -> Any:
     -----
     **Wrappers.** `VotingClassifier` works, and on arrays so do `StackingClassifier`,
     `BaggingClassifier`, `OneVsRestClassifier` and `MultiOutputRegressor`. A threshold
-    or calibration inside one of these is refused. skl2onnx fails on a pipeline step
-    that is ``"passthrough"``. Other methods, such as `reconstruct`, are not exported.
+    or calibration inside one of these is refused. Other methods, such as
+    `reconstruct`, are not exported.
+
+    **Features.** A `GatedSoftmaxClassifier` before another step, or in a union, gives
+    `transform`. To export that alone, pass ``make_pipeline(model, "passthrough")``.
+    skl2onnx's own ``to_onnx`` always treats it as a classifier.
 
     **Precision.** skgated's steps compute in float64, because class scores are large
     and nearly equal. Outputs are float64 for float64 input, and otherwise float32.

@@ -95,5 +95,5 @@ figure.colorbar(drawn, ax=axes, label="disparity in pixels", pad=0.01)
 plt.show()
 
 # %%
-# To ask only whether two patches belong together, with or without labels, see
+# To ask only whether two patches belong together, or to rank candidates, see
 # :doc:`/relational`.

@@ -171,9 +171,10 @@ class RelationalDiagnostics(AutoencoderDiagnostics):
         if np.mean(true < mismatched) >= _MIN_PAIR_PREFERENCE:
             return None
         return (
-            "explains true pairs hardly better than mismatched ones. Check that each "
-            "row is [x | y], with x ending at n_features_x. If so, give more pairs or "
-            "raise max_iter, and whiten natural images first."
+            "explains true pairs hardly better than mismatched ones, so its mapping "
+            "units say little, although its match score may still work. Check that "
+            "each row is [x | y], with x ending at n_features_x. If so, give more "
+            "pairs or raise max_iter, and whiten natural images first."
         )
 
 

@@ -61,18 +61,30 @@ class MeanCovarianceAutoencoder(
     """Mean-covariance autoencoder: features of how a row's columns vary together.
 
     Covariance units pool squared filter responses, and mean units are ordinary hidden
-    units. Both learn by reconstructing a row from two corrupted copies of it. It takes
-    data frames as they are, with categories, text and missing values.
+    units. Both learn by reconstructing a row from corrupted copies of it, and if asked,
+    by predicting its label. It takes data frames as they are, with categories, text and
+    missing values.
 
     Parameters
     ----------
-    n_hidden : int, default=144
+    n_hidden : int or "auto", default="auto"
         K, the number of covariance units. 0 leaves a plain denoising autoencoder.
+        "auto" is the paper's 144, or 48 on a table if `n_mean` is "auto" too.
+    n_mean : int or "auto", default="auto"
+        The number of mean units. 0 is the paper's covariance autoencoder. "auto" is the
+        paper's 81, or 177 on a table if `n_hidden` is "auto" too.
+    label_weight : float, default=0.0
+        The weight of a term that predicts `y` from the units. 1 is a good value. At 0,
+        `y` is ignored. The Notes say when `y` counts as classes, and when as numbers.
     n_factors : int, "auto" or None, default="auto"
-        F, the number of filters that they pool. "auto" is ``4 * n_hidden``. None gives
-        the unfactored model, which reads the product of every two columns.
-    n_mean : int, default=81
-        The number of mean units. 0 is the paper's covariance autoencoder.
+        F, the number of filters that the covariance units pool. "auto" is
+        ``4 * n_hidden``, or on a table ``2 * n_hidden`` and at most 16 a column. None
+        gives the unfactored model, which reads the product of every two columns.
+    corruption_level : float or "auto", default="auto"
+        The fraction of entries masked or flipped, or the noise's standard deviation on
+        scaled inputs. "auto" masks 0.2 of a table, or down to 0.02 with labels. For
+        other data it grows with the number of features d: ``1 - d ** -0.2`` for
+        masking, and ``min(1, sqrt(d) / 10)`` for noise. It is 0.1 for flips.
     alpha : float, default=1e-4
         The objective is the weighted mean loss of a row, summed over its features, plus
         `alpha` times the sum of squares of the weights, biases excluded.
@@ -93,21 +105,17 @@ default="from_dtype"
         unseen ones share one input.
     n_bins : int, "auto" or None, default="auto"
         The most quantile bins in the piecewise-linear code that is added for each
-        numeric column. "auto" is 16 for a table, or fewer if it has over 256 such
+        numeric column. "auto" is 16 for a table, or fewer if it has over 32 such
         columns. It is None, for no bins, for other data, for an unfactored model and
         under the multinomial loss.
     corruption : {"auto", "mask", "gaussian", "flip"} or None, default="auto"
         The noise to be undone: set entries to their mean, add Gaussian noise, or mirror
-        entries within their range. It is drawn independently for the two copies.
-        "auto" is Gaussian noise under squared error, unless there are categories or
-        missing values, and otherwise masking.
-    corruption_level : float or "auto", default="auto"
-        The fraction of entries masked or flipped, or the noise's standard deviation on
-        scaled inputs. "auto" is 0.1 for flips, and otherwise grows with the number
-        of features d: ``1 - d ** -0.2`` for masking, else ``min(1, sqrt(d) / 10)``.
-    topography : {"1d", "2d"} or None, default="1d"
+        entries within their range. "auto" is masking for a table and for data with gaps
+        or categories, and otherwise Gaussian noise under squared error.
+    topography : {"auto", "1d", "2d"} or None, default="auto"
         Start each unit on neighbouring factors of a ring or a torus, so that neighbours
-        learn similar filters. None is a random start. Factored models only.
+        learn similar filters, which helps to read pictures of them. None is a random
+        start. "auto" is None for a table, and otherwise "1d". Factored models only.
     normalize_filters : bool, default=True
         Keep all filters at one norm, which is free to grow. Minibatch solvers only.
     tie_mappings : bool, default=False
@@ -119,16 +127,18 @@ default="from_dtype"
         decays to zero along a cosine. L-BFGS and conjugate gradients use the exact
         full gradient, with one fixed draw of the corruption.
     learning_rate_init : float or "auto", default="auto"
-        The peak learning rate. "auto" is 0.005 for Adam, or less with over 80 bins in
-        all, and for SGD less the wider the rows are. SGD's gradients are clipped.
+        The peak learning rate. "auto" is 0.005 for Adam, or 0.02 on a table, and for
+        SGD less the wider the rows are. SGD's gradients are clipped.
         `partial_fit` takes a third of "auto".
     momentum : float, default=0.9
         SGD's momentum, and the decay of Adam's first moment.
     batch_size : int or "auto", default="auto"
-        The maximum size of a minibatch. "auto" is ``n_samples // 16``, from 32 to 128.
+        The maximum size of a minibatch. "auto" is ``n_samples // 16``, from 32 to 128,
+        or to 96 on a table without labels.
     max_iter : int or "auto", default="auto"
         Epochs, or iterations of a full-batch solver. "auto" is enough epochs for
-        ``max(400, 40 * sqrt(n_samples))`` updates, or 500 iterations.
+        ``40 * sqrt(n_samples)`` updates and at least 400, or 500 iterations. In place
+        of 40, a table has 5, or 10 with labels, and whole images without labels 28.
     max_time : float or None, default=None
         A time limit for `fit`, in seconds. The schedule is shortened to end in time.
     tol : float, "auto" or None, default="auto"
@@ -175,6 +185,15 @@ default="from_dtype"
         Their biases.
     visible_bias_ : ndarray of shape (n_inputs,)
         The biases of the reconstruction.
+    head_weights_ : ndarray of shape (n_scores, n_hidden + n_mean)
+        With `label_weight`, how the units less 0.5 give the scores of the classes, or
+        the six scores from which `GatedRegressor` makes a distribution.
+    head_bias_ : ndarray of shape (n_scores,)
+        Their biases.
+    log_error_ : ndarray of shape (1,)
+        For a numeric target, the log variance of the head's standardised errors.
+    classes_ : ndarray of shape (n_classes,)
+        The labels, if `y` was used and holds classes.
     unit_types_ : ndarray of shape (n_hidden + n_mean,)
         "covariance" or "mean", for each column that `transform` returns.
     loss_ : str
@@ -195,6 +214,18 @@ default="from_dtype"
         The number of columns seen in `fit`.
     feature_names_in_ : ndarray of shape (n_features_in_,)
         Their names, if `X` had string column names.
+
+    Notes
+    -----
+    **Classes or numbers.** Words and booleans are classes, and fractions are numbers.
+    Up to 20 distinct whole numbers are classes if any repeats. More are classes if they
+    occur three times each on average, and are text or nearly consecutive, as codes are.
+    `classes_` exists only if `y` was read as classes. Pass ``y.astype(str)`` for other
+    codes, or ``y + 0.5`` for counts that you want read as numbers.
+
+    **The paper's model on a table.** A `topography` of "1d" or "2d",
+    ``n_factors=None``, ``n_hidden=0`` or ``n_mean=0`` gives a table the sizes and the
+    training of other data. Adam's rate is then lower with over 80 bins in all.
 
     References
     ----------
@@ -229,13 +260,13 @@ default="from_dtype"
         n_mean: int | str = "auto",
         label_weight: float = 0.0,
         n_factors: int | str | None = "auto",
+        corruption_level: float | str = "auto",
         alpha: float = 1e-4,
         data_kind: str = "auto",
         loss: str = "auto",
         categorical_features: Any = "from_dtype",
         n_bins: int | str | None = "auto",
         corruption: str | None = "auto",
-        corruption_level: float | str = "auto",
         topography: str | None = "auto",
         normalize_filters: bool = True,
         tie_mappings: bool = False,

@@ -47,28 +47,33 @@ class RelationalStructure(AutoencoderStructure):
 
 @public("skgated")
 class RelationalAutoencoder(BaseGatedAutoencoder[RelationalStructure, Relational]):
-    """Relational autoencoder: features of the transformation from x to y.
+    """Relational autoencoder: matching pairs, and features of what turns x into y.
 
     A row is a pair ``[x | y]``, as :func:`~skgated.preprocessing.make_pairs` builds it.
     Mapping units read products of filter responses to x and y, and are trained to
-    predict one image from the other.
+    predict one image from the other. `decision_function` and `pairwise_scores` tell
+    whether an x and a y belong together.
 
-    `fit` warns if unseen pairs are explained hardly better than mismatched ones. For
-    that check, a minibatch fit of 150 or more pairs with no validation rows sets aside
-    a tenth of them, 50 at most.
+    A minibatch fit of 150 or more pairs with no validation rows sets aside a tenth of
+    them, 200 at most. They calibrate the match score, and `fit` warns if the mapping
+    units explain them hardly better than mismatched pairs.
 
     Parameters
     ----------
     n_hidden : int, default=50
         K, the number of mapping units.
+    n_features_x : int or None, default=None
+        The number of columns of x. None is half of them.
     n_factors : int, "auto" or None, default="auto"
         F, the number of filter pairs. "auto" is ``4 * n_hidden``. None gives the
         unfactored model, in which every column of x multiplies every column of y.
+    corruption_level : float or "auto", default="auto"
+        The fraction of entries masked or flipped, or the noise's standard deviation on
+        scaled inputs. "auto" is 0.3 for masking, 0.5 for Gaussian noise and 0.1 for
+        flips.
     alpha : float, default=1e-4
         The objective is the weighted mean loss of a row, summed over its features, plus
         `alpha` times the sum of squares of the weights, biases excluded.
-    n_features_x : int or None, default=None
-        The number of columns of x. None is half of them.
     symmetric : bool, default=True
         Reconstruct x from y as well as y from x.
     pretrain_steps : int, default=150
@@ -88,13 +93,10 @@ class RelationalAutoencoder(BaseGatedAutoencoder[RelationalStructure, Relational
         The noise to be undone: set entries to their mean, add Gaussian noise, or mirror
         entries within their range. It is drawn independently for the two images.
         "auto" is Gaussian noise under squared error, and otherwise masking.
-    corruption_level : float or "auto", default="auto"
-        The fraction of entries masked or flipped, or the noise's standard deviation on
-        scaled inputs. "auto" is 0.3 for masking, 0.5 for Gaussian noise and 0.1 for
-        flips.
     topography : {"1d", "2d"} or None, default=None
         Start each unit on neighbouring factors of a ring or a torus, so that neighbours
-        learn similar filters. None is a random start. Factored models only.
+        learn similar filters, which helps to read pictures of them. None is a random
+        start. Factored models only.
     normalize_filters : bool, default=True
         Keep all filters at one norm, which is free to grow. Minibatch solvers only.
     tie_mappings : bool, default=False
@@ -205,15 +207,15 @@ class RelationalAutoencoder(BaseGatedAutoencoder[RelationalStructure, Relational
         self,
         n_hidden: int = 50,
         *,
-        n_factors: int | str | None = "auto",
-        alpha: float = 1e-4,
         n_features_x: int | None = None,
+        n_factors: int | str | None = "auto",
+        corruption_level: float | str = "auto",
+        alpha: float = 1e-4,
         symmetric: bool = True,
         pretrain_steps: int = 150,
         data_kind: str = "auto",
         loss: str = "auto",
         corruption: str | None = "auto",
-        corruption_level: float | str = "auto",
         topography: str | None = None,
         normalize_filters: bool = True,
         tie_mappings: bool = False,
@@ -333,7 +335,7 @@ class RelationalAutoencoder(BaseGatedAutoencoder[RelationalStructure, Relational
         The score is calibrated on the validation pairs, or on those that `fit` sets
         aside. Where there are none, as under a full-batch solver and in `partial_fit`,
         the gates have seen the calibration pairs, and true new pairs may score too low.
-        Under 12 pairs in every call, and in a model that skgated 0.2 fitted, the score
+        With under 12 pairs in every call, and in a model that skgated 0.2 fitted, the score
         is that of the gates alone, and needs a threshold of your choice.
         """
         fitted, X = self._prepare(X)
