@@ -335,8 +335,8 @@ class RelationalAutoencoder(BaseGatedAutoencoder[RelationalStructure, Relational
         The score is calibrated on the validation pairs, or on those that `fit` sets
         aside. Where there are none, as under a full-batch solver and in `partial_fit`,
         the gates have seen the calibration pairs, and true new pairs may score too low.
-        With under 12 pairs in every call, and in a model that skgated 0.2 fitted, the score
-        is that of the gates alone, and needs a threshold of your choice.
+        With under 12 pairs in every call, and in a model that skgated 0.2 fitted, the
+        score is that of the gates alone, and needs a threshold of your choice.
         """
         fitted, X = self._prepare(X)
         return fitted.map_rows(read_matcher(fitted).score_pairs, X)
