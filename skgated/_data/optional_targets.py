@@ -52,3 +52,9 @@ def are_classes(values: np.ndarray, n_rows: np.ndarray, streaming: bool) -> bool
         return repeats
     is_code = isinstance(values[0], str) or len(values) > _MIN_FILLED * np.ptp(numbers)
     return bool(is_code and n_rows.mean() >= _ROWS_PER_CLASS)
+
+
+def declared_classes(y: Any) -> np.ndarray | None:
+    """Return the categories of a `y` that has pandas' categorical type."""
+    is_categorical = getattr(getattr(y, "dtype", None), "name", None) == "category"
+    return np.asarray(y.dtype.categories) if is_categorical else None

@@ -303,7 +303,10 @@ class BaseGatedEstimator(
         self, model: ModelT, seen: Runner, unseen: Runner | None, streaming: bool
     ) -> None:
         fitted = self._fitted_model(model)
-        buffers = self._measure(fitted, seen, unseen, streaming)
+        try:
+            buffers = self._measure(fitted, seen, unseen, streaming)
+        except KeyboardInterrupt as interrupt:  # The trained weights must survive it.
+            raise FitInterrupted from interrupt
         if buffers is not fitted.state.buffers:
             self.__dict__.update(replace(fitted.state, buffers=buffers).attributes())
 

@@ -13,6 +13,7 @@ from .._data.corruption import Corruption
 from .._data.encoder import InputEncoder
 from .._data.frames import column_names, write_frame
 from .._data.inputs import InputStats
+from .._data.optional_targets import declared_classes
 from .._data.targets import Targets
 from .._models.autoencoder import Autoencoder
 from .._models.denoising import Denoising
@@ -100,8 +101,8 @@ class BaseGatedAutoencoder(
         X : {array-like, sparse matrix} of shape (n_samples, n_features)
             Training rows, in any units.
         y : array-like of shape (n_samples,), default=None
-            Classes or a numeric target, for a model with a `label_weight` over 0.
-            Otherwise it is ignored.
+            Ignored, except by a `MeanCovarianceAutoencoder` with a `label_weight` over
+            0, which takes classes or a numeric target.
         sample_weight : array-like of shape (n_samples,), default=None
             The rows' weights.
         X_val : {array-like, sparse matrix} of shape (n_val, n_features), default=None
@@ -121,6 +122,7 @@ class BaseGatedAutoencoder(
             X,
             y,
             sample_weight,
+            classes=declared_classes(y),
             X_val=X_val,
             y_val=y_val,
             sample_weight_val=sample_weight_val,
@@ -140,8 +142,8 @@ class BaseGatedAutoencoder(
         X : {array-like, sparse matrix} of shape (n_samples, n_features)
             Training rows.
         y : array-like of shape (n_samples,), default=None
-            Classes or a numeric target, for a model with a `label_weight` over 0.
-            Otherwise it is ignored.
+            Ignored, except by a `MeanCovarianceAutoencoder` with a `label_weight` over
+            0, which takes classes or a numeric target.
         sample_weight : array-like of shape (n_samples,), default=None
             The rows' weights.
         classes : array-like of shape (n_classes,), default=None
@@ -153,6 +155,7 @@ class BaseGatedAutoencoder(
         self : object
             The updated transformer.
         """
+        classes = declared_classes(y) if classes is None else classes
         return self._fit(X, y, sample_weight, streaming=True, classes=classes)
 
     def transform(self, X: Any) -> np.ndarray:

@@ -12,7 +12,7 @@ from .._recipes.autoencoders import MIN_WHOLE_IMAGE
 from .._training.monitor import Monitor
 from .._training.runner import Runner
 from .._utils.arrays import CHUNK_SIZE
-from .._utils.pairs import check_pairs_are_joined
+from .._utils.pairs import check_pairs_are_joined, named_width
 from .._utils.warnings import warn
 from .matching import MAX_HELD_OUT
 from .prediction import FittedModel, predict_outputs
@@ -25,6 +25,8 @@ _MAX_ROWS = 500
 # Chance is 0.5, and a model that has learned the transformations is near 1.
 _MIN_PAIR_PREFERENCE = 0.7
 _N_MISMATCHES = 5
+# From 20 pairs on, a tenth is held out, or a quarter while that is under 15.
+_MIN_PAIRS_TO_SPARE = 20
 _FEW = 10
 
 
@@ -146,7 +148,11 @@ class RelationalDiagnostics(AutoencoderDiagnostics):
 
     def check_new_fit(self, estimator: Any) -> None:
         width = estimator.n_features_in_
-        if estimator.n_features_x is None and width % 2 and width > 1:
+        if (
+            not (estimator.n_features_x or named_width(estimator))
+            and width % 2
+            and width > 1
+        ):
             warn(
                 f"X has an odd number of columns, {width}, so the first {width // 2} "
                 "are taken as x. Set n_features_x to say where x ends."
@@ -154,7 +160,8 @@ class RelationalDiagnostics(AutoencoderDiagnostics):
 
     def n_holdout(self, n_rows: int) -> int:
         # A model that has memorised its pairs prefers them too, so others are needed.
-        return min(MAX_HELD_OUT, n_rows // 10) if n_rows >= 10 * _MIN_HOLDOUT else 0
+        n_held_out = max(n_rows // 10, min(_MIN_HOLDOUT, n_rows // 4))
+        return min(MAX_HELD_OUT, n_held_out) if n_rows >= _MIN_PAIRS_TO_SPARE else 0
 
     def find_fault(
         self, fitted: FittedModel, seen: Runner, unseen: Runner

@@ -17,7 +17,14 @@ from .._data.inputs import InputStats
 from .._data.table import row_digests
 from .._models.match import Matcher, Projected, calibrate
 from .._models.relational import Relational
-from .._models.ungated import Expansion, Moments, Variates, choose, solve
+from .._models.ungated import (
+    USUAL_SETTINGS,
+    Expansion,
+    Moments,
+    Variates,
+    choose,
+    solve,
+)
 from .._training.runner import Runner
 from .._utils.arrays import Constant, Weights, chunks, result_dtype, to_numpy
 from .._utils.device import check_device, move
@@ -37,6 +44,9 @@ _MAX_ROWS = 10_000
 _MIN_HELD_OUT, MAX_HELD_OUT = 4, 200
 # A stream fits its score again whenever its pairs have grown by a tenth.
 _GROWTH = 1.1
+# With under 25 held-out pairs, it keeps CCA's settings, and averages the coefficients
+# with the earlier ones, which count as up to 50 pairs.
+_MIN_TO_CHOOSE, _MAX_EARLIER = 25, 50
 _SIDES = "x", "y"
 # To score all pairs, a thread takes a chunk of the x with 128 of the y.
 _Y_BLOCK = 128
@@ -79,6 +89,13 @@ def fit_matcher(
     held out to choose its settings. Without `unseen` pairs, they calibrate the score.
     """
     model, buffers = fitted.model, dict(fitted.state.buffers)
+    new = _distinct(unseen or seen, MAX_HELD_OUT if unseen else 0)
+    has_unseen = len(new.x) >= _MIN_HELD_OUT
+    if not streaming and 2 * len(seen) < buffers.get("fitted_weight", 0):
+        # A warm start on a few pairs must not replace what CCA has learned from many.
+        if has_unseen:
+            buffers["coefficients"] = _calibrate(fitted, read_matcher(fitted), new)
+        return buffers
     first, held_out, others = _split(seen.sample(_MAX_ROWS, seed=0), streaming)
     if not (streaming and "first_scale" in buffers):
         n_units = min(_MAX_UNITS, 1 + (len(first.x) + len(others)) // 2)
@@ -102,13 +119,25 @@ def fit_matcher(
     if not is_due or len(held_out.x) < _MIN_HELD_OUT:
         return buffers
 
-    ridge, n = choose(sides, moments, model.split(held_out.x), held_out.weight)
-    if unseen and len((new := _distinct(unseen, MAX_HELD_OUT)).x) >= _MIN_HELD_OUT:
+    is_small = streaming and len(held_out.x) < _MIN_TO_CHOOSE
+    if is_small:
+        ridge = float(buffers.get("ridge", USUAL_SETTINGS[0]))
+        n = len(buffers["correlations"]) if matcher.variates else USUAL_SETTINGS[1]
+    else:
+        ridge, n = choose(sides, moments, model.split(held_out.x), held_out.weight)
+    if has_unseen:
         add(held_out)
         held_out = new
     variates = solve(sides, moments, ridge).first(n)
     coefficients = _calibrate(fitted, replace(matcher, variates=variates), held_out)
-    found = {"coefficients": coefficients, "fitted_weight": moments.pair_weight.copy()}
+    n_earlier = is_small * min(buffers.get("n_calibrated", 0), _MAX_EARLIER)
+    counts = [len(held_out.x), n_earlier]
+    found = {
+        "coefficients": np.average([coefficients, matcher.coefficients], 0, counts),
+        "n_calibrated": np.array(sum(counts)),
+        "ridge": np.array(ridge),
+        "fitted_weight": moments.pair_weight.copy(),
+    }
     return buffers | variates._asdict() | found
 
 

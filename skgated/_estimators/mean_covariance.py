@@ -75,7 +75,8 @@ class MeanCovarianceAutoencoder(
         paper's 81, or 177 on a table if `n_hidden` is "auto" too.
     label_weight : float, default=0.0
         The weight of a term that predicts `y` from the units. 1 is a good value. At 0,
-        `y` is ignored. The Notes say when `y` counts as classes, and when as numbers.
+        `y` is ignored, which fills in missing values better.
+        The Notes say when `y` counts as classes, and when as numbers.
     n_factors : int, "auto" or None, default="auto"
         F, the number of filters that the covariance units pool. "auto" is
         ``4 * n_hidden``, or on a table ``2 * n_hidden`` and at most 16 a column. None
@@ -87,11 +88,13 @@ class MeanCovarianceAutoencoder(
         masking, and ``min(1, sqrt(d) / 10)`` for noise. It is 0.1 for flips.
     alpha : float, default=1e-4
         The objective is the weighted mean loss of a row, summed over its features, plus
-        `alpha` times the sum of squares of the weights, biases excluded.
+        `alpha` times the sum of squares of the weights, biases excluded. A table
+        with labels also gets the classifier's `sparsity` penalty, at 0.3.
     data_kind : {"auto", "table", "pixels", "sparse"}, default="auto"
         The kind of data, on which the other "auto" settings and the clipping of extreme
         values depend. "auto" guesses it in a way that the columns' units and origins do
-        not affect, and is "table" where the evidence is weak.
+        not affect, and is "table" where the evidence is weak. Set "pixels" for whitened
+        images, whose correlations are gone.
     loss : {"auto", "squared_error", "cross_entropy", "multinomial"}, default="auto"
         For real values, which are standardised inside; for values between two bounds,
         such as binary pixels; or for counts and one-hot rows. "auto" is cross-entropy
@@ -138,7 +141,8 @@ default="from_dtype"
     max_iter : int or "auto", default="auto"
         Epochs, or iterations of a full-batch solver. "auto" is enough epochs for
         ``40 * sqrt(n_samples)`` updates and at least 400, or 500 iterations. In place
-        of 40, a table has 5, or 10 with labels, and whole images without labels 28.
+        of 40, whole images without labels have 28, and a table 5. A table with labels
+        has 10, and at least 600 updates.
     max_time : float or None, default=None
         A time limit for `fit`, in seconds. The schedule is shortened to end in time.
     tol : float, "auto" or None, default="auto"
@@ -217,11 +221,12 @@ default="from_dtype"
 
     Notes
     -----
-    **Classes or numbers.** Words and booleans are classes, and fractions are numbers.
+    **Classes or numbers.** Words, booleans and a pandas categorical are classes, and
+    other fractions are numbers.
     Up to 20 distinct whole numbers are classes if any repeats. More are classes if they
     occur three times each on average, and are text or nearly consecutive, as codes are.
-    `classes_` exists only if `y` was read as classes. Pass ``y.astype(str)`` for other
-    codes, or ``y + 0.5`` for counts that you want read as numbers.
+    `classes_` exists only if `y` was read as classes. Make other codes categorical, and
+    pass ``y + 0.5`` for counts that you want read as numbers.
 
     **The paper's model on a table.** A `topography` of "1d" or "2d",
     ``n_factors=None``, ``n_hidden=0`` or ``n_mean=0`` gives a table the sizes and the
@@ -363,7 +368,13 @@ default="from_dtype"
         if not has_labels:
             check_some_weight(values)
             if classes is not None or are_classes(values, n_rows, streaming):
-                return ClassTargets.from_labels(values if classes is None else classes)
+                classes = np.unique(values if classes is None else classes)
+                if len(classes) < 2:
+                    raise ValueError(
+                        f"y has only one class, {classes.tolist()}, so there is "
+                        "nothing to learn. Add rows of another, or pass classes."
+                    )
+                return ClassTargets(classes)
         previous = cast(NumericTargets, fitted) if has_labels else None
         return fit_numeric_targets(
             previous, (values.astype(float), weight, n_rows), streaming
@@ -433,10 +444,10 @@ default="from_dtype"
         sample, weights = seen.sample(_MEAN_ROWS, seed=0), fitted.weights(seen.dtype)
         batches = sample.chunks(model.row_size)
         means = sum(b.weight @ model.transform(weights, b.x) for b in batches)
-        if streaming and "unit_means" in buffers:
-            share = len(sample) / min(_MEAN_ROWS, fitted.state.training.n_rows)
-            means = share * means + (1 - share) * buffers["unit_means"]
-        return {"unit_means": means}
+        n_earlier = streaming * min(buffers.get("n_rows", 0), _MEAN_ROWS - len(sample))
+        n_rows = n_earlier + len(sample)
+        means += n_earlier / n_rows * (unit_means(fitted) - means)
+        return {"unit_means": means, "n_rows": np.array(n_rows)}
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import check_array
 
+from .._data.frames import column_names
 from .._data.inputs import InputStats
 from .._data.targets import Targets
 from .._models.losses import LOSSES
@@ -20,6 +21,7 @@ from .._training.pretraining import pretrain_planes
 from .._training.runner import Runner
 from .._utils.arrays import Weights, result_dtype
 from .._utils.device import TorchDevice
+from .._utils.pairs import named_width
 from .._utils.patch_grid import Shape
 from .._utils.persistence import public
 from .._utils.sklearn_compat import Interval
@@ -54,8 +56,8 @@ class RelationalAutoencoder(BaseGatedAutoencoder[RelationalStructure, Relational
     predict one image from the other. `decision_function` and `pairwise_scores` tell
     whether an x and a y belong together.
 
-    A minibatch fit of 150 or more pairs with no validation rows sets aside a tenth of
-    them, 200 at most. They calibrate the match score, and `fit` warns if the mapping
+    A minibatch fit of 20 or more pairs with no validation rows sets aside a tenth of
+    them, from 5 to 200. They calibrate the match score, and `fit` warns if the mapping
     units explain them hardly better than mismatched pairs.
 
     Parameters
@@ -63,7 +65,8 @@ class RelationalAutoencoder(BaseGatedAutoencoder[RelationalStructure, Relational
     n_hidden : int, default=50
         K, the number of mapping units.
     n_features_x : int or None, default=None
-        The number of columns of x. None is half of them.
+        The number of columns of x. None is half of them, or those that `make_pairs`
+        has named for x.
     n_factors : int, "auto" or None, default="auto"
         F, the number of filter pairs. "auto" is ``4 * n_hidden``. None gives the
         unfactored model, in which every column of x multiplies every column of y.
@@ -333,10 +336,16 @@ class RelationalAutoencoder(BaseGatedAutoencoder[RelationalStructure, Relational
         Notes
         -----
         The score is calibrated on the validation pairs, or on those that `fit` sets
-        aside. Where there are none, as under a full-batch solver and in `partial_fit`,
-        the gates have seen the calibration pairs, and true new pairs may score too low.
-        With under 12 pairs in every call, and in a model that skgated 0.2 fitted, the
-        score is that of the gates alone, and needs a threshold of your choice.
+        aside. True new pairs score too low if those resemble training pairs closely, as
+        with augmented data, so pass a separate `X_val` then. The same may happen under
+        a full-batch solver and in `partial_fit`, where the gates see all the pairs.
+
+        After a fit on ten pairs or fewer, after Ctrl-C, and in a model that skgated 0.2
+        fitted, the score is that of the gates alone. Choose its threshold yourself.
+
+        `partial_fit` stores sums for the ungated term, of about ``24 * (d + 256) ** 2``
+        bytes for halves of d columns. A half of over 1,024 columns enters that term
+        only through 512 random units.
         """
         fitted, X = self._prepare(X)
         return fitted.map_rows(read_matcher(fitted).score_pairs, X)
@@ -347,7 +356,8 @@ class RelationalAutoencoder(BaseGatedAutoencoder[RelationalStructure, Relational
         Parameters
         ----------
         X : {array-like, sparse matrix} of shape (n_x, n_features_x)
-            First members of pairs, as flat rows or a stack.
+            First members of pairs, as flat rows or a stack. If the model was fitted on
+            a data frame, a frame's columns are matched by name.
         Y : {array-like, sparse matrix} of shape (n_y, n_features_y)
             Candidates for their partners.
 
@@ -363,12 +373,9 @@ class RelationalAutoencoder(BaseGatedAutoencoder[RelationalStructure, Relational
         """Validate the x (side 0) or the y (side 1) of some pairs."""
         name, width = "xy"[side], self.n_features_x_
         columns = (range(width), range(width, self.n_features_in_))[side]
-        if hasattr(half, "columns") and hasattr(self, "feature_names_in_"):
-            # make_pairs marks the names of each side with a prefix.
-            fitted = list(self.feature_names_in_[columns])
-            for names in fitted, [each.removeprefix(f"{name}_") for each in fitted]:
-                if set(names) == set(half.columns):
-                    half = half[names]
+        given = column_names(half)
+        if hasattr(self, "feature_names_in_") and given and isinstance(given[0], str):
+            half = half[_ordered(given, self.feature_names_in_[columns].tolist(), name)]
         half = check_array(
             half,
             accept_sparse="csr",
@@ -379,8 +386,9 @@ class RelationalAutoencoder(BaseGatedAutoencoder[RelationalStructure, Relational
         half = half.reshape(half.shape[0], -1)
         if half.shape[1] != len(columns):
             raise ValueError(
-                f"{name} has {half.shape[1]} values an image, but the model was fitted "
-                f"with {len(columns)}. Pass the {name} halves alone, not whole pairs."
+                f"{name} has {half.shape[1]} values a row, but the model was fitted "
+                f"with {len(columns)}. Pass the {name} halves alone, and not whole "
+                "pairs. If x and y differ in width, fit with n_features_x."
             )
         return half
 
@@ -394,7 +402,7 @@ class RelationalAutoencoder(BaseGatedAutoencoder[RelationalStructure, Relational
     def _make_structure(
         self, recipe: AutoencoderRecipe, shape: Shape
     ) -> RelationalStructure:
-        width = self.n_features_x or shape[0] // 2
+        width = self.n_features_x or named_width(self) or shape[0] // 2
         if not 0 < width < shape[0]:
             raise ValueError(
                 f"A pair is one row [x | y], but n_features={shape[0]} with "
@@ -430,3 +438,15 @@ class RelationalAutoencoder(BaseGatedAutoencoder[RelationalStructure, Relational
         self, fitted: FittedModel, seen: Runner, unseen: Runner | None, streaming: bool
     ) -> Weights:
         return fit_matcher(fitted, seen, unseen, streaming)
+
+
+def _ordered(given: list[str], fitted: list[str], side: str) -> list[str]:
+    """Return a half's columns in the fitted order, with or without their prefix."""
+    for names in fitted, [name.removeprefix(f"{side}_") for name in fitted]:
+        if set(names) == set(given):
+            return names
+    unknown = [name for name in given if name not in (*fitted, *names)]
+    raise ValueError(
+        f"The columns of {side} are not those of the fit, {names[:5]} and so on. "
+        f"Unknown are {unknown[:5]}. Check that x and y are not swapped."
+    )

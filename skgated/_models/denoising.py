@@ -80,7 +80,7 @@ class Denoising(Objective):
 
     def constrain(self, weights: Weights) -> None:
         """Give all filters of a side their mean norm, so that they grow together."""
-        self.canonicalize(weights)
+        self.model.gating.canonicalize(weights)
         for name in self.model.gating.filter_inputs if self.normalize_filters else ():
             _ops.equalize_lengths(weights[name])
 
@@ -107,6 +107,20 @@ class DenoisingWithLabels(Denoising):
                 weights[name] = namespace(like).zeros(
                     parameter.shape, dtype=like.dtype, device=like.device
                 )
+
+    def canonicalize(self, weights: Weights) -> None:
+        """Give filters that scales were folded into one norm, and keep the outputs.
+
+        Otherwise `constrain` would change the features when training continues.
+        """
+        super().canonicalize(weights)
+        if self.normalize_filters and "filters" in weights:
+            xp = namespace(filters := weights["filters"])
+            norms = xp.linalg.vector_norm(filters, axis=1) + 1e-12
+            excess = norms / xp.mean(norms)
+            weights["filters"] = filters / excess[:, None]
+            for name in {"mappings", "decoder_mappings"} & weights.keys():
+                weights[name] = weights[name] * excess**2
 
     def _backward(
         self, weights: Weights, batch: Batch, trace: Any, d_outputs: dict[int, Array]

@@ -19,7 +19,7 @@ from .losses import log_loss, softmax_residual
 # The sum of contributions is exact with any number of segments. With these, its parts
 # are within about a per cent.
 N_SEGMENTS = 16
-# A head's own weight, such as a log variance, has far to go in the first updates.
+# A head's own weight, such as a log variance, starts far from its optimum.
 HEAD_WEIGHT = Parameter((1,), penalized=False, rate_scale=3.0)
 
 

@@ -14,7 +14,7 @@ from .gating import Trace
 from .losses import SquaredError
 
 _BIASES = "x_bias", "y_bias"
-# In a shorter row, the mean and the norm are much of the content.
+# Normalise the contrast from 16 inputs on. A shorter row's mean and norm say too much.
 _MIN_INPUTS_TO_NORMALIZE = 16
 
 

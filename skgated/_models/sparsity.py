@@ -148,7 +148,8 @@ class LearnedScales(Objective):
     @cached_property
     def least_fraction(self) -> float:
         """The fraction of its strength at which the penalty starts."""
-        # Numbers say more than labels do, and an autoencoder's loss has another term.
+        # Only a classifier fades the penalty in. A numeric target is informative from
+        # the start, and an autoencoder's loss includes the reconstruction.
         if not (
             isinstance(self.model, GatedSoftmax)
             and isinstance(self.model.head, Softmax)

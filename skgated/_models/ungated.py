@@ -22,6 +22,7 @@ _MAX_DIRECT_INPUTS = 1024
 # Held-out pairs choose the ridge and the number of variates. A tie goes to the first.
 _RIDGES = 30, 2, 500, 10_000
 _N_VARIATES = 32, 64, 16, 8, 3
+USUAL_SETTINGS = _RIDGES[0], _N_VARIATES[0]
 
 
 @dataclass(frozen=True)

@@ -176,7 +176,7 @@ def _writing(scope: Any, container: Any) -> Iterator[Graph]:
     graph = Graph(container.target_opset, scope.get_unique_variable_name)
     yield graph
     for tensor in graph.constants.values():
-        content = list(tensor.string_data) or tensor  # It would lose a tensor's text.
+        content = list(tensor.string_data) or tensor  # It drops a tensor's strings.
         container.add_initializer(tensor.name, tensor.data_type, tensor.dims, content)
     for node in graph.nodes:
         container.add_node(

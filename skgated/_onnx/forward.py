@@ -104,7 +104,7 @@ def normalized_rows(graph: Graph, normalizer: Any, rows: GraphRows) -> str:
 
     x = rows.numbers
     if normalizer.with_mean:
-        # Less one of its own values, a flat row is exactly zero, and it stays so.
+        # Subtract the first value first, so that a constant row becomes exactly zero.
         x = graph("Sub", x, graph.columns(x, slice(0, 1)))
         x = graph("Sub", x, mean(x))
     variance = mean(graph("Mul", x, x))

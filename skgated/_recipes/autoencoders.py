@@ -28,10 +28,10 @@ _FLIP_LEVEL = 0.1
 # The paper's numbers of covariance and mean units. A table needs more mean units, which
 # carry the columns' own effects, so it divides the same 225 in another way.
 _UNITS, _TABLE_UNITS = (144, 81), (48, 177)
+_TABLE_RATE = 0.02
 # A table's encoder starts with good features, as `table_start` explains, and learns at
 # these fractions of the decoder's rate.
 # With labels, the mean units learn faster.
-_TABLE_RATE = 0.02
 _TABLE_RATES = {
     "filters": 0.25,
     "mappings": 0.1,
@@ -57,9 +57,10 @@ _LABEL_WEIGHTS = {"table": 45.0, "pixels": 0.1, "sparse": 1.0}
 class AutoencoderRecipe(Recipe):
     """A recipe, with the settings that only autoencoders have.
 
-    Those after `topography` are no parameters. `label_scale` multiplies `label_weight`,
-    and `principal_start` is that of `table_start`. `one_copy` and `rates` are those of
-    `Denoising`. With a `sparsity`, the fit learns input scales and averages weights.
+    Those after `topography` are not parameters. `label_scale` multiplies
+    `label_weight`, and `principal_start` is that of `table_start`. `one_copy` and
+    `rates` are those of `Denoising`. With a `sparsity`, the fit learns input scales and
+    averages the weights.
     """
 
     loss: str

@@ -30,7 +30,7 @@ from .runner import LocalRunner, Runner
 from .solvers import Epoch, MinibatchSolver, average_share
 
 # A call of the kernel does about this many products, which takes some hundredths of a
-# second. Ctrl-C, max_time and progress are seen to between calls.
+# second. Ctrl-C, max_time and progress are handled between calls.
 _PRODUCTS_PER_CALL = 2**28
 
 

@@ -31,13 +31,13 @@ from .monitor import Clock, Monitor
 from .optimizers import AVERAGE, LAZY_SLOTS, Adam, Momentum, TrainingState
 from .runner import Runner, batch_gradient
 
-# Yields losses while a clock runs. It is told how many lie between two checks.
+# Runs an epoch and yields its losses, given the clock and the updates between checks.
 Epoch: TypeAlias = Callable[[Clock, int], Iterator[Array]]
 
 SCIPY_METHODS = {"lbfgs": "L-BFGS-B", "cg": "CG"}
 # The fraction of a schedule over which the rate rises from zero.
 _WARM_UP_FRACTION = 0.03
-# A constant rate rises over these updates: fresh averages would cause huge steps.
+# In partial_fit, the rate warms up, since Adam's new moments would cause huge steps.
 _WARM_UP_STEPS = 50
 # The most updates between two checks: a longer epoch is checked along the way.
 _CHECK_EVERY = 1000
@@ -105,7 +105,7 @@ class MinibatchSolver:
         n_batches = data.n_batches(self.batch_size)
         check_every = math.ceil(n_batches / math.ceil(n_batches / _CHECK_EVERY))
 
-        def mean(losses: list[Array]) -> float:  # The only wait for a device.
+        def mean(losses: list[Array]) -> float:  # This alone waits for a GPU.
             loss = float(sum(losses)) / len(losses) + penalty(
                 objective, state.weights, self.alpha
             )

@@ -18,6 +18,15 @@ def split_pairs(X: Any) -> list[Any]:
     return [X[..., part] for part in pair_slices(X.shape[-1])]
 
 
+def named_width(estimator: Any) -> int | None:
+    """Return the width of x, if the fitted columns have `make_pairs`' prefixes."""
+    prefixes = [name[:2] for name in getattr(estimator, "feature_names_in_", ())]
+    width, rest = prefixes.count("x_"), prefixes.count("y_")
+    return (
+        width if width and rest and prefixes == ["x_"] * width + ["y_"] * rest else None
+    )
+
+
 def check_pairs_are_joined(estimator: Any, X: Any, y: Any) -> None:
     """Refuse a `y`, which an estimator of pairs would ignore, of images like X's.
 

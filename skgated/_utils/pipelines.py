@@ -99,8 +99,11 @@ def _predictors(wrapper: Any) -> list[Any]:
     calibrated = [c.estimator for c in getattr(wrapper, "calibrated_classifiers_", [])]
     if isinstance(wrapper, THRESHOLDS):
         return [getattr(wrapper, "estimator_", wrapper.estimator)]
+    final = [getattr(wrapper, "final_estimator_", None)]
     return calibrated or [
-        e for e in getattr(wrapper, "estimators_", []) if isinstance(e, Pipeline)
+        e
+        for e in [*getattr(wrapper, "estimators_", []), *final]
+        if isinstance(e, Pipeline)
     ]
 
 

@@ -155,6 +155,11 @@ def test_classes_are_told_from_numbers(y, expected):
     assert are_classes(*np.unique(y, return_counts=True), False) == expected
 
 
+def test_a_categorical_target_is_classes_whatever_its_values(table):
+    y = pd.Series(table[1] + 0.5, dtype="category")
+    assert autoencoder(**BRIEF).fit(table[0], y).classes_.tolist() == [0.5, 1.5, 2.5]
+
+
 def test_a_target_in_text_is_the_same_as_in_numbers(table):
     X, y = table[0], table[0][:, 0] + np.linspace(0, 1, 90)
     model = autoencoder(**BRIEF)
@@ -169,6 +174,14 @@ def test_labels_can_refine_a_model_that_had_none(needle):
     assert pipeline.score(X[800:], y[800:]) > 0.85
     with pytest.raises(ValueError, match="cannot continue with label_weight=0"):
         model.set_params(label_weight=0).fit(X)
+
+
+def test_training_on_starts_from_the_same_features(needle):
+    X, y = needle[0][:300], needle[1][:300] > 0.7
+    model = autoencoder(max_iter=30).fit(X, y)
+    before = model.transform(X)
+    model.set_params(warm_start=True, learning_rate_init=1e-9, max_iter=1).fit(X, y)
+    assert_allclose(model.transform(X), before, atol=1e-3)
 
 
 def test_a_stream_learns_from_labels_and_keeps_its_features_centred(needle):

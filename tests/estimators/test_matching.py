@@ -105,6 +105,31 @@ def test_the_halves_may_be_frames_stacks_or_sparse(fitted):
     )
 
 
+def test_the_names_of_frames_say_where_x_ends_and_which_is_which():
+    x, y = (
+        pd.DataFrame(a).add_prefix(p) for a, p in zip(views(40, 1), "ab", strict=True)
+    )
+    model = small(n_features_x=None).fit(make_pairs(x, y))
+    assert model.n_features_x_ == 12
+    with pytest.raises(ValueError, match="not swapped"):
+        model.pairwise_scores(x.rename(columns={"a0": "b0"}), y)
+
+
+def test_a_warm_start_on_a_few_pairs_keeps_what_many_have_taught(fitted):
+    model = pickle.loads(pickle.dumps(fitted)).set_params(warm_start=True)
+    model.fit(np.hstack(views(24, 3)))
+    assert_allclose(
+        *(first_place(m, *views(200, 2)) for m in (model, fitted)), atol=0.05
+    )
+
+
+def test_zero_accepts_new_pairs_though_the_gates_have_memorised_a_few():
+    model = small(30, max_iter=200).fit(np.hstack(views(80, 1, noise=1)))
+    assert (
+        np.mean(model.decision_function(np.hstack(views(500, 2, noise=1))) > 0) > 0.75
+    )
+
+
 def test_all_pairs_take_little_more_memory_than_their_scores(fitted):
     x, y = views(1500, 2)
     tracemalloc.start()
@@ -122,6 +147,24 @@ def test_a_stream_learns_the_relation_though_its_scales_move():
     x, y = views(200, 2)
     assert first_place(model, x, y) > 0.8
     assert np.mean(model.decision_function(np.hstack([x, y])) > 0) > 0.9
+
+
+def test_small_batches_keep_the_threshold_steady():
+    model, (x, y) = small(), views(500, 2, noise=2)
+    for i, batch in enumerate(np.split(np.hstack(views(1600, 1, noise=2)), 100)):
+        model.partial_fit(batch)
+        if i >= 60 and i % 10 == 0:
+            assert 0.75 < np.mean(model.decision_function(np.hstack([x, y])) > 0) < 0.97
+
+
+def test_ctrl_c_during_calibration_keeps_the_trained_model(monkeypatch):
+    def interrupt(*arguments):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("skgated._estimators.relational.fit_matcher", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        (model := small()).fit(np.hstack(views(40, 1)))
+    assert model.n_iter_ == 2
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
