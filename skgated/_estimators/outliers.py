@@ -69,7 +69,8 @@ class GatedOutlierDetector(
         None is a small `MeanCovarianceAutoencoder` that trains briefly, so that it does
         not learn the outliers. With a `RelationalAutoencoder`, a row is a pair, and is
         unusual if x explains y little better than unrelated images do. It cannot be a
-        pipeline: put any preprocessing in front of the detector.
+        pipeline: put any preprocessing in front of the detector. ``topography="auto"``
+        means "1d" here, which selects the paper's model on a table too.
     contamination : "auto" or float in (0, 0.5], default="auto"
         The fraction of rows to flag: of the training rows in `fit_predict`, and of new
         rows like them in `predict`. It sets `offset_`, and changes no score. "auto"
@@ -170,6 +171,9 @@ class GatedOutlierDetector(
         rows, data = validate_once(template, X, None, sample_weight)
         weight = data.weight
         check_some_weight(order := rng.permutation(np.flatnonzero(weight)))
+        if template.topography == "auto":
+            # The paper's model finds more outliers than a table's short fit does.
+            template.set_params(topography="1d")
         if self.estimator is None:
             template.set_params(**for_outliers(len(order), data.X.shape[1]))
         # Resolve every "auto" once, so that all fits share the same settings.

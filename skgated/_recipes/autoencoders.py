@@ -157,17 +157,13 @@ def relational(problem: Problem, params: Params) -> AutoencoderRecipe:
 
 
 def for_outliers(n_rows: int, n_columns: int) -> dict[str, Any]:
-    """Keep the autoencoder small and its training short, or it learns outliers too.
-
-    The topography selects the paper's model, which finds more outliers than a table's.
-    """
+    """Keep the autoencoder small and its training short, or it learns outliers too."""
     n_mean = min(128, max(32, n_columns))
     n_epochs = n_epochs_for(max(500, 10 * n_rows**0.5), n_rows, 128)
     return {
         "n_hidden": max(16, n_mean // 4),
         "n_mean": n_mean,
         "n_bins": None,
-        "topography": "1d",
         "learning_rate_init": 0.01,
         "batch_size": 128,
         "max_iter": min(150, n_epochs),  # More epochs would memorise a few rows.

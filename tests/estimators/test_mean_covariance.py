@@ -152,7 +152,7 @@ def test_bins_are_on_and_reconstruct_keeps_the_columns():
     model = MeanCovarianceAutoencoder(4, n_mean=8, random_state=0)
     assert len(model.fit(X).input_names_) == 2 + 2 + 16
     assert len(model.set_params(n_bins=4).fit(X).input_names_) == 2 + 2 + 4
-    model.set_params(n_bins="auto", categorical_features=[0]).fit(X)
+    model.set_params(n_bins="auto", categorical_features=[0], topography="1d").fit(X)
     assert len(model.input_names_) == 1 + 16 + 3
     filled = model.reconstruct(np.c_[[0, 1, 2], np.full(3, np.nan)])
     assert_allclose(filled, [[0, 0], [1, 10], [2, 20]], atol=2)
