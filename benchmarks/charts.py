@@ -25,7 +25,7 @@ _OUR_SIGNAL_MODELS = {
     "untrained": "PatchEncoder, untrained",
 }
 # Other labels would be in the way of these.
-_LABELLED_LEFT = "no bins", "default", "CatBoost", "MiniRocket", "quantile boosting"
+_LABELLED_LEFT = "no bins", "default", "MiniRocket", "quantile boosting"
 
 
 def _number(cell: str) -> float:
