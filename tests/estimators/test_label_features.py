@@ -87,11 +87,11 @@ def test_fewer_units_than_classes_still_tell_the_classes_apart(digits):
     assert model.fit(*digits[:2]).score(*digits[2:]) > 0.85
 
 
-def test_rows_give_the_same_features_alone_in_a_batch_and_sparse(encoder, people, rng):
+def test_rows_give_the_same_features_alone_in_a_batch_and_sparse(encoder, people):
     X, y = people
     features = encoder.set_params(**BRIEF).fit(X, y).transform(X)
     assert_allclose(encoder.transform(X[:3]), features[:3], atol=1e-9)
-    words = sparse.random_array((60, 2000), density=0.01, format="csr", rng=rng)
+    words = sparse.random_array((60, 2000), density=0.01, format="csr", random_state=0)
     encoder.fit(words, y[:60])
     assert_allclose(
         encoder.transform(words), encoder.transform(words.toarray()), atol=1e-6
