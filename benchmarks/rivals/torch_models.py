@@ -37,8 +37,6 @@ def _convolutional_scores(recipe: Recipe, w: dict, x: torch.Tensor) -> torch.Ten
 def _corrupt(recipe: Recipe, x: torch.Tensor) -> torch.Tensor:
     if recipe.level == 0:
         return x
-    if recipe.corruption == "gaussian":
-        return torch.add(x, torch.randn_like(x), alpha=recipe.level)
     # On a CPU this is faster than functional.dropout.
     return torch.rand_like(x).ge_(recipe.level).mul_(x).div_(1 - recipe.level)
 

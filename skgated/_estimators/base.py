@@ -302,6 +302,7 @@ class BaseGatedEstimator(
     def _finish(
         self, model: ModelT, seen: Runner, unseen: Runner | None, streaming: bool
     ) -> None:
+        """Store the buffers that `_measure` returns for the trained model."""
         fitted = self._fitted_model(model)
         try:
             buffers = self._measure(fitted, seen, unseen, streaming)

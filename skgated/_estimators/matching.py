@@ -65,10 +65,9 @@ def read_matcher(fitted: FittedModel, buffers: Weights | None = None) -> Matcher
     state, sides = fitted.state, []
     buffers = buffers or state.buffers
     if "first_scale" in buffers:
-        gain = buffers["first_scale"] / state.encoder.scale
-        shift = (state.encoder.offset - buffers["first_offset"]) * buffers[
-            "first_scale"
-        ]
+        offset, scale = buffers["first_offset"], buffers["first_scale"]
+        gain = scale / state.encoder.scale
+        shift = (state.encoder.offset - offset) * scale
         for name, part in zip(_SIDES, state.structure.column_groups, strict=True):
             units = buffers[f"{name}_unit_filters"], buffers[f"{name}_unit_phases"]
             sides.append(Expansion(*units, gain[part], shift[part]))
@@ -142,17 +141,18 @@ def fit_matcher(
 
 
 def _split(sample: Dataset, streaming: bool) -> tuple[Batch, Batch, Dataset]:
-    """Return two thirds of the first pairs, the last third, and all the other pairs.
+    """Return up to 400 pairs for CCA, up to 200 held-out ones, and the rest for CCA.
 
     A stream may bring a pair again, so there a hash of the pair decides its part.
     """
-    first, others = np.split(sample.index, [3 * MAX_HELD_OUT])
     if streaming:
         is_held = row_digests(sample.X, sample.index) % 3 == 0
         first, others = np.split(sample.index[~is_held], [2 * MAX_HELD_OUT])
+        pairs = _distinct(replace(sample, index=first), len(first))
         held_out = _distinct(replace(sample, index=sample.index[is_held]), MAX_HELD_OUT)
-    pairs = _distinct(replace(sample, index=first), len(first))
-    if not streaming:
+    else:
+        first, others = np.split(sample.index, [3 * MAX_HELD_OUT])
+        pairs = _distinct(replace(sample, index=first), len(first))
         is_held = np.arange(len(pairs.x)) % 3 == 1
         pairs, held_out = pairs.take(~is_held), pairs.take(is_held)
     return pairs, held_out, replace(sample, index=others)

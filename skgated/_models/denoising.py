@@ -109,9 +109,10 @@ class DenoisingWithLabels(Denoising):
                 )
 
     def canonicalize(self, weights: Weights) -> None:
-        """Give filters that scales were folded into one norm, and keep the outputs.
+        """Equalise the filters' norms, and rescale the mappings to keep the outputs.
 
-        Otherwise `constrain` would change the features when training continues.
+        Folding in input scales makes the norms unequal, and `constrain` would then
+        change the features when training continues.
         """
         super().canonicalize(weights)
         if self.normalize_filters and "filters" in weights:

@@ -1,4 +1,4 @@
-"""The match score of a pair: the log odds that it is true, and not put together.
+"""The match score of a pair: the log odds of a true pair against a random one.
 
 It is a weighted sum of the gated score, the ungated one and a constant. The weights are
 those of logistic regression on held-out pairs, against all their mismatches.
@@ -71,7 +71,7 @@ class Matcher:
         """Return the score of each row [x | y]."""
         halves = enumerate(self.model.split(rows))
         x, y = (self.project(weights, half, side) for side, half in halves)
-        ungated = _tame(namespace(rows).vecdot(x.embedding, y.embedding))
+        ungated = _damp_tails(namespace(rows).vecdot(x.embedding, y.embedding))
         return self._combine(self._gated(weights, x.responses, y), ungated)
 
     def score_all(self, weights: Weights, x: Projected, y: Projected) -> Array:
@@ -89,7 +89,7 @@ class Matcher:
             pairs = xp.arange(tile.start, tile.stop, device=device)
             responses = x.responses[pairs // n_y]
             scores[tile] = self._gated(weights, responses, y.take(pairs % n_y))
-        return scores.reshape(n_x, n_y), _tame(x.embedding @ y.embedding.T)
+        return scores.reshape(n_x, n_y), _damp_tails(x.embedding @ y.embedding.T)
 
     def _combine(self, gated: Array, ungated: Array) -> Array:
         a, b, constant = self.coefficients
@@ -105,7 +105,7 @@ class Matcher:
         return self.model.losses[1].by_row(output, y.image)[0]
 
 
-def _tame(log_ratio: Array) -> Array:
+def _damp_tails(log_ratio: Array) -> Array:
     """Damp large log likelihood ratios, since real tails are longer than Gaussian."""
     return _LINEAR_RANGE * namespace(log_ratio).asinh(log_ratio / _LINEAR_RANGE)
 

@@ -17,7 +17,7 @@ from .mean_covariance import MeanCovariance
 _MEAN_RESPONSE, _MEAN_BIAS, _COVARIANCE_INPUT = 0.4, 1.25, 0.7
 # With under 200 inputs there are units to spare for interactions, so the mean units'
 # responses and biases grow, up to 1.8 times.
-_LINEAR_INPUTS, _MAX_BEND = 200, 1.8
+_LINEAR_INPUTS, _MAX_NONLINEARITY = 200, 1.8
 # Inputs that hardly vary would otherwise get weights that overflow.
 _MIN_RESPONSE = 0.01
 
@@ -25,7 +25,9 @@ _MIN_RESPONSE = 0.01
 def random_start(model: MeanCovariance, rng: np.random.Generator) -> Weights:
     """Draw weights that are scaled for uncorrelated inputs. A stream keeps these."""
     weights, inputs = model.initialize(rng), model.inputs
-    weights["mean_bias"] = rng.normal(0, _MEAN_BIAS * _bend(model), model.n_mean)
+    weights["mean_bias"] = rng.normal(
+        0, _MEAN_BIAS * _nonlinearity(model), model.n_mean
+    )
     if not model.gating.tied:
         weights["decoder_mappings"].fill(0)
     for name in "filters", "mean_filters":
@@ -49,8 +51,10 @@ def principal_start(
     )
 
 
-def _bend(model: MeanCovariance) -> float:
-    return float(np.clip((_LINEAR_INPUTS / len(model.inputs)) ** 0.5, 1, _MAX_BEND))
+def _nonlinearity(model: MeanCovariance) -> float:
+    return float(
+        np.clip((_LINEAR_INPUTS / len(model.inputs)) ** 0.5, 1, _MAX_NONLINEARITY)
+    )
 
 
 def _span(filters: Array, x: Array) -> Array:
@@ -76,7 +80,9 @@ def _scaled(
     # A squared Gaussian response has the mean r² and the standard deviation √2 r².
     spread = 2**0.5 * response**2 * np.linalg.norm(mappings, axis=1, keepdims=True)
     mappings = mappings * _COVARIANCE_INPUT / spread
-    means = weights["mean_filters"] * _MEAN_RESPONSE * _bend(model) / mean_response
+    means = (
+        weights["mean_filters"] * _MEAN_RESPONSE * _nonlinearity(model) / mean_response
+    )
     usual_output = expit(weights["mean_bias"]) @ means
     return weights | {
         "mappings": mappings,

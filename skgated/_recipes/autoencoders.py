@@ -30,8 +30,7 @@ _FLIP_LEVEL = 0.1
 _UNITS, _TABLE_UNITS = (144, 81), (48, 177)
 _TABLE_RATE = 0.02
 # A table's encoder starts with good features, as `table_start` explains, and learns at
-# these fractions of the decoder's rate.
-# With labels, the mean units learn faster.
+# these fractions of the decoder's rate. With labels, the mean units learn faster.
 _TABLE_RATES = {
     "filters": 0.25,
     "mappings": 0.1,
@@ -121,7 +120,7 @@ def _for_table(
     are_auto = params["n_hidden"] == params["n_mean"] == "auto"
     n_hidden, n_mean = _TABLE_UNITS if are_auto else (usual.n_hidden, usual.n_mean)
     corruption = resolve(params["corruption"], "mask")
-    # Noise blurs the labels, so they get little unless their rows are few.
+    # Masking hides what predicts the labels, so with labels only small tables get much.
     masked = min(0.2, max(0.02, 40 / problem.n_rows)) if has_labels else 0.2
     levels = {"mask": masked, "gaussian": 0.3}
     has_scales = params["solver"] == "adam" and not problem.streaming

@@ -119,13 +119,11 @@ def _with_parts(steps: list[Any]) -> Iterator[Any]:
 
 
 def without_passthrough(estimator: Any) -> Any:
-    """Return a pipeline without its idle steps. A last one says that it transforms."""
+    """Drop "passthrough" steps, except a last one, which marks a transformer."""
     if not isinstance(estimator, Pipeline):
         return estimator
-    steps = [(name, without_passthrough(step)) for name, step in estimator.steps]
-    steps = [(n, s) for n, s in steps[:-1] if s not in (None, "passthrough")] + steps[
-        -1:
-    ]
+    *inner, last = [(name, without_passthrough(s)) for name, s in estimator.steps]
+    steps = [(name, s) for name, s in inner if s not in (None, "passthrough")] + [last]
     return estimator if steps == estimator.steps else Pipeline(steps)
 
 
